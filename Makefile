@@ -1,0 +1,44 @@
+# Every target sets up .venv on first use. DATA is an annotation table; ARGS go to the command.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+TABLE := $(if $(DATA),"$(DATA)")
+
+.PHONY: train ui serve bento test test-slow lint bench install pins
+
+train: $(READY)
+	@$(BIN)/resight train $(TABLE) $(ARGS)
+
+ui serve: $(READY)
+	@$(BIN)/resight $@ $(ARGS)
+
+bento: $(READY)
+	@$(BIN)/resight bundle $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest -q -m "not slow" $(ARGS)
+
+test-slow: $(READY)
+	$(BIN)/pytest -q -m slow $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python benchmarks/real_photos.py $(ARGS)
+
+install: $(READY)
+
+pins: $(READY)
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --extra dev pyproject.toml -o requirements.txt
+
+$(READY): pyproject.toml requirements.txt
+	@echo "Setting up $(VENV), which takes about a minute"
+	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	@test -x $(BIN)/uv || $(BIN)/python -m pip install -q --disable-pip-version-check -c requirements.txt uv
+	@$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements.txt -e .
+	@touch $@

@@ -1,0 +1,63 @@
+"""What the benchmarks share: the real photo sets, and running a command while measuring it."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import psutil
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = Path(os.environ.get("RESIGHT_SHARED") or ROOT.parent / "shared").resolve()
+SETS = ("zebra", "tiger", "tiger_clips", "nyala", "newt_belly", "newt_body")
+
+
+@dataclass(frozen=True)
+class Measured:
+    result: dict[str, Any]
+    cpu_seconds: float  # of the command and all its workers
+    wall_seconds: float
+    peak_gib: float  # their resident memory, summed
+
+
+def require_photos() -> None:
+    if not (SHARED / "data").is_dir():
+        print(f"Skipped: the real photo sets are not in {SHARED}. Set RESIGHT_SHARED.")
+        raise SystemExit(0)
+
+
+def resight(*arguments: object, folder: Path, cache: Path) -> Measured:
+    """Run a command with its MLflow store in `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    environment = os.environ | {"RESIGHT_CACHE": str(cache), "MLFLOW_TRACKING_URI": str(folder / "mlruns")}
+    command = [sys.executable, "-m", "resight", *map(str, arguments), "--json"]
+    before, start, peak = os.times(), time.monotonic(), 0
+    with TemporaryFile() as output:
+        process = psutil.Popen(command, cwd=folder, env=environment, stdout=output)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+            time.sleep(0.2)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        output.seek(0)
+        cpu = sum(os.times()[2:4]) - sum(before[2:4])
+        return Measured(json.load(output), cpu, time.monotonic() - start, peak / 2**30)
+
+
+def python_json(python: Path | str, *arguments: object) -> dict[str, Any]:
+    """The JSON on the last line that a script prints."""
+    printed = subprocess.run([python, *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True).stdout
+    return json.loads(printed.splitlines()[-1])
+
+
+def print_table(rows: list[dict[str, object]]) -> None:
+    """As Markdown, ready for docs/."""
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
+    print("", *(f"| {' | '.join(map(str, line))} |" for line in lines), sep="\n", flush=True)

@@ -1,0 +1,1 @@
+workers: null  # processes; null means one per core

@@ -1,0 +1,5 @@
+kind: thesis
+ratio_thresholds: [0.85, 1.0]  # 61 features each, after 9 from metadata
+orientation: auto  # upright, tilted (within 15 degrees), any, or auto to choose from the training pairs
+chip_size: 450  # a chip's area is this squared
+keypoints: 1500

@@ -1,0 +1,12 @@
+# One option per group. Override anything on the command line: resight train model.n_estimators=64
+defaults:
+  - _self_
+  - data: default
+  - features: thesis
+  - sampling: thesis
+  - model: forest
+  - budget: default
+  - checks: default
+  - compute: local
+
+seed: 0  # of the training sample and the forests; folds and evaluation pairs never change with it

@@ -1,0 +1,7 @@
+service: service:Resight
+include: [service.py, verifier.resight, requirements.txt, resight/]
+python:
+  requirements_txt: requirements.txt
+  lock_packages: false  # the requirements are pinned already, and a lock would record the index's address
+envs:
+  - {name: BENTOML_DO_NOT_TRACK, value: "true"}

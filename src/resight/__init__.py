@@ -1,0 +1,41 @@
+"""resight decides whether two photos show the same animal. docs/reference.md lists the public names."""
+
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from resight.runtime.errors import InputError, ResightError
+
+if TYPE_CHECKING:
+    from resight.data.table import read_annotations
+    from resight.ops.training import train
+    from resight.verifier import Verdict, Verifier
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "ResightError", "Verdict", "Verifier", "load", "read_annotations", "train"]
+
+# Imported on first use, so that nobody pays for the frameworks that they do not need.
+_HOMES = {"read_annotations": "data.table", "train": "ops.training", "Verdict": "verifier", "Verifier": "verifier"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'resight' has no attribute {name!r}")
+    return getattr(import_module(f"resight.{_HOMES[name]}"), name)
+
+
+def load(model: str | PathLike[str] | None = None) -> "Verifier":
+    """A verifier: from a file, or from the registry as `name`, `name@alias` or `name:version`.
+
+    `model` may be left out while the registry holds one name, `demo` aside.
+    """
+    from resight.verifier import Verifier
+
+    if model is not None and (
+        Path(model).is_file() or Path(model).suffix == ".resight" or Path(model).name != str(model)
+    ):
+        return Verifier.load(model)
+    from resight.ops.registry import load_registered
+
+    return load_registered(None if model is None else str(model))

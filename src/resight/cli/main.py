@@ -1,0 +1,124 @@
+"""The `resight` command: its arguments, and how results and errors reach the terminal."""
+
+import argparse
+import json
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import resight
+from resight.cli import commands
+from resight.runtime.errors import ResightError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser, subcommands = build_parser()
+    if not arguments or arguments[0] not in subcommands:
+        parser.parse_args(arguments or ["--help"])
+    args = subcommands[arguments[0]].parse_intermixed_args(arguments[1:])
+
+    log = logging.getLogger("resight")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        result, text = args.run(args)
+    except ResightError as error:
+        print(f"resight: {error}", file=sys.stderr)
+        if args.json:
+            print(json.dumps({"error": str(error)}))
+        return error.exit_code
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes from the cache.", file=sys.stderr)
+        return 130
+    print(json.dumps(result) if args.json else text)
+    return 0
+
+
+def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = argparse.ArgumentParser("resight", description="Decide whether two photos show the same animal.")
+    parser.add_argument("--version", action="version", version=f"resight {resight.__version__}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        run: Callable[[argparse.Namespace], commands.Output],
+        summary: str,
+        *,
+        data: bool = False,
+        model: bool = False,
+        port: int = 0,
+    ) -> argparse.ArgumentParser:
+        sub = subparsers.add_parser(run.__name__, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        sub.set_defaults(run=run, json=False)
+        if data:
+            sub.add_argument(
+                "--where",
+                action="append",
+                type=_condition,
+                default=[],
+                metavar="COLUMN=VALUE",
+                help="use only these rows",
+            )
+            sub.add_argument("--skip-bad", action="store_true", help="go on without bad rows, and list them")
+        if model:
+            sub.add_argument(
+                "--model", help="NAME, NAME@ALIAS, NAME:VERSION or a file (default: the only name, demo aside)"
+            )
+        if port:
+            sub.add_argument("--port", type=int, default=port, help="default: %(default)s")
+            sub.add_argument("--host", default="127.0.0.1", help="default: %(default)s, this computer only")
+        else:
+            sub.add_argument("--json", action="store_true", help="print one JSON object")
+        return sub
+
+    table_help = "an annotation table (CSV) or a folder of photos"
+    sub = command(commands.train, "train and register the match-state and photobomb models", data=True)
+    sub.add_argument(
+        "words",
+        nargs="*",
+        metavar="DATA | KEY=VALUE",
+        help="an annotation table (default: the synthetic herd), then settings",
+    )
+    sub.add_argument("--pairs", type=Path, metavar="CSV", help="explicit labels: a, b, label, photobomb")
+    sub.add_argument("--name", help="the model's name (default: DATA's folder)")
+    sub.add_argument("--no-promote", action="store_true", help="leave the champion as it is")
+
+    sub = command(commands.check, "show what was read from DATA, and what is wrong", data=True)
+    sub.add_argument("data", metavar="DATA", help=table_help)
+    sub.add_argument("-o", "--output", type=Path, metavar="CSV", help="write the clean table")
+
+    sub = command(commands.verify, "judge one pair of photos", model=True)
+    sub.add_argument("a", metavar="A", help="a photo, cropped to one animal")
+    sub.add_argument("b", metavar="B", help="another")
+    sub.add_argument("--plot", type=Path, metavar="PNG", help="draw the evidence")
+
+    sub = command(commands.score, "judge many pairs", data=True, model=True)
+    sub.add_argument("data", metavar="DATA", help=table_help)
+    sub.add_argument(
+        "pairs", nargs="?", type=Path, metavar="PAIRS", help="a CSV of image ids a and b (default: all pairs)"
+    )
+    sub.add_argument("-o", "--output", type=Path, metavar="CSV", required=True)
+
+    command(commands.models, "list the registered versions")
+
+    sub = command(commands.promote, "make a version the champion, or roll back to it")
+    sub.add_argument("name", metavar="NAME")
+    sub.add_argument("version", type=int, metavar="VERSION")
+
+    command(commands.export, "write the verifier as one file", model=True).add_argument(
+        "-o", "--output", type=Path, metavar="FILE", required=True
+    )
+    command(commands.ui, "open the MLflow UI on the runs", port=5000)
+    command(commands.serve, "run the BentoML service", model=True, port=3000)
+    command(commands.bundle, "build a Bento", model=True).add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="also export it"
+    )
+    return parser, dict(subparsers.choices)
+
+
+def _condition(text: str) -> tuple[str, str]:
+    column, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=VALUE")
+    return column.strip(), value

@@ -1,0 +1,1 @@
+"""The annotation table, its readers, image decoding and the synthetic herd."""

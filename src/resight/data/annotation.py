@@ -1,0 +1,34 @@
+"""One animal in one photo, with only what scoring may use: no identity, id or file name."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from resight.data.photos import Photo
+from resight.runtime.cache import digest
+
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """`bbox` is x, y, width, height in upright pixels, turned clockwise by `theta` radians about its centre."""
+
+    photo: Photo
+    bbox: Box | None = None
+    theta: float = 0.0
+    mask: Photo | None = None
+    viewpoint: str | None = None
+    quality: int | None = None
+    time: datetime | None = None
+    place: tuple[float, float] | None = None
+
+    @property
+    def box(self) -> Box:
+        return self.bbox or (0, 0, self.photo.width, self.photo.height)
+
+    @cached_property
+    def key(self) -> str:
+        """Names the pixels. It keys the cache and fixes the order within a pair."""
+        geometry = [float(value) + 0.0 for value in (*self.box, self.theta)]
+        return digest(self.photo.sha256, geometry, self.mask and self.mask.sha256)

@@ -1,0 +1,1 @@
+"""The synthetic herd: seeded photos of striped and spotted animals, with their labels."""

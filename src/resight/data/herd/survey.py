@@ -1,0 +1,102 @@
+"""A season of sightings of the herd, written as a user would hold it: photos, a table and a pair file."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from resight.data.herd.animal import SPECIES
+from resight.data.herd.scene import Shot, photograph
+from resight.data.sheets import write_sheet
+from resight.runtime.arrays import Arrays
+from resight.runtime.cache import Cache, digest
+from resight.runtime.files import write_whole
+from resight.runtime.workers import run_all
+
+DRAWING_VERSION = 1  # keys the cached photos
+
+
+@dataclass(frozen=True)
+class Herd:
+    animals: int = 48
+    encounters: int = 5  # per animal
+    seed: int = 0
+
+
+def write_herd(herd: Herd, folder: Path, cache: Cache) -> tuple[Path, Path]:
+    """Write the herd under `folder`, and return the paths of its annotation table and pair file.
+
+    Beside them go three photos of animals outside the herd: `a.jpg` and `b.jpg` of one, `c.jpg` of another.
+    """
+    shots, rows = zip(*_sightings(herd), strict=True)
+    stranger = Shot(herd.seed, SPECIES[0], herd.animals, "left", 0, 0)
+    examples = {
+        "a.jpg": stranger,
+        "b.jpg": replace(stranger, encounter=1),
+        "c.jpg": replace(stranger, animal=herd.animals + 1),
+    }
+    table = pd.DataFrame(rows, dtype=object)
+    table.insert(0, "image_id", [f"{k:04d}" for k in range(len(table))])
+    table.insert(1, "path", "photos/" + table["image_id"] + ".jpg")
+
+    photos = run_all(partial(_photograph, cache), [*shots, *examples.values()], "Drawing the herd")
+    for path, photo in zip([*table["path"], *examples], photos, strict=True):
+        write_whole(folder / path, photo["jpeg"].tobytes())
+    table["bbox"] = [str(photo["box"].tolist()) for photo in photos[: len(shots)]]
+    write_sheet(table, folder / "annotations.csv")
+    write_sheet(_reviewed_pairs(dict(zip(table["image_id"], shots, strict=True)), herd.seed), folder / "pairs.csv")
+    return folder / "annotations.csv", folder / "pairs.csv"
+
+
+def _photograph(cache: Cache, shot: Shot) -> Arrays:
+    return cache.fetch("herd photos", digest(DRAWING_VERSION, shot), lambda: photograph(shot))
+
+
+def _sightings(herd: Herd) -> list[tuple[Shot, dict[str, Any]]]:
+    """Animals go about in twos, each couple around its own home."""
+    sightings = []
+    for animal in range(herd.animals):
+        rng, couple = np.random.default_rng([herd.seed, animal]), animal // 2
+        species, home = SPECIES[couple % 2], np.random.default_rng([herd.seed, couple, 1]).normal([-1.4, 36.8], 0.03)
+        for encounter in range(herd.encounters):
+            side = "left" if rng.random() < 0.8 else "right"
+            time = datetime(2024, 1, 1, 7) + timedelta(days=int(rng.integers(365)), minutes=int(rng.integers(600)))
+            latitude, longitude = rng.normal(home, 0.04).round(5) if rng.random() < 0.7 else (None, None)
+            dated, sided = rng.random() < 0.85, rng.random() < 0.9 or side == "right"
+            for frame in range(1 + (rng.random() < 0.4)):
+                kind = rng.random()
+                companion = animal ^ 1 if kind < 0.12 else None
+                shot = Shot(herd.seed, species, animal, side, encounter, frame, companion, hidden=kind > 0.96)
+                row = {
+                    "identity": f"{species}-{animal:02d}",
+                    "species": species,
+                    "encounter": f"{animal:02d}-{encounter}",
+                    "viewpoint": side if sided else None,
+                    "quality": int(rng.integers(1, 3) if shot.hidden else rng.integers(2, 6))
+                    if rng.random() < 0.5
+                    else None,
+                    "time": time + timedelta(seconds=20 * frame) if dated else None,
+                    "latitude": latitude,
+                    "longitude": longitude,
+                }
+                sightings.append((shot, row))
+    return sightings
+
+
+def _reviewed_pairs(shots: dict[str, Shot], seed: int) -> pd.DataFrame:
+    """What names and viewpoints cannot say: which pairs are photobombs, and which show too little to compare."""
+    rng, rows = np.random.default_rng(seed), []
+    for (a, one), (b, other) in combinations(shots.items(), 2):
+        if one.side != other.side or one.species != other.species:
+            continue
+        if one.hidden or other.hidden:
+            if one.animal == other.animal or rng.random() < 0.1:  # nobody reviews every pair of strangers
+                rows.append((a, b, "incomparable", False))
+        elif one.companion == other.animal or other.companion == one.animal:
+            rows.append((a, b, "negative", True))
+    return pd.DataFrame(rows, columns=["a", "b", "label", "photobomb"])

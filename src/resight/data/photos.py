@@ -1,0 +1,105 @@
+"""Decoding photos upright, and reading their time and place from EXIF."""
+
+import hashlib
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from resight.runtime.arrays import Pixels
+from resight.runtime.errors import InputError
+
+FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+MAX_PIXELS = 80_000_000
+NEUTRAL_GREY = 128
+
+
+@dataclass(frozen=True)
+class Photo:
+    """A photo that is known to decode. `width` and `height` are those of the upright picture."""
+
+    source: Path | bytes = field(compare=False, repr=False)
+    sha256: str
+    width: int
+    height: int
+    time: datetime | None = None
+    place: tuple[float, float] | None = None
+
+
+def open_photo(source: Path | bytes) -> Photo:
+    """Check a file, or an upload's bytes, from end to end. The error says what is wrong but not with which file."""
+    content = _content(source)
+    with _decoding(content) as image:
+        width, height = image.size
+        image.draft(None, (1, 1))  # reads all of a JPEG, at an eighth of its size
+        stored = image.size
+        exif = image.getexif()
+        time, place = _exif_time(exif), _exif_place(exif)
+        if ImageOps.exif_transpose(image).size != stored:
+            width, height = height, width
+    return Photo(source, hashlib.sha256(content).hexdigest(), width, height, time, place)
+
+
+def read_pixels(photo: Photo) -> Pixels:
+    """The upright picture as (height, width, 3) RGB. What is transparent becomes grey."""
+    content = _content(photo.source)
+    if hashlib.sha256(content).hexdigest() != photo.sha256:
+        raise InputError(f"{photo.source!s} changed while it was in use. Run the command again.")
+    with _decoding(content) as stored:
+        image = ImageOps.exif_transpose(stored)
+        if image.mode.startswith("I"):
+            image = Image.fromarray((np.asarray(image) // 257).astype(np.uint8))
+        if image.has_transparency_data:
+            backdrop = Image.new("RGBA", image.size, (NEUTRAL_GREY,) * 3)
+            image = Image.alpha_composite(backdrop, image.convert("RGBA"))
+        return np.asarray(image.convert("RGB"))
+
+
+def _content(source: Path | bytes) -> bytes:
+    try:
+        return source if isinstance(source, bytes) else source.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be opened ({error.strerror})") from error
+
+
+@contextmanager
+def _decoding(content: bytes) -> Iterator[Image.Image]:
+    try:
+        with Image.open(io.BytesIO(content), formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+    except Image.DecompressionBombError as error:
+        raise InputError(f"is over the limit of {MAX_PIXELS // 10**6} megapixels") from error
+    except UnidentifiedImageError as error:
+        raise InputError(f"is not a photo in a format that can be read ({', '.join(FORMATS)})") from error
+    except (OSError, ValueError, SyntaxError) as error:
+        raise InputError(f"is damaged ({error})") from error
+
+
+def _exif_time(exif: Image.Exif) -> datetime | None:
+    # Cameras whose clock was never set write blanks or zeros.
+    with suppress(KeyError, TypeError, ValueError, AttributeError):
+        taken = exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
+        return datetime.strptime(taken.strip("\0 "), "%Y:%m:%d %H:%M:%S")
+    return None
+
+
+def _exif_place(exif: Image.Exif) -> tuple[float, float] | None:
+    def degrees(parts: Any, side: str) -> float:
+        return (-1 if side[0] in "SW" else 1) * sum(float(part) / 60**k for k, part in enumerate(parts))
+
+    # Receivers with no fix write nothing, zeros or 0/0.
+    with suppress(LookupError, TypeError, ValueError, ZeroDivisionError):
+        gps, tag = exif.get_ifd(ExifTags.IFD.GPSInfo), ExifTags.GPS
+        latitude = degrees(gps[tag.GPSLatitude], gps[tag.GPSLatitudeRef])
+        longitude = degrees(gps[tag.GPSLongitude], gps[tag.GPSLongitudeRef])
+        if abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude or longitude):
+            return latitude, longitude
+    return None

@@ -1,0 +1,1 @@
+"""Labels, folds, sampling, forests, calibration and the error budget."""

@@ -1,0 +1,54 @@
+"""Choosing how to orient keypoints, by trying each way on a few training pairs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from resight.learning.split import FOLDS, SPLIT_SEED, Split
+from resight.matching.features import Features, measure_pairs
+from resight.runtime.arrays import Floats, Mask
+from resight.runtime.cache import Cache
+from resight.vision.description import ORIENTATIONS, Extractor
+
+PHOTOS_PER_FOLD = 26
+NEGATIVES_PER_FOLD = 50
+RATIO = 0.9
+
+
+def choose_orientation(split: Split, extractor: Extractor, cache: Cache) -> tuple[str, bool]:
+    """The orientation, and whether it stays the choice with any one fold left out."""
+    pairs, annotations = _probe(split), split.population.annotations
+    probe = [(annotations[i], annotations[j]) for i, j in zip(pairs["i"], pairs["j"], strict=True)]
+    trials = [Features(replace(extractor, orientation=orientation), (RATIO,)) for orientation in ORIENTATIONS]
+    scores = np.array(
+        [measure_pairs(probe, trial, cache)[f"sum(weighted_ratio_score[ratio<{RATIO}])"] for trial in trials]
+    )
+    positive, fold = (pairs["label"] == "positive").to_numpy(), split.fold[pairs["i"]]
+    choice = clearly_best(scores, positive)
+    return list(ORIENTATIONS)[choice], all(
+        clearly_best(scores[:, fold != k], positive[fold != k]) == choice for k in range(FOLDS)
+    )
+
+
+def clearly_best(scores: Floats, positive: Mask) -> int:
+    """The row of `scores` (ways, pairs) with the best AUC, if it beats row 0 by two standard errors; else 0."""
+    beaten = np.sign(scores[:, positive, None] - scores[:, None, ~positive]).mean(axis=2) / 2
+    gains = beaten - beaten[0]
+    clear = gains.mean(axis=1) > 0.005 + 2 * gains.std(axis=1) / np.sqrt(gains.shape[1])
+    return int(np.argmax(gains.mean(axis=1) * clear))
+
+
+def _probe(split: Split) -> pd.DataFrame:
+    """Evaluation pairs among a few photos, since each photo is described once per orientation."""
+    chosen = []
+    for _, pairs in split.pairs.sample(frac=1, random_state=SPLIT_SEED).groupby(
+        lambda row: split.fold[split.pairs["i"][row]]
+    ):
+        photos = pd.unique(pairs.loc[pairs["label"] == "positive", ["i", "j"]].to_numpy().ravel())[:PHOTOS_PER_FOLD]
+        pairs = pairs.assign(outside=2 - pairs[["i", "j"]].isin(photos).sum(axis=1)).sort_values(
+            "outside", kind="stable"
+        )
+        chosen.append(pairs[(pairs["label"] == "positive") & (pairs["outside"] == 0)])
+        chosen.append(pairs[pairs["label"] == "negative"].head(NEGATIVES_PER_FOLD))
+    return pd.concat(chosen)

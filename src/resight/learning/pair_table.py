@@ -1,0 +1,56 @@
+"""The pair table: every pair that a run fits or reports on, with its labels and features."""
+
+import numpy as np
+import pandas as pd
+
+from resight.learning.made import make_examples
+from resight.learning.sampling import Sampling, ranked_sample
+from resight.learning.split import Split
+from resight.matching.features import CONTEXT, Features, Pair, measure_pairs
+from resight.runtime.cache import Cache
+
+#: The columns before the features; docs/training.md explains them.
+BOOKKEEPING = (
+    *("a", "b", "animal_a", "animal_b", "fold", "label", "photobomb"),
+    *("evaluation", "ranked", "explicit", "made", "recapture", "hidden", "lnbnn", *CONTEXT),
+)
+
+
+def build_pair_table(
+    split: Split, ranking: pd.DataFrame, features: Features, sampling: Sampling, seed: int, cache: Cache
+) -> pd.DataFrame:
+    """The evaluation pairs, the ranked sample and the made examples, one row each."""
+    population, rng = split.population, np.random.default_rng(seed)
+    ranked = ranked_sample(split, ranking, sampling, rng)
+    real = split.pairs.assign(evaluation=True).merge(
+        ranked.assign(ranked=True), "outer", ["i", "j"], suffixes=("", "_by_rule")
+    )
+    real["label"] = real["label"].fillna(real["label_by_rule"])
+    query, candidate = ranking["query"], ranking["candidate"]
+    lnbnn = (
+        ranking["score"]
+        .groupby([np.minimum(query, candidate).to_numpy(), np.maximum(query, candidate).to_numpy()])
+        .max()
+    )
+    real["lnbnn"] = lnbnn.reindex(pd.MultiIndex.from_frame(real[["i", "j"]]), fill_value=0).to_numpy(float)
+    made = make_examples(split, sampling, features.extractor.chip_size, rng, cache)
+
+    rows = pd.concat([real, made], ignore_index=True)
+    i, j = rows["i"].to_numpy(), rows["j"].to_numpy()
+    first = [*(population.annotations[k] for k in real["i"]), *made["altered"]]
+    pairs: list[Pair] = [(a, population.annotations[k]) for a, k in zip(first, j, strict=True)]
+    flags = rows[["photobomb", "evaluation", "ranked", "explicit"]].eq(True)
+    table = flags.assign(
+        a=[*population.ids[real["i"]], *(f"made:{annotation.key[:12]}" for annotation in made["altered"])],
+        b=population.ids[j],
+        animal_a=population.animal[i],
+        animal_b=population.animal[j],
+        fold=split.fold[i],
+        label=rows["label"],
+        ranked=flags["ranked"] | flags["explicit"],
+        made=rows["made"].fillna(""),
+        recapture=(population.encounter[i] >= 0) & (population.encounter[j] >= 0) & ~population.near_copies(i, j),
+        hidden=rng.permutation(len(rows)) % 2 == 0,
+        lnbnn=rows["lnbnn"],
+    )
+    return table.join(measure_pairs(pairs, features, cache))[[*BOOKKEEPING, *features.names]]

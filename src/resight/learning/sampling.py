@@ -1,0 +1,84 @@
+"""The thesis's training sample: easy, middling and hard pairs from each photo's LNBNN ranking."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from resight.data.annotation import Annotation
+from resight.data.pairs import STATES
+from resight.learning.split import FOLDS, Split, thin
+from resight.matching.features import describe_all
+from resight.matching.lnbnn import rank_all
+from resight.runtime.arrays import Arrays, Indices
+from resight.runtime.cache import Cache, digest
+from resight.runtime.workers import run_all
+from resight.vision.description import Extractor, describe
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Per query and state: how many to take from the top, middle and bottom of the ranking, and at random."""
+
+    positive: Sequence[int]
+    negative: Sequence[int]
+    incomparable: Sequence[int]
+    enough_labels: int  # with fewer photobomb or incomparable labels, examples are made
+    made_per_fold: int
+
+
+def rank_folds(split: Split, extractor: Extractor, cache: Cache) -> pd.DataFrame:
+    """LNBNN's `score` for each `query` and `candidate` that it returns, within each fold."""
+    population = split.population
+    describe_all(population.annotations, extractor, cache)
+    folds = [np.flatnonzero(split.fold == k) for k in range(FOLDS)]
+    jobs = [
+        ([population.annotations[k] for k in fold], population.photo[fold], population.animal[fold]) for fold in folds
+    ]
+    rankings = run_all(partial(_rank, extractor, cache), jobs, "Ranking folds", batch=1)
+    return pd.concat(
+        pd.DataFrame(
+            {"query": fold[ranking["query"]], "candidate": fold[ranking["candidate"]], "score": ranking["score"]}
+        )
+        for fold, ranking in zip(folds, rankings, strict=True)
+    )
+
+
+def ranked_sample(split: Split, ranking: pd.DataFrame, sampling: Sampling, rng: Generator) -> pd.DataFrame:
+    """Pairs `i` < `j` with their `label`, each once."""
+    population, chosen = split.population, []
+    scores = dict(list(ranking.groupby("query")))
+    for query in thin(population, np.arange(len(split.fold)), rng):
+        score = np.zeros(len(split.fold))
+        if query in scores:
+            score[scores[query]["candidate"]] = scores[query]["score"]
+        others = rng.permutation(np.flatnonzero(split.fold == split.fold[query]))
+        others = others[np.argsort(-score[others], kind="stable")]
+        others = others[~population.near_copies(np.full(len(others), query), others)]
+        labels = population.labels(np.full(len(others), query), others)
+        chosen += [
+            (query, other) for state in STATES for other in pick(others[labels == state], getattr(sampling, state), rng)
+        ]
+    return population.pairs(*np.array(chosen, int).reshape(-1, 2).T)
+
+
+def pick(ranked: Indices, counts: Sequence[int], rng: Generator) -> Indices:
+    """So many from the top, middle and bottom of a ranked list, and at random from the rest; all if it is short."""
+    if len(ranked) <= sum(counts):
+        return ranked
+    top, middle, bottom, random = counts
+    inner = ranked[top : len(ranked) - bottom]
+    centre = np.arange(middle) + (len(inner) - middle) // 2
+    others = rng.choice(np.delete(inner, centre), random, replace=False)
+    return np.concatenate([ranked[:top], inner[centre], ranked[len(ranked) - bottom :], others])
+
+
+def _rank(extractor: Extractor, cache: Cache, job: tuple[list[Annotation], Indices, Indices]) -> Arrays:
+    annotations, photos, animals = job
+    key = digest(extractor.key(*annotations), animals.tolist())
+    return cache.fetch(
+        "rankings", key, lambda: rank_all([describe(a, extractor, cache) for a in annotations], photos, animals)
+    )

@@ -1,0 +1,69 @@
+"""The verifier file: a ZIP of `model.json` and `arrays.npz`. Reading it runs no stored code."""
+
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from resight.learning.forest import Forest
+from resight.learning.model import Calibration, Model, Thresholds
+from resight.matching.features import Features
+from resight.runtime.errors import InputError
+from resight.runtime.files import write_whole
+from resight.vision.description import EXTRACTOR_VERSION, Extractor
+
+FORMAT_VERSION = 1
+
+
+def describe_model(model: Model) -> dict[str, Any]:
+    """Everything but the trees, as JSON."""
+    settings = {name: asdict(getattr(model, name)) for name in ("features", "calibration", "thresholds")}
+    return {"format_version": FORMAT_VERSION, **settings, "guards": len(model.guards), "card": model.card}
+
+
+def save_model(model: Model, path: Path) -> None:
+    forests = {"match_state": model.match_state, "photobomb": model.photobomb}
+    forests |= {f"guard{k}": guard for k, guard in enumerate(model.guards)}
+    arrays, content = io.BytesIO(), io.BytesIO()
+    np.savez(
+        arrays, **{f"{name}.{part}": array for name, forest in forests.items() for part, array in vars(forest).items()}
+    )
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("model.json", json.dumps(describe_model(model), indent=1, allow_nan=False))
+        archive.writestr("arrays.npz", arrays.getvalue())
+    write_whole(path, content.getvalue())
+
+
+def load_model(path: Path) -> Model:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            stored = json.loads(archive.read("model.json"))
+            if (
+                stored["format_version"] > FORMAT_VERSION
+                or stored["features"]["extractor"]["version"] > EXTRACTOR_VERSION
+            ):
+                raise InputError(f"{path} was written by a newer resight. Upgrade to read it.")
+            arrays = dict(np.load(io.BytesIO(archive.read("arrays.npz"))))
+        features = stored["features"]
+        match_state, photobomb, *guards = (
+            Forest(*(arrays[f"{name}.{part.name}"] for part in fields(Forest)))
+            for name in ("match_state", "photobomb", *(f"guard{k}" for k in range(stored["guards"])))
+        )
+        return Model(
+            Features(Extractor(**features["extractor"]), tuple(features["ratio_thresholds"]), features["kind"]),
+            match_state,
+            photobomb,
+            Calibration(**stored["calibration"]),
+            Thresholds(**stored["thresholds"]),
+            tuple(guards),
+            stored["card"],
+        )
+    except OSError as error:
+        raise InputError(f"Cannot open the model {path}: {error.strerror}.") from error
+    except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, EOFError) as error:
+        raise InputError(f"{path} is damaged, or is not a verifier file from `resight export`.") from error

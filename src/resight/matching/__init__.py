@@ -1,0 +1,1 @@
+"""From two descriptions to a feature vector, and one-against-many ranking."""

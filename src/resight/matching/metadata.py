@@ -1,0 +1,37 @@
+"""The thesis's nine global features: what viewpoint, quality, time and place say about a pair."""
+
+import math
+from datetime import UTC, datetime
+
+import numpy as np
+
+from resight.data.annotation import Annotation
+from resight.data.viewpoints import viewpoint_code, viewpoint_distance
+
+EARTH_RADIUS_KM = 6371.0088
+VIEWPOINT = ("global(view_min)", "global(view_max)", "global(view_delta)")
+QUALITY = ("global(qual_min)", "global(qual_max)", "global(qual_delta)")
+TIME_AND_PLACE = ("global(time_delta)", "global(gps_delta)", "global(speed)")
+GLOBAL_NAMES = (*VIEWPOINT, *QUALITY, *TIME_AND_PLACE)
+
+
+def global_features(a: Annotation, b: Annotation) -> list[float]:
+    """In the order of `GLOBAL_NAMES`, in hours, km and km/h. What is unknown is NaN, and sorts last."""
+    views = np.sort([viewpoint_code(a.viewpoint), viewpoint_code(b.viewpoint)])
+    low, high = np.sort([a.quality or np.nan, b.quality or np.nan])
+    hours = abs(posix_seconds(a.time) - posix_seconds(b.time)) / 3600
+    km = great_circle_km(*sorted([a.place, b.place])) if a.place and b.place else np.nan
+    speed = km / np.maximum(hours, 1 / 3600)  # clocks tick in seconds
+    return [*views, viewpoint_distance(a.viewpoint, b.viewpoint), low, high, high - low, hours, km, speed]
+
+
+def posix_seconds(time: datetime | None) -> float:
+    """A time with no zone is read as UTC, so that gaps do not depend on the computer's zone."""
+    return np.nan if time is None else time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+
+
+def great_circle_km(a: tuple[float, float], b: tuple[float, float]) -> float:
+    """The distance between two places given as latitude and longitude in degrees."""
+    north, east = (math.sin(math.radians(y - x) / 2) ** 2 for x, y in zip(a, b, strict=True))
+    haversine = north + math.cos(math.radians(a[0])) * math.cos(math.radians(b[0])) * east
+    return 2 * EARTH_RADIUS_KM * math.asin(math.sqrt(min(haversine, 1)))

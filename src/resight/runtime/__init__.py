@@ -1,0 +1,1 @@
+"""The cache, workers, progress and errors."""

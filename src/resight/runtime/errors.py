@@ -1,0 +1,13 @@
+"""The errors that reach users as a message and an exit code, with no traceback."""
+
+
+class ResightError(Exception):
+    """Something failed that is not the fault of the input, such as a write."""
+
+    exit_code = 1
+
+
+class InputError(ResightError):
+    """The input is at fault. The message names the cause."""
+
+    exit_code = 2

@@ -1,0 +1,28 @@
+"""Writing files whole or not at all, and finding the folders that ship with the package."""
+
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+from resight.runtime.errors import ResightError
+
+PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def bundled(name: str) -> Path:
+    """`conf`, `data_checks` or `serving`: inside the package in a wheel, beside `src` in a checkout."""
+    return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parents[1] / name
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace `path` in one step. A failure leaves what was there."""
+    partial = path.parent / f".{uuid.uuid4().hex}.partial"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(content)
+        partial.replace(path)
+    except OSError as error:
+        raise ResightError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()

@@ -1,0 +1,1 @@
+"""From an annotation to its description: chip, foreground and keypoints."""
