@@ -4,8 +4,9 @@ import csv
 import io
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,8 @@ from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole
 
 MAX_BYTES = 200_000_000
+MAX_TITLE_ROWS = 50
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _FORMULA = re.compile(r"'*[=+\-@\t\r](?![\d.]*(e-\d+)?$)")
 
 
@@ -46,15 +49,23 @@ def read_sheet(path: Path, required: Sequence[str], spellings: Mapping[str, str]
     `spellings` gives our name for a header in lower case without separators; other headers stay as typed.
     """
     text = _read_text(path)
-    for delimiter in ",;\t|":
+
+    def rows(delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+        number, lines = 0, io.StringIO(text, newline="")
         try:
-            rows = enumerate(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True), 1)
-            for _, cells in rows:
-                header = [spellings.get(re.sub(r"[\W_]", "", cell.casefold()), _unescape(cell)) for cell in cells]
-                if set(required) <= set(header):
-                    return _frame(header, {number: cells for number, cells in rows if "".join(cells).strip()}, faults)
+            for number, cells in enumerate(
+                csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
+            ):
+                yield number, cells
         except csv.Error as error:
-            raise InputError(f"{path} cannot be read as CSV: {error}. Look for an unclosed quote.") from error
+            raise InputError(f"{path}, row {number + 1}: {error}. Look for a stray or unclosed quote.") from error
+
+    for delimiter in ",;\t|":
+        for first, cells in islice(rows(delimiter, strict=False), MAX_TITLE_ROWS):
+            header = [spellings.get(re.sub(r"[\W_]", "", cell.casefold()), _unescape(cell)) for cell in cells]
+            if set(required) <= set(header):
+                body = islice(rows(delimiter, strict=True), first, None)
+                return _frame(header, {number: cells for number, cells in body if "".join(cells).strip()}, faults)
     start = text.strip().partition("\n")[0].strip()[:100]
     raise InputError(
         f"{path} needs a header row that names {' and '.join(map(repr, required))}. It starts with {start!r}."
@@ -73,11 +84,11 @@ def _read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a table.")
-        decoded = from_bytes(path.read_bytes()).best()
+        decoded = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS).best()
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error
     if decoded is None:
-        raise InputError(f"{path} is not a text file. Save the table as CSV.")
+        raise InputError(f"{path} is not text in a known encoding. Save the table as CSV in UTF-8.")
     return str(decoded)
 
 

@@ -71,12 +71,14 @@ def assign_folds(population: Population, rng: Generator) -> Indices:
     rows = pd.DataFrame({"unit": unit, "species": population.species, "sighting": sighting})
     units = rows.groupby("unit").agg(species=("species", "first"), weight=("sighting", "nunique"))
     units["weight"] = units["weight"].clip(upper=10)
-    load = {species: np.zeros(FOLDS) for species in units["species"]}
+    load = {species: np.zeros((2, FOLDS)) for species in units["species"]}  # weight and count, per fold
     fold = np.zeros(len(units), int)
     heaviest_first = units.iloc[rng.permutation(len(units))].sort_values("weight", ascending=False, kind="stable")
     for member, species, weight in heaviest_first.itertuples():
-        fold[member] = np.lexsort([np.sum(list(load.values()), axis=0), load[species]])[0]
-        load[species][fold[member]] += weight
+        # The lightest fold, once each has the two animals that a negative pair needs.
+        total = np.sum(list(load.values()), axis=0)[0]
+        fold[member] = np.lexsort([total, load[species][0], np.minimum(load[species][1], 2)])[0]
+        load[species][:, fold[member]] += weight, 1
     return fold[unit]
 
 

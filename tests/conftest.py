@@ -1,0 +1,76 @@
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from helpers import SMALL, save, texture
+from hypothesis import settings
+
+import resight
+from resight.cli.main import main
+from resight.data.herd.survey import Herd, write_herd
+from resight.runtime.cache import Cache
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """No test touches the user's cache, store or Bentos."""
+    folder = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RESIGHT_CACHE", str(folder / "cache"))
+        patch.setenv("BENTOML_HOME", str(folder / "bentoml"))
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def photo(tmp_path):
+    return save(tmp_path / "p.png", texture(0))
+
+
+@pytest.fixture(scope="session")
+def herd(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "herd"
+    table, pairs = write_herd(Herd(animals=18, encounters=3), folder, Cache.default())
+    return SimpleNamespace(table=table, pairs=pairs, a=folder / "a.jpg", b=folder / "b.jpg", c=folder / "c.jpg")
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, herd):
+    """A project folder in which `herd:1` was trained."""
+    folder = tmp_path_factory.mktemp("trained")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        result = resight.train(herd.table, pairs=herd.pairs, overrides=SMALL)
+        return SimpleNamespace(folder=folder, result=result, verifier=resight.load())
+
+
+@pytest.fixture
+def verifier(trained):
+    return trained.verifier
+
+
+@pytest.fixture
+def project(trained, tmp_path):
+    """The working folder holds a copy of the trained store."""
+    shutil.copytree(trained.folder / "mlruns", tmp_path / "mlruns")
+    return tmp_path
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        code = main(list(map(str, arguments)))
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err, json=json.loads(out) if "--json" in arguments else None)
+
+    return run

@@ -1,0 +1,76 @@
+"""Small inputs with known answers, and ways to drive the product."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import httpx
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = Path(os.environ.get("RESIGHT_SHARED") or ROOT.parent / "shared")
+needs_shared = pytest.mark.skipif(not (SHARED / "data").is_dir(), reason="the real photos are not on this machine")
+
+#: Settings that make a run take seconds.
+SMALL = [
+    "features.keypoints=250",
+    "features.chip_size=260",
+    "features.orientation=upright",
+    "model.n_estimators=16",
+    "sampling.made_per_fold=4",
+    "sampling.enough_labels=1000",
+    "budget.false_match=0.05",
+    "budget.missed_match=0.2",
+]
+
+
+def texture(seed, size=(300, 400)):
+    """Grey blotches that are unique to the seed."""
+    noise = np.random.RandomState(seed).standard_normal(size).astype(np.float32)
+    field = cv2.GaussianBlur(noise, (0, 0), 3)
+    return np.clip(128 + 55 * field / field.std(), 0, 255).astype(np.uint8)
+
+
+def save(path, pixels, **options):
+    Image.fromarray(pixels).save(path, **options)
+    return path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def command(*arguments):
+    return [sys.executable, "-m", *map(str, arguments)]
+
+
+@contextmanager
+def server(arguments, ready, **options):
+    """Runs a server until the block ends, once the address `ready` answers."""
+    with subprocess.Popen(arguments, start_new_session=True, **options) as process:
+        try:
+            deadline = time.monotonic() + 120
+            while not answers(ready):
+                assert process.poll() is None, "the server ended"
+                assert time.monotonic() < deadline, "the server never became ready"
+                time.sleep(0.3)
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGTERM)
+
+
+def answers(address):
+    try:
+        return httpx.get(address, trust_env=False).status_code == 200
+    except httpx.TransportError:
+        return False
