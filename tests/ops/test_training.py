@@ -13,7 +13,7 @@ import resight
 from resight import InputError
 from resight.learning.fitting import match_state_examples
 from resight.ops import registry
-from resight.ops.checks import check_pair_table
+from resight.ops.checks import check_pair_table, enforce
 from resight.ops.config import load_config
 from resight.ops.store import Store
 
@@ -46,7 +46,7 @@ def test_the_run_logs_what_is_needed_to_compare_it(trained, project):
     assert run.data.metrics["auc"] > max(0.8, run.data.metrics["lnbnn_auc"])
     assert {"mcc", "no_time_place/auc", "no_metadata/incomparable_auc", "photobomb/made_mcc"} <= set(run.data.metrics)
     assert yaml.safe_load(artifact(project, "config.yaml").read_text()) == load_config(SMALL).model_dump()
-    assert "np.float64" not in artifact(project, "data_checks.html").read_text()
+    assert "http" not in artifact(project, "data_checks.html").read_text()
     assert aliases("match-state") == aliases("photobomb") == {"champion": 1}
 
 
@@ -160,7 +160,7 @@ def test_a_failed_check_stops_the_run_with_its_report_and_registers_nothing(retr
 def test_a_table_without_metadata_or_incomparable_pairs_passes(pair_table, verifier, tmp_path):
     plain = pair_table[pair_table["label"] != "incomparable"].copy()
     plain[list(plain.filter(like="global("))] = np.nan
-    check_pair_table(plain, verifier.model.features.names, load_config([]).checks, tmp_path / "report.html")
+    enforce(check_pair_table(plain, verifier.model.features.names, load_config([]).checks), 1, tmp_path / "report.html")
     assert "Succeeded" in (tmp_path / "report.html").read_text()
 
 
@@ -172,7 +172,9 @@ def test_each_way_of_breaking_the_table_is_explained(pair_table, verifier, tmp_p
     broken.loc[0, ["global(speed)", "sum(scale1[ratio<1.0])", "mean(fgweight[ratio<1.0])"]] = np.inf
     broken["med(scale1[ratio<1.0])"] = broken["len(matches[ratio<1.0])"] = np.nan
     with pytest.raises(InputError) as caught:
-        check_pair_table(broken, verifier.model.features.names, load_config([]).checks, tmp_path / "report.html")
+        enforce(
+            check_pair_table(broken, verifier.model.features.names, load_config([]).checks), 1, tmp_path / "report.html"
+        )
     causes = [
         "columns are not",
         "A label is not",

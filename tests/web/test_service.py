@@ -18,7 +18,7 @@ def files(herd):
 
 
 def test_verify_equals_the_library_with_boxes_and_metadata(client, files, verifier, herd):
-    meta = {"bbox": [60, 30, 420, 340], "viewpoint": "Left", "time": "2024-05-31", "quality": 4}
+    meta = {"bbox": [20, 10, 300, 260], "viewpoint": "Left", "time": "2024-05-31", "quality": 4}
     answer = client.post("/verify", files=files, data={"meta_a": json.dumps(meta)}).json()
     assert (
         answer

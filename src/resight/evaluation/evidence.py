@@ -17,7 +17,7 @@ from resight.verifier import Verdict
 from resight.vision.chip import cut_chip
 
 HEIGHT, GAP = 420, 12
-MAX_LINES = 60
+MAX_LINES = 25
 STRENGTH = ScalarMappable(Normalize(0, 0.5), colormaps["cool"])
 DECISION_COLOURS = {"positive": "#1a7f37", "negative": "#b42318", "incomparable": "#57606a", "review": "#9a6700"}
 

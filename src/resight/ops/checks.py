@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,26 @@ import great_expectations as gx
 import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
-from great_expectations.render.renderer import ValidationResultsPageRenderer
-from great_expectations.render.view import DefaultJinjaPageView
 
+from resight.evaluation.pages import write_page
 from resight.learning.pair_table import BOOKKEEPING
 from resight.ops.config import ChecksConfig
 from resight.runtime.errors import InputError
-from resight.runtime.files import bundled, write_whole
+from resight.runtime.files import bundled
 
 
-def check_pair_table(table: pd.DataFrame, names: list[str], limits: ChecksConfig, report: Path) -> None:
-    """Write the HTML report, and raise if any expectation fails. `names` are the features that must be there."""
+@dataclass(frozen=True)
+class Check:
+    suite: str
+    column: str
+    expected: str
+    observed: str
+    passed: bool
+    advice: str
+
+
+def check_pair_table(table: pd.DataFrame, names: list[str], limits: ChecksConfig) -> list[Check]:
+    """The outcome of every expectation. `names` are the features that must be there."""
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     batches = (
@@ -34,7 +44,7 @@ def check_pair_table(table: pd.DataFrame, names: list[str], limits: ChecksConfig
         "min_present_metadata": 1 - limits.max_nan_metadata,
         "min_present_statistics": 1 - limits.max_nan_statistics,
     }
-    views, results = _views(table), []
+    views, checks = _views(table), []
     for path in sorted(bundled("data_checks").glob("*.json")):
         try:
             stored = json.loads(path.read_bytes())
@@ -44,32 +54,26 @@ def check_pair_table(table: pd.DataFrame, names: list[str], limits: ChecksConfig
             )
         except Exception as error:  # JSON, pydantic and Great Expectations each have their own types
             raise InputError(f"The suite {path} cannot be read: {error!r}") from error
-        results.append(batches.get_batch({"dataframe": view}).validate(suite, expectation_parameters=parameters))
+        validation = batches.get_batch({"dataframe": view}).validate(suite, expectation_parameters=parameters)
+        checks += [_summarise(stored["name"], result) for result in validation.results]
+    return checks
 
-    merged = results[0]
-    merged.results = sorted(
-        (each for result in results for each in result.results), key=lambda each: bool(each.success)
-    )
-    failed = [each for each in merged.results if not each.success]
-    passed, total = len(merged.results) - len(failed), len(merged.results)
-    merged.success, merged.suite_name = not failed, "pair table"
-    merged.meta |= {
-        "expectation_suite_name": "pair table",
-        "run_id": {"run_name": "resight train", "run_time": merged.meta.get("validation_time")},
-    }
-    merged.statistics = {
-        "evaluated_expectations": total,
-        "successful_expectations": passed,
-        "unsuccessful_expectations": len(failed),
-        "success_percent": 100 * passed / total,
-    }
-    with np.printoptions(legacy="1.25"):
-        write_whole(report, DefaultJinjaPageView().render(ValidationResultsPageRenderer().render(merged)).encode())
+
+def enforce(checks: list[Check], pairs: int, report: Path) -> None:
+    """Write the HTML report, and raise if any check failed."""
+    # Great Expectations' own pages fetch scripts and a logo from the internet whenever they are opened.
+    write_page("checks.html", report, checks=checks, pairs=pairs)
+    failed: dict[str, list[Check]] = {}
+    for check in checks:
+        if not check.passed:
+            failed.setdefault(check.advice, []).append(check)
     if failed:
-        raise InputError(
-            f"The pair table failed its checks, so nothing was trained or registered.\n{_explain(failed)}\n"
-            f"The run's {report.name} has the details: `resight ui`."
-        )
+        lines = [
+            f"  - {advice} ({first.column}: {first.observed}{f', and {len(more)} more' * bool(more)})"
+            for advice, (first, *more) in failed.items()
+        ]
+        opening = "The pair table failed its checks, so nothing was trained or registered."
+        raise InputError("\n".join([opening, *lines, f"The run's {report.name} has the details: `resight ui`."]))
 
 
 def _views(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -99,21 +103,26 @@ def _expand(entry: dict[str, Any], view: pd.DataFrame) -> list[Any]:
     return [kind(**entry["kwargs"], **column, meta=meta) for column in columns]
 
 
-def _explain(failed: list[Any]) -> str:
-    details: dict[str, list[str]] = {}
-    for each in failed:
-        config, result = each.expectation_config, each.result
-        seen = result.get("details", {}).get("mismatched") or result.get("observed_value")
-        seen = (
-            f"{result['unexpected_count']} rows"
-            if "unexpected_count" in result
-            else f"{seen:.3g}"
-            if isinstance(seen, float)
-            else seen
-        )
-        details.setdefault(config.meta.get("advice", config.type), []).append(
-            f"{config.kwargs.get('column', 'table')}: {seen}"
-        )
-    return "\n".join(
-        f"  - {advice} ({seen[0]}{f', and {len(seen) - 1} more' * (len(seen) > 1)})" for advice, seen in details.items()
+def _summarise(suite: str, outcome: Any) -> Check:
+    config, result = outcome.expectation_config, outcome.result
+    limits = [
+        f"{name.removesuffix('_value')} {config.kwargs[name]:g}"
+        for name in ("min_value", "max_value")
+        if isinstance(config.kwargs.get(name), int | float)
+    ]
+    observed = result.get("observed_value", "could not be measured")
+    if "unexpected_count" in result:
+        observed = f"{result['unexpected_count']} unexpected of {result['element_count']} rows"
+    elif isinstance(observed, list):
+        observed = result.get("details", {}).get("mismatched") or f"{len(observed)} as expected"
+    elif isinstance(observed, float):
+        observed = f"{observed:.3g}"
+    expected = ", ".join([config.type.removeprefix("expect_").replace("_", " "), *limits])
+    return Check(
+        suite,
+        config.kwargs.get("column", "table"),
+        expected,
+        str(observed),
+        bool(outcome.success),
+        config.meta.get("advice", expected),
     )

@@ -1,6 +1,7 @@
 """One MLflow run: its parameters, metrics, files and models."""
 
 import time
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
@@ -41,7 +42,8 @@ class Run:
         """Both models, as code and data with no pickle. Each holds the whole verifier and differs in its outputs."""
         client, logged = self.store.client, {}
         outputs = {MATCH_STATE: [field.name for field in fields(Verdict)], PHOTOBOMB: ["p_photobomb"]}
-        with TemporaryDirectory() as temporary:
+        # MLflow warns that there is no input example, but one would be paths on this computer.
+        with TemporaryDirectory() as temporary, warnings.catch_warnings(action="ignore", category=UserWarning):
             folder = Path(temporary)
             verifier.save(folder / VERIFIER_FILE)
             package = stage_package(folder)

@@ -112,7 +112,7 @@ def train(
 
 def _try(config: Config, split: Split, run: Run, cache: Cache) -> tuple[Trial, list[str]]:
     """Build, check and cross-validate the pair table for one config."""
-    from resight.ops.checks import check_pair_table
+    from resight.ops.checks import check_pair_table, enforce
 
     run.log(params=flatten(config.model_dump()))
     (run.folder / "config.yaml").write_text(yaml.safe_dump(config.model_dump(), sort_keys=False))
@@ -133,7 +133,7 @@ def _try(config: Config, split: Split, run: Run, cache: Cache) -> tuple[Trial, l
     table = build_pair_table(split, ranking, features, Sampling(**config.sampling.model_dump()), config.seed, cache)
     table.to_parquet(run.folder / "pair_table.parquet")
     log.info("Checking %d pairs", len(table))
-    check_pair_table(table, features.names, config.checks, run.folder / "data_checks.html")
+    enforce(check_pair_table(table, features.names, config.checks), len(table), run.folder / "data_checks.html")
     log.info("Cross-validating")
     settings, budget = ForestSettings(**config.model.model_dump()), Budget(**config.budget.model_dump())
     trial = run_trial(table, features, settings, budget, config.data.encounter_gap, config.seed)

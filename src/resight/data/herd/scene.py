@@ -22,6 +22,7 @@ class Shot:
     frame: int
     companion: int | None = None  # an animal that stands partly in the frame
     hidden: bool = False  # by leaves or by blur, beyond recognition
+    cropped: bool = False  # to the animal's box
 
 
 def photograph(shot: Shot) -> Arrays:
@@ -50,10 +51,11 @@ def photograph(shot: Shot) -> Arrays:
     blur = 8.0 if shot.hidden and not thicket else 0.5 + rng.exponential(0.5)
     picture = cv2.GaussianBlur(picture, (0, 0), blur)[..., 2::-1] * ((1 - haze) * light).astype(np.float32)
     picture = picture + 150 * haze + 3 * rng.standard_normal((HEIGHT, WIDTH, 1), np.float32)
-    jpeg = cv2.imencode(".jpg", cv2.convertScaleAbs(picture), [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
     x, y, w, h = cv2.boundingRect((subject[..., 3] > 127).astype(np.uint8))
     left, top, right, bottom = rng.integers(5, 30, 4)
     x0, y0, x1, y1 = max(x - left, 0), max(y - top, 0), min(x + w + right, WIDTH), min(y + h + bottom, HEIGHT)
+    picture = picture[y0:y1, x0:x1] if shot.cropped else picture
+    jpeg = cv2.imencode(".jpg", cv2.convertScaleAbs(picture), [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
     return {"jpeg": np.asarray(jpeg), "box": np.array([x0, y0, x1 - x0, y1 - y0])}
 
 

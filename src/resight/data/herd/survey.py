@@ -31,10 +31,10 @@ class Herd:
 def write_herd(herd: Herd, folder: Path, cache: Cache) -> tuple[Path, Path]:
     """Write the herd under `folder`, and return the paths of its annotation table and pair file.
 
-    Beside them go three photos of animals outside the herd: `a.jpg` and `b.jpg` of one, `c.jpg` of another.
+    Beside them go three cropped photos of animals outside the herd: `a.jpg` and `b.jpg` of one, `c.jpg` of another.
     """
     shots, rows = zip(*_sightings(herd), strict=True)
-    stranger = Shot(herd.seed, SPECIES[0], herd.animals, "left", 0, 0)
+    stranger = Shot(herd.seed, SPECIES[0], herd.animals, "left", 0, 0, cropped=True)
     examples = {
         "a.jpg": stranger,
         "b.jpg": replace(stranger, encounter=1),

@@ -1,0 +1,47 @@
+"""The README's first commands, pasted into a shell in a fresh copy of the project."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, answers
+
+import resight
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_readmes_first_screen_runs_as_it_stands(tmp_path):
+    ignore = shutil.ignore_patterns(".*", "build", "demo", "mlruns", "__pycache__")
+    clone = Path(shutil.copytree(ROOT, tmp_path / "clone", ignore=ignore))
+    script = re.search(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "ARGS", "DATA"))}
+    with (tmp_path / "log").open("w") as log:
+        shell = subprocess.Popen(
+            ["bash", "-ec", script], cwd=clone, env=environment, stdout=log, start_new_session=True
+        )
+    try:
+        assert shell.wait(900) == 0
+        assert answers("http://127.0.0.1:5000/")
+        assert answers("http://127.0.0.1:3000/readyz")
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(shell.pid, signal.SIGTERM)
+
+    printed = (tmp_path / "log").read_text()
+    assert "demo:1 is the champion" in printed
+    assert "positive: the markings match" in printed
+    assert json.loads(re.search(r'\{"p_positive.*?\}', printed)[0])["decision"] == "positive"
+    assert "Built resight-demo:" in printed
+    assert (clone / "evidence.png").exists()
+
+    subprocess.run([clone / ".venv/bin/resight", "export", "-o", "demo.resight"], cwd=clone, check=True)
+    metrics = resight.load(clone / "demo.resight").card["metrics"]
+    assert metrics["photobomb/mcc"] >= 0.5
+    assert metrics["lnbnn_auc"] < metrics["auc"] < 0.998
