@@ -12,7 +12,7 @@ from resight.data.rows import read_row
 from resight.matching.correspondences import Frames, match
 from resight.matching.features import Features, in_order, measure_pairs
 from resight.matching.geometry import verify_geometry
-from resight.matching.lnbnn import rank_all
+from resight.matching.lnbnn import rank
 from resight.matching.local import measure_groups, summarise
 from resight.matching.metadata import GLOBAL_NAMES, global_features
 from resight.matching.neighbours import nearest
@@ -166,9 +166,7 @@ def test_neighbours_come_from_other_photos(count, recall):
 
 def test_lnbnn_ranks_the_same_pattern_first(tmp_path):
     photos = [warped(tmp_path / f"{k}.png", k // 2, 4 * (k % 2), 1 + 0.1 * (k % 2)) for k in range(8)]
-    ranking = rank_all(
-        [describe(photo, Extractor(keypoints=200), Cache()) for photo in photos], np.arange(8), np.arange(8)
-    )
+    ranking = rank([describe(photo, Extractor(keypoints=200), Cache()) for photo in photos], np.arange(8), np.arange(8))
     for query in range(8):
         own = ranking["query"] == query
         assert ranking["candidate"][own][ranking["score"][own].argmax()] == query ^ 1

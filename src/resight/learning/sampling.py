@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from resight.data.annotation import Annotation
 from resight.data.pairs import STATES
 from resight.learning.split import FOLDS, Split, thin
 from resight.matching.features import describe_all
-from resight.matching.lnbnn import rank_all
+from resight.matching.lnbnn import rank_annotations
 from resight.runtime.arrays import Arrays, Indices
-from resight.runtime.cache import Cache, digest
+from resight.runtime.cache import Cache
 from resight.runtime.workers import run_all
-from resight.vision.description import Extractor, describe
+from resight.vision.description import Extractor
 
 
 @dataclass(frozen=True)
@@ -35,10 +33,12 @@ def rank_folds(split: Split, extractor: Extractor, cache: Cache) -> pd.DataFrame
     population = split.population
     describe_all(population.annotations, extractor, cache)
     folds = [np.flatnonzero(split.fold == k) for k in range(FOLDS)]
-    jobs = [
-        ([population.annotations[k] for k in fold], population.photo[fold], population.animal[fold]) for fold in folds
-    ]
-    rankings = run_all(partial(_rank, extractor, cache), jobs, "Ranking folds", batch=1)
+
+    def rank_fold(fold: Indices) -> Arrays:
+        annotations = [population.annotations[k] for k in fold]
+        return rank_annotations(annotations, population.photo[fold], np.arange(len(fold)), extractor, cache)
+
+    rankings = run_all(rank_fold, folds, "Ranking folds", batch=1)
     return pd.concat(
         pd.DataFrame(
             {"query": fold[ranking["query"]], "candidate": fold[ranking["candidate"]], "score": ranking["score"]}
@@ -74,11 +74,3 @@ def pick(ranked: Indices, counts: Sequence[int], rng: Generator) -> Indices:
     centre = np.arange(middle) + (len(inner) - middle) // 2
     others = rng.choice(np.delete(inner, centre), random, replace=False)
     return np.concatenate([ranked[:top], inner[centre], ranked[len(ranked) - bottom :], others])
-
-
-def _rank(extractor: Extractor, cache: Cache, job: tuple[list[Annotation], Indices, Indices]) -> Arrays:
-    annotations, photos, animals = job
-    key = digest(extractor.key(*annotations), animals.tolist())
-    return cache.fetch(
-        "rankings", key, lambda: rank_all([describe(a, extractor, cache) for a in annotations], photos, animals)
-    )
