@@ -5,10 +5,13 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 TABLE := $(if $(DATA),"$(DATA)")
 
-.PHONY: train ui serve bento test test-slow lint bench install pins
+.PHONY: train sweep ui serve bento test test-slow lint bench install pins
 
 train: $(READY)
 	@$(BIN)/resight train $(TABLE) $(ARGS)
+
+sweep: $(READY)
+	@$(BIN)/resight train -m $(TABLE) $(or $(ARGS),experiment=sweep)
 
 ui serve: $(READY)
 	@$(BIN)/resight $@ $(ARGS)

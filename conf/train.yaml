@@ -5,8 +5,11 @@ defaults:
   - features: thesis
   - sampling: thesis
   - model: forest
+  - tuning: none
   - budget: default
+  - report: default
   - checks: default
   - compute: local
+  - experiment: null
 
 seed: 0  # of the training sample and the forests; folds and evaluation pairs never change with it

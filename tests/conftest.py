@@ -66,6 +66,13 @@ def project(trained, tmp_path):
 
 
 @pytest.fixture
+def retrain(project, herd):
+    return lambda *overrides, **options: resight.train(
+        herd.table, **{"pairs": herd.pairs, **options}, overrides=[*SMALL, *overrides]
+    )
+
+
+@pytest.fixture
 def cli(capsys):
     def run(*arguments):
         capsys.readouterr()

@@ -15,6 +15,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from resight.ops.store import Store
+
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("RESIGHT_SHARED") or ROOT.parent / "shared")
 needs_shared = pytest.mark.skipif(not (SHARED / "data").is_dir(), reason="the real photos are not on this machine")
@@ -27,6 +29,8 @@ SMALL = [
     "model.n_estimators=16",
     "sampling.made_per_fold=4",
     "sampling.enough_labels=1000",
+    "report.queries=0",
+    "report.gallery=0",
     "budget.false_match=0.05",
     "budget.missed_match=0.2",
 ]
@@ -42,6 +46,17 @@ def texture(seed, size=(300, 400)):
 def save(path, pixels, **options):
     Image.fromarray(pixels).save(path, **options)
     return path
+
+
+def artifact(folder, name):
+    """The newest file of that name in the folder's store."""
+    return max(folder.glob(f"mlruns/**/{name}"), key=lambda path: path.stat().st_mtime)
+
+
+def artifacts(run_id):
+    """The names of a run's files, as MLflow lists them."""
+    client = Store.locate().client
+    return {entry.path for folder in (None, "figures") for entry in client.list_artifacts(run_id, folder)}
 
 
 def free_port():

@@ -1,3 +1,4 @@
 n_estimators: 256
 min_samples_leaf: 5
 criterion: entropy
+dimensions: null  # prune the match-state forest to so many features; null keeps all

@@ -7,19 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from helpers import SMALL
+from helpers import SMALL, artifact, artifacts
 
 import resight
 from resight import InputError
 from resight.learning.fitting import match_state_examples
 from resight.ops import registry
 from resight.ops.checks import check_pair_table, enforce
-from resight.ops.config import load_config
+from resight.ops.composition import load_config
 from resight.ops.store import Store
-
-
-def artifact(folder, name):
-    return max(folder.glob(f"mlruns/**/{name}"), key=lambda path: path.stat().st_mtime)
 
 
 def aliases(kind):
@@ -31,20 +27,13 @@ def pair_table(trained):
     return pd.read_parquet(artifact(trained.folder, "pair_table.parquet"))
 
 
-@pytest.fixture
-def retrain(project, herd):
-    return lambda *overrides, **options: resight.train(
-        herd.table, **{"pairs": herd.pairs, **options}, overrides=[*SMALL, *overrides]
-    )
-
-
 def test_the_run_logs_what_is_needed_to_compare_it(trained, project):
     run = Store.locate().client.get_run(trained.result.run_id)
     assert run.info.status == "FINISHED"
     assert run.data.params["model.n_estimators"] == "16"
     assert run.data.tags["fingerprint"] == trained.verifier.card["fingerprint"]
     assert run.data.metrics["auc"] > max(0.8, run.data.metrics["lnbnn_auc"])
-    assert {"mcc", "no_time_place/auc", "no_metadata/incomparable_auc", "photobomb/made_mcc"} <= set(run.data.metrics)
+    assert {"mcc", "no_time_place/auc", "no_metadata/incomparable/auc", "photobomb_made/mcc"} <= set(run.data.metrics)
     assert yaml.safe_load(artifact(project, "config.yaml").read_text()) == load_config(SMALL).model_dump()
     assert "http" not in artifact(project, "data_checks.html").read_text()
     assert aliases("match-state") == aliases("photobomb") == {"champion": 1}
@@ -144,7 +133,7 @@ def test_a_moved_store_is_read_without_writing_and_repaired_on_writing(retrain, 
     assert resight.load("herd:2").verify(herd.a, herd.b).model_version == "herd:2"
     assert snapshot() == before
     Store.locate().prepare()
-    assert "config.yaml" in [entry.path for entry in Store.locate().client.list_artifacts(run_id)]
+    assert "config.yaml" in artifacts(run_id)
 
 
 def test_a_failed_check_stops_the_run_with_its_report_and_registers_nothing(retrain, project):
@@ -153,7 +142,7 @@ def test_a_failed_check_stops_the_run_with_its_report_and_registers_nothing(retr
     client = Store.locate().client
     run = client.search_runs([client.get_experiment_by_name("herd").experiment_id])[0]
     assert run.info.status == "FAILED"
-    assert "data_checks.html" in [entry.path for entry in client.list_artifacts(run.info.run_id)]
+    assert "data_checks.html" in artifacts(run.info.run_id)
     assert len(registry.list_versions()) == 1
 
 

@@ -1,6 +1,7 @@
 """One function per command. Each imports what it needs, and returns its result as JSON and as text."""
 
 import re
+import signal
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
@@ -23,8 +24,13 @@ def train(args: Namespace) -> Output:
     if len(data) > 1:
         raise InputError(f"Expected one table and then KEY=VALUE settings, but got {' and '.join(map(repr, data))}.")
     options = {"pairs": args.pairs, "name": args.name, "promote": not args.no_promote, "skip_bad": args.skip_bad}
+    options |= {"multirun": args.multirun, "config": args.config, "like": args.like}
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the run is marked as killed
     result = resight.train(*data, overrides=overrides, where=_where(args), **options)
-    return asdict(result), text.training(result, demo=not data)
+    source = data or ["demo/annotations.csv", "--pairs", "demo/pairs.csv"]
+    source += [word for path in args.pairs for word in ("--pairs", str(path))]
+    source += [word for condition in args.where for word in ("--where", "=".join(condition))]
+    return asdict(result), text.training(result, source + ["--skip-bad"] * args.skip_bad, demo=not data)
 
 
 def check(args: Namespace) -> Output:
@@ -66,6 +72,16 @@ def score(args: Namespace) -> Output:
     }
     counts = ", ".join(f"{count:,} {decision}" for decision, count in decisions.items())
     return result, f"Scored {len(scores):,} pairs with {verifier.version} into {args.output}: {counts or 'none'}."
+
+
+def evaluate(args: Namespace) -> Output:
+    from resight.evaluation.comparison import compare_models
+    from resight.learning.labels import read_population
+
+    verifiers = [resight.load(model) for model in args.model or [None]]
+    gap = verifiers[0].card["config"]["data"]["encounter_gap"]
+    comparison = compare_models(read_population(args.data, args.pairs, gap, _where(args), args.skip_bad), verifiers)
+    return comparison, text.comparison(comparison)
 
 
 def models(args: Namespace) -> Output:

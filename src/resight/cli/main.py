@@ -6,6 +6,7 @@ import logging
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import resight
 from resight.cli import commands
@@ -72,6 +73,8 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
             sub.add_argument("--json", action="store_true", help="print one JSON object")
         return sub
 
+    pair_files: dict[str, Any] = {"action": "append", "default": [], "type": Path, "metavar": "CSV"}
+    pair_files["help"] = "explicit labels: a, b, label, photobomb; a later file outranks an earlier"
     table_help = "an annotation table (CSV) or a folder of photos"
     sub = command(commands.train, "train and register the match-state and photobomb models", data=True)
     sub.add_argument(
@@ -80,7 +83,10 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
         metavar="DATA | KEY=VALUE",
         help="an annotation table (default: the synthetic herd), then settings",
     )
-    sub.add_argument("--pairs", type=Path, metavar="CSV", help="explicit labels: a, b, label, photobomb")
+    sub.add_argument("--pairs", **pair_files)
+    sub.add_argument("-m", "--multirun", action="store_true", help="sweep settings that list values: seed=1,2,3")
+    sub.add_argument("--config", type=Path, metavar="YAML", help="your own file of settings")
+    sub.add_argument("--like", metavar="MODEL", help="start from the settings of a stored model")
     sub.add_argument("--name", help="the model's name (default: DATA's folder)")
     sub.add_argument("--no-promote", action="store_true", help="leave the champion as it is")
 
@@ -99,6 +105,11 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
         "pairs", nargs="?", type=Path, metavar="PAIRS", help="a CSV of image ids a and b (default: all pairs)"
     )
     sub.add_argument("-o", "--output", type=Path, metavar="CSV", required=True)
+
+    sub = command(commands.evaluate, "compare stored models on labelled animals that they never trained on", data=True)
+    sub.add_argument("data", metavar="DATA", help="an annotation table with identities")
+    sub.add_argument("--model", action="append", help="repeat it to compare with the first (default: the only name)")
+    sub.add_argument("--pairs", **pair_files)
 
     command(commands.models, "list the registered versions")
 

@@ -1,6 +1,7 @@
 """Results as a person reads them."""
 
 import os
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -10,6 +11,13 @@ if TYPE_CHECKING:
     from resight.ops.training import TrainingResult
     from resight.verifier import Verdict
 
+RATES = {
+    "automatic": ("pairs decided", ".0%"),
+    "positives_accepted": ("matches accepted", ".0%"),
+    "false_match": ("false matches", ".2%"),
+    "missed_match": ("missed matches", ".1%"),
+}
+
 
 def program(name: str) -> str:
     """How to call one of this environment's programs, which is off the PATH under `make`."""
@@ -17,33 +25,72 @@ def program(name: str) -> str:
     return name if shutil.which(name) or not beside.exists() else min(os.path.relpath(beside), str(beside), key=len)
 
 
-def training(result: "TrainingResult", *, demo: bool) -> str:
-    m, model, resight = result.metrics, f"{result.name}:{result.version}", program("resight")
-    photobomb = next(
-        (
-            f"{m[key]:.2f}{on}"
-            for key, on in (("photobomb/mcc", ""), ("photobomb/made_mcc", " on made examples"))
-            if key in m
-        ),
-        "unknown",
-    )
-    lines = [
-        "",
+def training(result: "TrainingResult", source: list[str], *, demo: bool) -> str:
+    """`source` holds the arguments that name the training data."""
+    m, model, resight, lines = result.metrics, f"{result.name}:{result.version}", program("resight"), [""]
+    if result.candidates:
+        rows = [[each["settings"], f"{each['average_precision']:.4f}", each["standing"]] for each in result.candidates]
+        lines += [columns([["settings", "average precision", "against the best"], *rows]), ""]
+    photobombs = (("photobomb/mcc", ""), ("photobomb_made/mcc", " on made examples"))
+    photobomb = next((f"{m[key]:.2f}{on}" for key, on in photobombs if key in m), "unknown")
+
+    def ranged(name: str) -> str:
+        return f"{m[name]:.3f} ({m[f'{name}_low']:.3f} to {m[f'{name}_high']:.3f})"
+
+    lines += [
         f"{model} is the {result.alias}: {result.why}.",
-        "On animals that it had not seen:",
-        f"  average precision  {m['average_precision']:.3f}  (LNBNN {m['lnbnn_average_precision']:.3f})",
-        f"  AUC                {m['auc']:.3f}  (LNBNN {m['lnbnn_auc']:.3f})",
-        f"  MCC                {m['mcc']:.3f}  (photobombs {photobomb})",
-        f"  decided unseen     {m['decisions/automatic']:.0%} of pairs",
-        f"  matches accepted   {m['decisions/positives_accepted']:.0%}",
-        f"  false matches      {m['decisions/false_match']:.2%}",
-        f"  missed matches     {m['decisions/missed_match']:.1%}",
+        "On animals that it had not seen (95% intervals):",
+        f"  average precision  {ranged('average_precision')}   LNBNN {m['lnbnn_average_precision']:.3f}",
+        f"  AUC                {ranged('auc')}   LNBNN {m['lnbnn_auc']:.3f}",
+        f"  MCC                {ranged('mcc')}   photobombs {photobomb}",
+        *(f"  {title:<18} {m[f'decisions/{name}']:{form}}" for name, (title, form) in RATES.items()),
         *(f"Note: {note}" for note in result.notes),
     ]
     if result.alias != "champion":
-        lines.append(f"The champion is unchanged. To replace it: {resight} promote {result.name} {result.version}")
+        lines += [
+            "The champion is unchanged. To compare the two, and to replace it:",
+            f"  {resight} evaluate {shlex.join(source)} --model {result.name} --model {model}",
+            f"  {resight} promote {result.name} {result.version}",
+        ]
     photos = "demo/a.jpg demo/b.jpg" if demo else "A.jpg B.jpg"
-    return "\n".join([*lines, f"Next: {resight} verify {photos} --model {model}", f"  or: {resight} ui"])
+    lines.append(f"Next: {resight} verify {photos} --model {model}")
+    return "\n".join([*lines, f"  or: {resight} ui, and read report.html among the run's artifacts"])
+
+
+def comparison(result: dict[str, Any]) -> str:
+    def cell(figure: dict[str, float], form: str) -> str:
+        return f"{figure['value']:{form}} ({figure['low']:{form}} to {figure['high']:{form}})"
+
+    models, differences = result["models"], result["differences"]
+    rows = [["", *(each["model"] for each in models), *(f"{each['model']} - {each['minus']}" for each in differences)]]
+    for name, (title, form) in (
+        {"average_precision": ("average precision", ".3f"), "auc": ("AUC", ".3f")} | RATES
+    ).items():
+        rows.append(
+            [
+                title,
+                *(cell(each["scores"][name], form) for each in models),
+                *(cell(each["scores"][name], f"+{form}") for each in differences),
+            ]
+        )
+    rows.append(["error budget", *(each["budget_standing"] for each in models), *[""] * len(differences)])
+    lines = [
+        f"{result['pairs']:,} pairs ({result['positives']:,} matches) of {result['animals']:,} animals:",
+        columns(rows),
+    ]
+    lines.append("In brackets: 95% intervals, from resampling animals.")
+    lines += [
+        f"{each['model']} trained on these animals, so its out-of-fold predictions were used."
+        for each in models
+        if each["out_of_fold"]
+    ]
+    for each in differences:
+        gain = each["scores"]["average_precision"]
+        finding = (
+            "is better than" if gain["low"] > 0 else "is worse than" if gain["high"] < 0 else "cannot be told from"
+        )
+        lines.append(f"By average precision, {each['model']} {finding} {each['minus']}.")
+    return "\n".join(lines)
 
 
 def verdict(verdict: "Verdict") -> str:

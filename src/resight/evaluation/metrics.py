@@ -1,50 +1,168 @@
 """A trial's out-of-fold figures, under the names that MLflow shows."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
-from sklearn.metrics import average_precision_score, matthews_corrcoef, roc_auc_score
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from resight.data.pairs import STATES
+from resight.evaluation.intervals import interval, resample_ranking, resampled_weights
 from resight.learning.model import PROBABILITIES
 from resight.learning.rules import photobomb_rows
 from resight.learning.trial import Trial
+from resight.runtime.arrays import Floats, Indices, Mask
+
+
+@dataclass(frozen=True)
+class Classified:
+    """One classifier's answers on one set of pairs. The class that it looks for comes first."""
+
+    title: str
+    prefix: str  # of its metrics
+    classes: Sequence[str]
+    rows: Mask  # of the pair table
+    truth: Indices
+    predicted: Indices
+    score: Floats  # for the first class
+    lnbnn: Floats | None
+
+    def confusion(self, weights: Floats | None = None) -> Floats:
+        """Counts by true class (rows) and predicted class (columns)."""
+        count = len(self.classes)
+        return np.bincount(self.truth * count + self.predicted, weights, count**2).reshape(count, count)
+
+    def per_class(self) -> pd.DataFrame:
+        """Each class that occurs, against the rest."""
+        confusion, rows = self.confusion(), {}
+        for k, name in enumerate(self.classes):
+            hits, actual, called = confusion[k, k], confusion[k].sum(), confusion[:, k].sum()
+            binary = np.array([[hits, actual - hits], [called - hits, confusion.sum() - actual - called + hits]])
+            if actual:
+                rows[name] = {
+                    "pairs": actual,
+                    "precision": hits / max(called, 1),
+                    "recall": hits / actual,
+                    "mcc": mcc(binary),
+                }
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def mcc(confusion: Floats) -> float:
+    """The Matthews correlation coefficient of a confusion matrix, for any number of classes."""
+    total, actual, called = float(confusion.sum()), confusion.sum(axis=1), confusion.sum(axis=0)
+    spread = np.sqrt((total**2 - called @ called) * (total**2 - actual @ actual))
+    return float((np.trace(confusion) * total - actual @ called) / spread) if spread else 0.0
+
+
+def classifications(trial: Trial) -> list[Classified]:
+    """Both classifiers, on the evaluation pairs and on the ranked sample, where those hold the class sought."""
+    table, shares, found = trial.table, trial.match_state.shares["given"], []
+    evaluation, ranked, lnbnn = (table[column].to_numpy() for column in ("evaluation", "ranked", "lnbnn"))
+    state = pd.Index(STATES).get_indexer(pd.Index(table["label"]))
+    # Calibration is for pairs like the evaluation pairs; the forest's own shares suit the sample it was fitted on.
+    for title, prefix, rows, odds in (
+        ("evaluation pairs", "", evaluation, trial.verdicts[list(PROBABILITIES)].to_numpy()),
+        ("ranked sample", "ranked/", ranked, shares),
+    ):
+        answers = state[rows], odds[rows].argmax(axis=1), shares[rows, 0], lnbnn[rows]
+        found.append(Classified(f"Match state, {title}", prefix, STATES, rows, *answers))
+    made = (table["made"] == "photobomb").any()
+    clean, passed, score = (
+        1 - table["photobomb"].to_numpy(),
+        1 - trial.verdicts["flagged"].to_numpy(),
+        trial.verdicts["p_photobomb"].to_numpy(),
+    )
+    for title, prefix, rows in (
+        ("with made examples", "photobomb_made/", photobomb_rows(table))
+        if made
+        else ("evaluation pairs", "photobomb/", evaluation),
+        ("ranked sample", "photobomb_ranked/", ranked),
+    ):
+        if not clean[rows].all():
+            found.append(
+                Classified(
+                    f"Photobomb, {title}",
+                    prefix,
+                    ("photobomb", "other"),
+                    rows,
+                    clean[rows],
+                    passed[rows],
+                    score[rows],
+                    None,
+                )
+            )
+    return found
+
+
+def ranking_scores(truth: Mask, score: Floats) -> dict[str, float]:
+    return {
+        "average_precision": float(average_precision_score(truth, score)),
+        "auc": float(roc_auc_score(truth, score)),
+    }
+
+
+def decision_events(label: NDArray[Any], decision: NDArray[Any]) -> dict[str, tuple[Mask, Mask]]:
+    """For each rate: the pairs that it counts, and the pairs that it is a share of."""
+    positive = label == "positive"
+    return {
+        "automatic": (decision != "review", np.ones(len(label), bool)),
+        "positives_accepted": (decision == "positive", positive),
+        "false_match": (decision == "positive", ~positive),
+        "missed_match": (np.isin(decision, STATES[1:]), positive),
+    }
+
+
+def decision_rates(trial: Trial) -> dict[str, float]:
+    rows = trial.table["evaluation"]
+    events = decision_events(trial.table["label"][rows].to_numpy(), trial.verdicts["decision"][rows].to_numpy())
+    return {name: float(happened[among].mean()) for name, (happened, among) in events.items()}
+
+
+def resample_trial(trial: Trial) -> dict[str, Floats]:
+    """Resampled scores on the evaluation pairs. Those of two trials on one split can be subtracted."""
+    rows = trial.table[trial.table["evaluation"]]
+    scores = trial.match_state.shares["given"][rows.index, 0]
+    return resample_ranking(scores, (rows["label"] == "positive").to_numpy(), rows[["animal_a", "animal_b"]].to_numpy())
 
 
 def measure_trial(trial: Trial) -> dict[str, float]:
     """Names with no prefix are for the match state, on the evaluation pairs."""
-    table, verdicts = trial.table, trial.verdicts
-    label, evaluation, ranked = (table[column].to_numpy() for column in ("label", "evaluation", "ranked"))
-    positive, states = label == "positive", np.array(STATES)
-    metrics = {}
-    for view, shares in trial.match_state.shares.items():
-        prefix = "" if view == "given" else f"{view}/"
-        metrics[f"{prefix}average_precision"] = average_precision_score(positive[evaluation], shares[evaluation, 0])
-        metrics[f"{prefix}auc"] = roc_auc_score(positive[evaluation], shares[evaluation, 0])
-        if (truth := label[evaluation] == "incomparable").any():
-            metrics[f"{prefix}incomparable_auc"] = roc_auc_score(truth, shares[evaluation, 2])
+    table = trial.table
+    metrics: dict[str, Any] = {}
+    main, *more = classifications(trial)
+    for each in (main, *more):
+        own = {"mcc": mcc(each.confusion()), **ranking_scores(each.truth == 0, each.score)}
+        own |= {
+            f"{name}/{kind}": value for (name, kind), value in each.per_class().drop(columns="pairs").stack().items()
+        }
+        if each.lnbnn is not None:
+            own |= {f"lnbnn_{name}": value for name, value in ranking_scores(each.truth == 0, each.lnbnn).items()}
+        metrics |= {each.prefix + name: value for name, value in own.items()}
 
-    shares, lnbnn = trial.match_state.shares["given"], table["lnbnn"].to_numpy()
-    likeliest, decision = (
-        states[verdicts[list(PROBABILITIES)].to_numpy().argmax(axis=1)],
-        verdicts["decision"].to_numpy(),
+    positive, incomparable = main.truth == 0, main.truth == 2
+    for view, shares in trial.match_state.shares.items():
+        own = ranking_scores(positive, shares[main.rows, 0])
+        if incomparable.any():
+            own["incomparable/auc"] = roc_auc_score(incomparable, shares[main.rows, 2])
+        metrics |= {f"{view}/{name}".removeprefix("given/"): value for name, value in own.items()}
+
+    weights = resampled_weights(table.loc[main.rows, ["animal_a", "animal_b"]].to_numpy())
+    for name, resampled in (
+        resample_trial(trial) | {"mcc": np.array([mcc(main.confusion(each)) for each in weights])}
+    ).items():
+        metrics[f"{name}_low"], metrics[f"{name}_high"] = interval(resampled)
+    verdicts = trial.verdicts[main.rows]
+    metrics["brier"] = np.mean((verdicts["p_positive"] - positive) ** 2)
+    metrics["brier_uncalibrated"] = np.mean((main.score - positive) ** 2)
+    metrics["decisions/positives_vetoed"] = verdicts["flagged"][positive].mean()
+    strangers = table[(table["label"] == "negative") & (table["made"] == "")].sort_values(
+        "lnbnn", ascending=False, kind="stable"
     )
-    judged, bomb = photobomb_rows(table), table["photobomb"].to_numpy()
-    metrics |= {
-        "mcc": matthews_corrcoef(label[evaluation], likeliest[evaluation]),
-        "lnbnn_auc": roc_auc_score(positive[evaluation], lnbnn[evaluation]),
-        "lnbnn_average_precision": average_precision_score(positive[evaluation], lnbnn[evaluation]),
-        "ranked/mcc": matthews_corrcoef(label[ranked], states[shares[ranked].argmax(axis=1)]),
-        "ranked/auc": roc_auc_score(positive[ranked], shares[ranked, 0]),
-        "ranked/lnbnn_auc": roc_auc_score(positive[ranked], lnbnn[ranked]),
-        "decisions/automatic": np.mean(decision[evaluation] != "review"),
-        "decisions/positives_accepted": np.mean(decision[evaluation & positive] == "positive"),
-        "decisions/false_match": np.mean(decision[evaluation & ~positive] == "positive"),
-        "decisions/missed_match": np.isin(decision[evaluation & positive], STATES[1:]).mean(),
-        "photobomb/positives_flagged": verdicts["flagged"][evaluation & positive].mean(),
-    }
-    if bomb.any():
-        kind = "made_" * bool((table["made"] == "photobomb").any())
-        metrics[f"photobomb/{kind}mcc"] = matthews_corrcoef(bomb[judged], verdicts["flagged"][judged])
-        metrics[f"photobomb/{kind}average_precision"] = average_precision_score(
-            bomb[judged], verdicts["p_photobomb"][judged]
-        )
+    nearest = pd.concat([strangers["a"], strangers["b"]]).loc[strangers.index].drop_duplicates().index
+    metrics["decisions/false_match_top_candidate"] = (trial.verdicts["decision"][nearest] == "positive").mean()
+    metrics |= {f"decisions/{name}": rate for name, rate in decision_rates(trial).items()}
     return {name: float(value) for name, value in metrics.items()}

@@ -1,6 +1,9 @@
 """Who is who in a training table, and the thesis's rule for labelling a pair."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,8 @@ from numpy.typing import NDArray
 
 from resight.data.annotation import Annotation
 from resight.data.cells import as_text, is_missing, parse_name
-from resight.data.table import annotations_of, image_ids
+from resight.data.pairs import read_pairs
+from resight.data.table import annotations_of, image_ids, read_annotations
 from resight.data.viewpoints import viewpoint_distance
 from resight.matching.metadata import posix_seconds
 from resight.runtime.arrays import Indices, Mask
@@ -58,8 +62,21 @@ class Population:
         return pairs[(pairs["label"] != "") & ~self.near_copies(i, j)].drop_duplicates(["i", "j"])
 
 
+def read_population(
+    data: str | PathLike[str],
+    pairs: Sequence[Path],
+    encounter_gap: float,
+    where: Mapping[str, str] | None,
+    skip_bad: bool,
+) -> Population:
+    """Read a table and its pair files, of which a later one outranks an earlier."""
+    table = read_annotations(data, where=where, skip_bad=skip_bad)
+    explicit = [read_pairs(path, table["image_id"], labelled=True, skip_bad=skip_bad) for path in pairs]
+    return gather(table, pd.concat(explicit[::-1]) if explicit else None, encounter_gap)
+
+
 def gather(table: pd.DataFrame, explicit: pd.DataFrame | None, encounter_gap: float) -> Population:
-    """Read a table and its explicit pairs. `encounter_gap` is in hours, for rows with no encounter."""
+    """`encounter_gap` is in hours, for rows with no encounter."""
     given = pd.DataFrame(columns=["a", "b", "label", "photobomb"]) if explicit is None else explicit
     rows = table.reindex(columns=["identity", "species", "encounter", "group"]).map(_name)
     rows = rows.assign(id=image_ids(table), annotation=annotations_of(table))
@@ -73,7 +90,9 @@ def gather(table: pd.DataFrame, explicit: pd.DataFrame | None, encounter_gap: fl
     given = given.assign(i=i, j=j).groupby(["i", "j"], as_index=False)[["label", "photobomb"]].first()
     given = given[given["label"].notna() | given["photobomb"].notna()]
 
-    identity = _codes(rows["identity"])
+    # Two photos of one name that are said to differ put that name in doubt, and it is not known for which.
+    identity, differ = _codes(rows["identity"]), given.loc[given["label"] == "negative", ["i", "j"]].to_numpy(int)
+    identity[differ[identity[differ[:, 0]] == identity[differ[:, 1]]]] = -1
     first_of_name = np.where(identity < 0, rows.index, rows.index.to_series().groupby(identity).transform("first"))
     links = given.loc[given["label"] == "positive", ["i", "j"]].to_numpy()
     animal = components(len(rows), [*enumerate(first_of_name), *links])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from resight.learning.forest import Forest
 from resight.matching.features import Features
-from resight.runtime.arrays import Floats, Mask
+from resight.runtime.arrays import Arrays, Floats, Mask
 
 PROBABILITIES = ("p_positive", "p_negative", "p_incomparable")
 SMOOTHING = 1e-3  # keeps the log-odds of a unanimous forest finite
@@ -58,6 +58,7 @@ class Model:
     #: tie across a threshold that was set on these, so a pair is rejected only if they all agree.
     guards: tuple[Forest, ...]
     card: dict[str, Any] = field(default_factory=dict)
+    record: Arrays = field(default_factory=dict)  # what it was trained on: see `evaluation.comparison`
 
     def judge(self, measured: pd.DataFrame) -> pd.DataFrame:
         """The verdict's fields for each row of `measure_pairs`."""

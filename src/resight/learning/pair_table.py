@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from resight.data.annotation import Annotation
 from resight.learning.made import make_examples
 from resight.learning.sampling import Sampling, ranked_sample
 from resight.learning.split import Split
-from resight.matching.features import CONTEXT, Features, Pair, measure_pairs
+from resight.matching.features import CONTEXT, Features, measure_pairs
 from resight.runtime.cache import Cache
 
 #: The columns before the features; docs/training.md explains them.
@@ -18,8 +19,8 @@ BOOKKEEPING = (
 
 def build_pair_table(
     split: Split, ranking: pd.DataFrame, features: Features, sampling: Sampling, seed: int, cache: Cache
-) -> pd.DataFrame:
-    """The evaluation pairs, the ranked sample and the made examples, one row each."""
+) -> tuple[pd.DataFrame, dict[str, Annotation]]:
+    """The evaluation pairs, the ranked sample and the made examples, one row each; and the annotation of each id."""
     population, rng = split.population, np.random.default_rng(seed)
     ranked = ranked_sample(split, ranking, sampling, rng)
     real = split.pairs.assign(evaluation=True).merge(
@@ -38,7 +39,6 @@ def build_pair_table(
     rows = pd.concat([real, made], ignore_index=True)
     i, j = rows["i"].to_numpy(), rows["j"].to_numpy()
     first = [*(population.annotations[k] for k in real["i"]), *made["altered"]]
-    pairs: list[Pair] = [(a, population.annotations[k]) for a, k in zip(first, j, strict=True)]
     flags = rows[["photobomb", "evaluation", "ranked", "explicit"]].eq(True)
     table = flags.assign(
         a=[*population.ids[real["i"]], *(f"made:{annotation.key[:12]}" for annotation in made["altered"])],
@@ -53,4 +53,8 @@ def build_pair_table(
         hidden=rng.permutation(len(rows)) % 2 == 0,
         lnbnn=rows["lnbnn"],
     )
-    return table.join(measure_pairs(pairs, features, cache))[[*BOOKKEEPING, *features.names]]
+    annotations = dict(zip([*table["a"], *population.ids], [*first, *population.annotations], strict=True))
+    measured = measure_pairs(
+        [(annotations[a], annotations[b]) for a, b in zip(table["a"], table["b"], strict=True)], features, cache
+    )
+    return table.join(measured)[[*BOOKKEEPING, *features.names]], annotations

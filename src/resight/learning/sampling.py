@@ -1,11 +1,13 @@
 """The thesis's training sample: easy, middling and hard pairs from each photo's LNBNN ranking."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from resight.data.pairs import STATES
 from resight.learning.split import FOLDS, Split, thin
@@ -47,22 +49,31 @@ def rank_folds(split: Split, extractor: Extractor, cache: Cache) -> pd.DataFrame
     )
 
 
-def ranked_sample(split: Split, ranking: pd.DataFrame, sampling: Sampling, rng: Generator) -> pd.DataFrame:
-    """Pairs `i` < `j` with their `label`, each once."""
-    population, chosen = split.population, []
-    scores = dict(list(ranking.groupby("query")))
-    for query in thin(population, np.arange(len(split.fold)), rng):
+def ranked_lists(
+    split: Split, ranking: pd.DataFrame, queries: Indices, rng: Generator
+) -> Iterator[tuple[int, Indices, NDArray[Any]]]:
+    """Each query, the rest of its fold from best to worst (near copies aside, ties shuffled), and their labels."""
+    population, scores = split.population, dict(list(ranking.groupby("query")))
+    for query in queries:
         score = np.zeros(len(split.fold))
         if query in scores:
             score[scores[query]["candidate"]] = scores[query]["score"]
         others = rng.permutation(np.flatnonzero(split.fold == split.fold[query]))
         others = others[np.argsort(-score[others], kind="stable")]
         others = others[~population.near_copies(np.full(len(others), query), others)]
-        labels = population.labels(np.full(len(others), query), others)
-        chosen += [
-            (query, other) for state in STATES for other in pick(others[labels == state], getattr(sampling, state), rng)
-        ]
-    return population.pairs(*np.array(chosen, int).reshape(-1, 2).T)
+        yield query, others, population.labels(np.full(len(others), query), others)
+
+
+def ranked_sample(split: Split, ranking: pd.DataFrame, sampling: Sampling, rng: Generator) -> pd.DataFrame:
+    """Pairs `i` < `j` with their `label`, each once."""
+    queries = thin(split.population, np.arange(len(split.fold)), rng)
+    chosen = [
+        (query, other)
+        for query, others, labels in ranked_lists(split, ranking, queries, rng)
+        for state in STATES
+        for other in pick(others[labels == state], getattr(sampling, state), rng)
+    ]
+    return split.population.pairs(*np.array(chosen, int).reshape(-1, 2).T)
 
 
 def pick(ranked: Indices, counts: Sequence[int], rng: Generator) -> Indices:

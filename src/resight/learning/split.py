@@ -32,19 +32,7 @@ class Split:
 def split_animals(population: Population) -> Split:
     rng = np.random.default_rng(SPLIT_SEED)
     fold = assign_folds(population, rng)
-    explicit = population.explicit
-    i, j = explicit["i"].to_numpy(int), explicit["j"].to_numpy(int)
-    label = np.where(explicit["label"].isna(), population.labels(i, j), explicit["label"])
-    explicit = explicit.assign(label=label, photobomb=explicit["photobomb"].eq(True), explicit=True)
-    drawn = [
-        _draw(population, np.flatnonzero(fold == k), rng).assign(photobomb=False, explicit=False)
-        for k in np.unique(fold)
-    ]
-    pairs = pd.concat([explicit[(fold[i] == fold[j]) & (label != "")], *drawn]).drop_duplicates(["i", "j"])
-    pairs = pairs.astype({"i": int, "j": int, "photobomb": bool, "explicit": bool}).sort_values(
-        ["i", "j"], ignore_index=True
-    )
-
+    pairs = evaluation_pairs(population, fold, rng)
     present = set(zip(fold[pairs["i"]], pairs["label"], strict=True))
     if not present >= {(k, state) for k in range(FOLDS) for state in ("positive", "negative")}:
         recaptured = len(set(population.animal[pairs.loc[pairs["label"] == "positive", "i"]]))
@@ -56,7 +44,23 @@ def split_animals(population: Population) -> Split:
         )
     seen = [(a.key, a.viewpoint, a.quality, posix_seconds(a.time), a.place) for a in population.annotations]
     fingerprint = digest(seen, population.animal.tolist(), fold.tolist(), pairs.to_numpy().tolist())[:16]
-    return Split(population, fold, pairs, int((fold[i] != fold[j]).sum()), fingerprint)
+    straddling = np.ptp(fold[population.explicit[["i", "j"]].to_numpy(int)], axis=1) > 0
+    return Split(population, fold, pairs, int(straddling.sum()), fingerprint)
+
+
+def evaluation_pairs(population: Population, fold: Indices, rng: Generator, scale: int = 1) -> pd.DataFrame:
+    """The explicit pairs within each fold, and up to `scale` times `PER_FOLD` drawn ones. Fold -1 is left out."""
+    explicit = population.explicit
+    i, j = explicit["i"].to_numpy(int), explicit["j"].to_numpy(int)
+    label = np.where(explicit["label"].isna(), population.labels(i, j), explicit["label"])
+    explicit = explicit.assign(label=label, photobomb=explicit["photobomb"].eq(True), explicit=True)
+    drawn = [
+        _draw(population, np.flatnonzero(fold == k), rng, scale).assign(photobomb=False, explicit=False)
+        for k in np.unique(fold[fold >= 0])
+    ]
+    pairs = pd.concat([explicit[(fold[i] == fold[j]) & (fold[i] >= 0) & (label != "")], *drawn])
+    pairs = pairs.drop_duplicates(["i", "j"]).astype({"i": int, "j": int, "photobomb": bool, "explicit": bool})
+    return pairs.sort_values(["i", "j"], ignore_index=True)
 
 
 def assign_folds(population: Population, rng: Generator) -> Indices:
@@ -88,7 +92,7 @@ def thin(population: Population, members: Indices, rng: Generator) -> Indices:
     return pd.Series(shuffled).groupby(population.animal[shuffled]).head(PHOTOS_PER_ANIMAL).to_numpy()
 
 
-def _draw(population: Population, members: Indices, rng: Generator) -> pd.DataFrame:
+def _draw(population: Population, members: Indices, rng: Generator, scale: int) -> pd.DataFrame:
     """Random pairs of each state within one fold and species, with no animal in too many."""
     photos = pd.DataFrame({"photo": thin(population, members, rng)})
     photos["animal"] = population.animal[photos["photo"]]
@@ -107,7 +111,7 @@ def _draw(population: Population, members: Indices, rng: Generator) -> pd.DataFr
             if used[animals].max() < PER_ANIMAL[state]:
                 used[animals] += 1
                 kept.append(row)
-                if len(kept) == wanted:
+                if len(kept) == scale * wanted:
                     break
         chosen.append(pool.iloc[kept])
     return pd.concat(chosen)

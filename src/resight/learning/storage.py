@@ -29,10 +29,10 @@ def describe_model(model: Model) -> dict[str, Any]:
 def save_model(model: Model, path: Path) -> None:
     forests = {"match_state": model.match_state, "photobomb": model.photobomb}
     forests |= {f"guard{k}": guard for k, guard in enumerate(model.guards)}
+    groups = {name: vars(forest) for name, forest in forests.items()} | {"record": model.record}
     arrays, content = io.BytesIO(), io.BytesIO()
-    np.savez(
-        arrays, **{f"{name}.{part}": array for name, forest in forests.items() for part, array in vars(forest).items()}
-    )
+    named = {f"{name}.{part}": array for name, group in groups.items() for part, array in group.items()}
+    np.savez(arrays, allow_pickle=False, **named)
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("model.json", json.dumps(describe_model(model), indent=1, allow_nan=False))
         archive.writestr("arrays.npz", arrays.getvalue())
@@ -62,6 +62,7 @@ def load_model(path: Path) -> Model:
             Thresholds(**stored["thresholds"]),
             tuple(guards),
             stored["card"],
+            {name.removeprefix("record."): array for name, array in arrays.items() if name.startswith("record.")},
         )
     except OSError as error:
         raise InputError(f"Cannot open the model {path}: {error.strerror}.") from error

@@ -1,42 +1,44 @@
 """One choice of settings, cross-validated on a pair table, and the model that it leads to."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from resight.learning.budget import Budget
-from resight.learning.fitting import Examples, ForestSettings, match_state_examples, out_of_fold, photobomb_examples
+from resight.learning.fitting import ForestSettings, Learner, match_state_examples, out_of_fold, photobomb_examples
 from resight.learning.forest import Forest
 from resight.learning.model import PROBABILITIES, Model, decide
 from resight.learning.rules import Rules, set_rules
 from resight.learning.split import FOLDS
-from resight.matching.features import Features
-from resight.runtime.arrays import Floats
+from resight.matching.features import Features, Pair, measure_pairs
+from resight.runtime.arrays import Floats, Indices
+from resight.runtime.cache import Cache
+
+
+def others(fold: int) -> list[int]:
+    return [k for k in range(FOLDS) if k != fold]
 
 
 @dataclass(frozen=True)
 class Folded:
     """One classifier, cross-validated."""
 
-    examples: Examples
-    settings: ForestSettings
-    seed: int
-    forests: tuple[Forest, ...]  # the k-th did not see fold k
+    learner: Learner
     importances: Floats
     shares: dict[str, Floats]  # out of fold, per view and row of the pair table
 
     @classmethod
-    def of(
-        cls, examples: Examples, settings: ForestSettings, seed: int, table: pd.DataFrame, names: list[str]
-    ) -> "Folded":
-        fits = [examples.fit(settings, seed, [k for k in range(FOLDS) if k != fold]) for fold in range(FOLDS)]
-        forests, importances = zip(*fits, strict=True)
-        return cls(examples, settings, seed, forests, np.mean(importances, axis=0), out_of_fold(forests, table, names))
+    def of(cls, learner: Learner, table: pd.DataFrame, names: list[str]) -> "Folded":
+        fits = [learner.fit(others(fold)) for fold in range(FOLDS)]
+        importances = np.mean([fit.importances for fit in fits], axis=0)
+        return cls(learner, importances, out_of_fold([fit.forest for fit in fits], table, names))
 
-    def final(self) -> Forest:
-        return self.examples.fit(self.settings, self.seed, range(FOLDS))[0]
+    def forests(self) -> tuple[Forest, ...]:
+        """The k-th did not see fold k."""
+        return tuple(self.learner.fit(others(fold)).forest for fold in range(FOLDS))
 
 
 @dataclass(frozen=True)
@@ -68,18 +70,31 @@ class Trial:
             parts.append(part.assign(p_photobomb=photobomb, flagged=flagged, decision=decision))
         return pd.concat(parts).sort_index()
 
+    def p_positive(self, pairs: Sequence[Pair], folds: Indices) -> Floats:
+        """For pairs outside the table, each by the forest that did not see the given fold."""
+        measured = measure_pairs(pairs, self.features, self.match_state.learner.cache).assign(fold=folds)
+        shares = out_of_fold(self.match_state.forests(), measured, self.features.names)["given"]
+        return self.rules().calibration.apply(shares)[:, 0]
+
     def model(self) -> Model:
         """Both forests fitted on every fold."""
         rules = self.rules()
-        guards = () if rules.thresholds.reject is None else self.match_state.forests
-        return Model(
-            self.features, self.match_state.final(), self.photobomb.final(), rules.calibration, rules.thresholds, guards
-        )
+        match_state, photobomb = (each.learner.fit(range(FOLDS)).forest for each in (self.match_state, self.photobomb))
+        guards = () if rules.thresholds.reject is None else self.match_state.forests()
+        return Model(self.features, match_state, photobomb, rules.calibration, rules.thresholds, guards)
 
 
 def run_trial(
-    table: pd.DataFrame, features: Features, settings: ForestSettings, budget: Budget, encounter_gap: float, seed: int
+    table: pd.DataFrame,
+    features: Features,
+    settings: ForestSettings,
+    budget: Budget,
+    encounter_gap: float,
+    seed: int,
+    cache: Cache,
 ) -> Trial:
-    names = features.names
-    tasks = match_state_examples(table, names, encounter_gap), photobomb_examples(table, names)
-    return Trial(table, features, budget, *(Folded.of(examples, settings, seed, table, names) for examples in tasks))
+    match_state = Learner(match_state_examples(table, features.names, encounter_gap), settings, seed, cache)
+    photobomb = Learner(photobomb_examples(table, features.names), replace(settings, dimensions=None), seed, cache)
+    return Trial(
+        table, features, budget, *(Folded.of(each, table, features.names) for each in (match_state, photobomb))
+    )

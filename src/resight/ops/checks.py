@@ -18,6 +18,10 @@ from resight.runtime.errors import InputError
 from resight.runtime.files import bundled
 
 
+class ChecksFailed(InputError):
+    """The pair table broke an expectation."""
+
+
 @dataclass(frozen=True)
 class Check:
     suite: str
@@ -73,7 +77,7 @@ def enforce(checks: list[Check], pairs: int, report: Path) -> None:
             for advice, (first, *more) in failed.items()
         ]
         opening = "The pair table failed its checks, so nothing was trained or registered."
-        raise InputError("\n".join([opening, *lines, f"The run's {report.name} has the details: `resight ui`."]))
+        raise ChecksFailed("\n".join([opening, *lines, f"The run's {report.name} has the details: `resight ui`."]))
 
 
 def _views(table: pd.DataFrame) -> dict[str, pd.DataFrame]:

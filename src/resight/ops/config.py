@@ -1,16 +1,8 @@
-"""From Hydra's files and overrides to checked settings."""
+"""The settings of a run, and what each may be."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from hydra import compose, initialize_config_dir
-from hydra.errors import HydraException
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
-
-from resight.runtime.errors import InputError
-from resight.runtime.files import bundled
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Counts = Annotated[list[NonNegativeInt], Field(min_length=4, max_length=4)]
@@ -55,6 +47,24 @@ class ModelConfig(Section):
     n_estimators: PositiveInt
     min_samples_leaf: PositiveInt
     criterion: Literal["entropy", "gini"]
+    dimensions: PositiveInt | None
+
+
+class NoTuning(Section):
+    kind: Literal["none"]
+
+
+class GridTuning(Section):
+    kind: Literal["grid"]
+    ratio_thresholds: list[Ratios]
+    n_estimators: list[PositiveInt]
+    min_samples_leaf: list[PositiveInt]
+
+
+class ReportConfig(Section):
+    queries: NonNegativeInt
+    gallery: NonNegativeInt
+    pruning_curve: bool
 
 
 class BudgetConfig(Section):
@@ -79,28 +89,19 @@ class Config(Section):
     features: FeaturesConfig
     sampling: SamplingConfig
     model: ModelConfig
+    tuning: NoTuning | GridTuning = Field(discriminator="kind")
     budget: BudgetConfig
+    report: ReportConfig
     checks: ChecksConfig
     compute: ComputeConfig
 
-
-def load_config(overrides: Sequence[str]) -> Config:
-    try:
-        with initialize_config_dir(str(bundled("conf")), version_base="1.3"):
-            return Config.model_validate(OmegaConf.to_container(compose("train", list(overrides)), resolve=True))
-    except (HydraException, OmegaConfBaseException) as error:
-        cause = str(error).partition("\nConfig search path")[0].partition("\nTo append")[0].strip()
-        raise InputError(
-            f"Bad setting: {cause}\nThe settings are: {', '.join(flatten(load_config([]).model_dump()))}."
-        ) from error
-    except ValidationError as error:
-        faults = [f"{'.'.join(map(str, fault['loc']))}={fault['input']!r}: {fault['msg']}" for fault in error.errors()]
-        raise InputError("Bad setting: " + "\nBad setting: ".join(faults)) from error
+    def flat(self) -> dict[str, Any]:
+        """The settings under their dotted keys."""
+        return _flatten(self.model_dump())
 
 
-def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under their dotted keys."""
+def _flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in tree.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat

@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,6 +25,7 @@ class Run:
     store: Store
     id: str
     experiment: str
+    tags: Mapping[str, str]
     folder: Path  # what is written here becomes the run's artifacts, however it ends
 
     def log(
@@ -37,6 +38,9 @@ class Run:
             [Param(name, str(value)) for name, value in params.items()],
             [RunTag(name, str(value)) for name, value in tags.items()],
         )
+
+    def child(self, name: str) -> AbstractContextManager["Run"]:
+        return start_run(self.store, self.experiment, name, {**self.tags, "mlflow.parentRunId": self.id})
 
     def log_models(self, verifier: Verifier) -> dict[str, LoggedModel]:
         """Both models, as code and data with no pickle. Each holds the whole verifier and differs in its outputs."""
@@ -67,14 +71,14 @@ class Run:
 
 
 @contextmanager
-def start_run(store: Store, experiment: str, name: str, tags: Mapping[str, str] = {}) -> Iterator[Run]:
+def start_run(store: Store, experiment: str, name: str, tags: Mapping[str, str]) -> Iterator[Run]:
     """A run that is marked finished only once its artifacts are stored."""
-    client, experiment_id = store.client, store.experiment(experiment)
-    run_id, status = client.create_run(experiment_id, tags=dict(tags), run_name=name).info.run_id, "FAILED"
+    client = store.client
+    run_id, status = client.create_run(experiment, tags=dict(tags), run_name=name[:200]).info.run_id, "FAILED"
     with TemporaryDirectory() as folder:
         try:
             try:
-                yield Run(store, run_id, experiment_id, Path(folder))
+                yield Run(store, run_id, experiment, tags, Path(folder))
             finally:
                 client.log_artifacts(run_id, folder)
             status = "FINISHED"

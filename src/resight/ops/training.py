@@ -7,34 +7,26 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
-import yaml
 from joblib import parallel_config
 
+import resight
 from resight.data.herd.survey import Herd, write_herd
-from resight.data.pairs import read_pairs
-from resight.data.table import read_annotations
-from resight.evaluation.caveats import caveats
-from resight.evaluation.metrics import measure_trial
-from resight.learning.budget import Budget
-from resight.learning.fitting import ForestSettings
-from resight.learning.labels import gather
-from resight.learning.orientation import choose_orientation
-from resight.learning.pair_table import build_pair_table
-from resight.learning.sampling import Sampling, rank_folds
-from resight.learning.split import Split, split_animals
-from resight.learning.trial import Trial, run_trial
-from resight.matching.features import Features
-from resight.ops.config import Config, flatten, load_config
+from resight.evaluation.comparison import training_record
+from resight.learning.labels import read_population
+from resight.learning.split import split_animals
+from resight.ops.composition import describe, load_configs, read_layer
 from resight.ops.registry import DEMO, register
 from resight.ops.store import Store
-from resight.ops.tracking import Run, start_run
+from resight.ops.tracking import start_run
 from resight.runtime.cache import Cache, computed
 from resight.runtime.errors import InputError
 from resight.verifier import Verifier
-from resight.vision.description import Extractor
 
 log = logging.getLogger("resight")
+
+File = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -46,113 +38,90 @@ class TrainingResult:
     run_id: str
     metrics: dict[str, float]
     notes: list[str]
+    candidates: list[dict[str, Any]]  # of a sweep or grid search, best first
 
 
 def train(
-    data: str | PathLike[str] | None = None,
+    data: File | None = None,
     *,
-    pairs: str | PathLike[str] | None = None,
+    pairs: File | Sequence[File] | None = None,
     name: str | None = None,
     overrides: Sequence[str] = (),
+    config: File | None = None,
+    like: File | None = None,
+    multirun: bool = False,
     promote: bool = True,
     where: Mapping[str, str] | None = None,
     skip_bad: bool = False,
 ) -> TrainingResult:
     """Train and register both models on an annotation table or, without one, on the synthetic herd in `./demo`.
 
-    `overrides` are Hydra's, such as `"model.n_estimators=64"`.
+    Settings come from the model `like`, then the YAML file `config`, then Hydra `overrides` such as
+    `"model.n_estimators=64"`. With `multirun`, an override may list several values to sweep.
     """
-    config, store, cache, before = load_config(overrides), Store.locate(), Cache.default(), computed.copy()
-    name = _model_name(name, data, store)
-    with parallel_config(n_jobs=config.compute.workers):
+    layers = [] if like is None else [resight.load(like).card["config"] | {"compute": {}}]
+    layers += [] if config is None else [read_layer(Path(config))]
+    configs, store, cache = load_configs(overrides, multirun=multirun, layers=layers), Store.locate(), Cache.default()
+    first, name, before = next(iter(configs.values())), _model_name(name, data, store), computed.copy()
+    labels = [Path(each) for each in ([pairs] if isinstance(pairs, str | PathLike) else pairs or [])]
+    with parallel_config(n_jobs=first.compute.workers):
         if data is None:
             log.info("Drawing the synthetic herd in demo/")
-            data, herd_pairs = write_herd(Herd(**config.data.herd.model_dump()), Path(DEMO), cache)
-            pairs = pairs or herd_pairs
-        table = read_annotations(data, where=where, skip_bad=skip_bad)
-        explicit = (
-            None if pairs is None else read_pairs(Path(pairs), table["image_id"], labelled=True, skip_bad=skip_bad)
+            data, reviewed = write_herd(Herd(**first.data.herd.model_dump()), Path(DEMO), cache)
+            labels.insert(0, reviewed)
+        split = split_animals(read_population(data, labels, first.data.encounter_gap, where, skip_bad))
+        log.info(
+            "Training %s on %d annotations of %d animals", name, len(split.fold), len(set(split.population.animal))
         )
-        split = split_animals(gather(table, explicit, config.data.encounter_gap))
-        size = {"annotations": len(split.fold), "animals": len(set(split.population.animal))}
-        log.info("Training %s on %d annotations of %d animals", name, *size.values())
+        from resight.ops.study import Study  # Great Expectations takes seconds to import, and bad input should not wait
 
+        study, sweeping = Study(name, split, cache), multirun or len(configs) > 1
+        title = f"sweep of {len(configs)}" if sweeping else describe(first)
         with store.reporting():
             store.prepare()
-            tags = {"fingerprint": split.fingerprint, "data": str(Path(data).absolute())}
-            with start_run(store, name, " ".join(overrides)[:200] or "defaults", tags) as run:
-                trial, notes = _try(config, split, run, cache)
-                metrics = measure_trial(trial) | {f"data/{kind}": count for kind, count in size.items()}
-                metrics |= {
-                    f"computed/{kind}": (computed - before)[kind] for kind in ("descriptions", "matches", "features")
-                }
-                run.log(metrics=metrics, tags={"mlflow.note.content": "\n\n".join(notes)})
+            with start_run(
+                store,
+                store.experiment(name),
+                title,
+                {"fingerprint": split.fingerprint, "data": str(Path(data).absolute())},
+            ) as run:
+                winner = study.sweep(configs, run) if sweeping else study.explore(first, title, run)
+                metrics, notes = study.report(winner, run, before, final=True)
                 log.info("Fitting on everything")
                 card = {
                     "model_version": f"{name}/{run.id}",
                     "run_id": run.id,
                     "trained": datetime.now(UTC).isoformat(timespec="seconds"),
                     "fingerprint": split.fingerprint,
-                    "config": config.model_dump(),
+                    "config": winner.config.model_dump(),
                     "metrics": metrics,
                     "notes": notes,
                 }
-                models = run.log_models(Verifier(replace(trial.model(), card=card)))
+                model = replace(winner.trial.model(), card=card, record=training_record(split, winner.assessed))
+                models = run.log_models(Verifier(model))
             tags = {
                 "average_precision": repr(metrics["average_precision"]),
                 "fingerprint": split.fingerprint,
-                "budget": f"false_match={config.budget.false_match}, missed_match={config.budget.missed_match}",
-                "features": config.features.kind,
-                "photobomb_examples": "real" if "photobomb/mcc" in metrics else "made",
+                "budget": ", ".join(f"{kind}={share}" for kind, share in winner.config.budget),
+                "features": winner.config.features.kind,
+                "photobomb_examples": "made" if "photobomb_made/mcc" in metrics else "real",
             }
             outcome = register(store, name, models, tags, may_promote=promote)
             run.log(tags={"model_version": f"{name}:{outcome.version}"})
-    return TrainingResult(name, outcome.version, outcome.alias, outcome.why, run.id, metrics, notes)
+    rivals = [] if winner.rivals is None else winner.rivals.to_dict("records")
+    return TrainingResult(name, outcome.version, outcome.alias, outcome.why, run.id, metrics, notes, rivals)
 
 
-def _try(config: Config, split: Split, run: Run, cache: Cache) -> tuple[Trial, list[str]]:
-    """Build, check and cross-validate the pair table for one config."""
-    from resight.ops.checks import check_pair_table, enforce
-
-    run.log(params=flatten(config.model_dump()))
-    (run.folder / "config.yaml").write_text(yaml.safe_dump(config.model_dump(), sort_keys=False))
-    extractor, stable = (
-        Extractor(config.features.orientation, config.features.chip_size, config.features.keypoints),
-        True,
-    )
-    if extractor.orientation == "auto":
-        log.info("Choosing how to orient keypoints")
-        orientation, stable = choose_orientation(split, extractor, cache)
-        extractor = replace(extractor, orientation=orientation)
-    run.log(params={"chosen.orientation": extractor.orientation})
-    features = Features(extractor, tuple(config.features.ratio_thresholds), config.features.kind)
-
-    log.info("Describing and ranking photos (keypoint orientation: %s)", extractor.orientation)
-    ranking = rank_folds(split, extractor, cache)
-    log.info("Comparing pairs")
-    table = build_pair_table(split, ranking, features, Sampling(**config.sampling.model_dump()), config.seed, cache)
-    table.to_parquet(run.folder / "pair_table.parquet")
-    log.info("Checking %d pairs", len(table))
-    enforce(check_pair_table(table, features.names, config.checks), len(table), run.folder / "data_checks.html")
-    log.info("Cross-validating")
-    settings, budget = ForestSettings(**config.model.model_dump()), Budget(**config.budget.model_dump())
-    trial = run_trial(table, features, settings, budget, config.data.encounter_gap, config.seed)
-    unstable = ["The choice of keypoint orientation was close, so the scores are slightly optimistic."] * (not stable)
-    return trial, caveats(split, trial) + unstable
-
-
-def _model_name(name: str | None, data: str | PathLike[str] | None, store: Store) -> str:
+def _model_name(name: str | None, data: File | None, store: Store) -> str:
     if name is None:
         if store.database is None:
             raise InputError(
-                "Give the model a name with --name: on a shared server, a folder's name may be someone else's model."
+                "Give the model a --name: on a shared server, a folder's name may be someone else's model."
             )
         if data is None:
             return DEMO
         path = Path(data).absolute()
         name = re.sub(r"[^\w.-]+", "-", (path if path.is_dir() else path.parent).resolve().name)
     if not re.fullmatch(r"[\w.-]{1,100}", name):
-        raise InputError(
-            f"{name!r} cannot name a model. Give --name up to 100 letters, digits, dots, hyphens and underscores."
-        )
+        raise InputError(f"{name!r} cannot name a model. Give --name up to 100 letters, digits, dots, - and _.")
     return name

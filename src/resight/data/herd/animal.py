@@ -88,7 +88,7 @@ def coat(species: str, seed: tuple[int, ...]) -> Picture:
         bends = 1.2 * smooth_noise(common, 30) + 1.3 * smooth_noise(own, 45) + 0.6 * smooth_noise(own, 17)
         field = (1 - legs) * np.sin(phase + bends) + legs * np.sin(y / 2.2 + bends) + 0.2 * smooth_noise(own, 12)
     else:
-        speckle = 0.55 * common.standard_normal(x.shape, np.float32) + 0.85 * own.standard_normal(x.shape, np.float32)
+        speckle = 0.75 * common.standard_normal(x.shape, np.float32) + 0.65 * own.standard_normal(x.shape, np.float32)
         band = cv2.GaussianBlur(speckle, (0, 0), 3.2) - cv2.GaussianBlur(speckle, (0, 0), 4.5)
         field = band / band.std() - 0.6
     dark = np.clip(128 + 500 * field, 0, 255).astype(int)
@@ -113,15 +113,15 @@ def draw_animal(species: str, seed: tuple[int, ...], rng: Generator) -> Picture:
     return shade(sprite, np.clip(0.55 + 0.45 * bulk + 6 * np.gradient(bulk, axis=0), 0.3, 1.1))
 
 
-def bend(sprite: Picture, rng: Generator) -> Picture:
+def bend(sprite: Picture, rng: Generator, amount: float) -> Picture:
     """The sprite with its body flexed, turned a little from the camera, and tilted."""
     x, y = grid()
-    turn = rng.uniform(0, 0.3)
+    turn = rng.uniform(0, 0.45 * amount)
     across = (x - WIDTH / 2) * (1 + turn) + rng.normal(0, 0.08) * (y - HEIGHT / 2)
-    depth = 1 + rng.choice([-1, 1]) * turn * across / WIDTH
+    depth = 1 + rng.choice([-1, 1]) * turn * across / (1.5 * WIDTH)
     x, y = WIDTH / 2 + across * depth, HEIGHT / 2 + (y - HEIGHT / 2) * depth + rng.normal(0, 0.07) * across
-    flex = rng.uniform(2, 6)
-    x, y = ((axis + flex * smooth_noise(rng, 75)).astype(np.float32) for axis in (x, y))
+    flex = rng.uniform(3, 9) * amount
+    x, y = ((axis + flex * smooth_noise(rng, 65)).astype(np.float32) for axis in (x, y))
     return cv2.remap(sprite, x, y, cv2.INTER_LINEAR)
 
 

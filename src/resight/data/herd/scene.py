@@ -22,15 +22,16 @@ class Shot:
     frame: int
     companion: int | None = None  # an animal that stands partly in the frame
     hidden: bool = False  # by leaves or by blur, beyond recognition
-    cropped: bool = False  # to the animal's box
+    portrait: bool = False  # sharp, in the open, and cropped to the animal
 
 
 def photograph(shot: Shot) -> Arrays:
     """The photo as `jpeg` bytes, and the animal's `box`."""
     place, rng = (np.random.default_rng([shot.seed, shot.animal, shot.encounter, k]) for k in (0, shot.frame + 1))
+    difficulty = 0.2 if shot.portrait else 1.0
 
     def posed(animal: int, zoom: float, x: float, y: float) -> Picture:
-        sprite = bend(draw_animal(shot.species, (shot.seed, animal, shot.side == "left"), rng), rng)
+        sprite = bend(draw_animal(shot.species, (shot.seed, animal, shot.side == "left"), rng), rng, difficulty)
         facing = zoom if shot.side == "left" else -zoom
         return warp(sprite, [[facing, 0, x + (1 - facing) * WIDTH / 2], [0, zoom, y + (1 - zoom) * HEIGHT / 2]])
 
@@ -40,7 +41,7 @@ def photograph(shot: Shot) -> Arrays:
         picture = over(picture, posed(shot.companion, 0.9 * zoom, rng.choice([-1, 1]) * rng.uniform(70, 130), -85))
     picture = over(picture, subject)
     thicket = shot.hidden and rng.random() < 0.5
-    for _ in range(12 if thicket else rng.poisson(0.6)):
+    for _ in range(12 if thicket else rng.poisson(0.9 * difficulty)):
         _plant_bush(
             picture, rng, rng.uniform(150, 420), rng.uniform(140, 220) if thicket else rng.uniform(170, 330), 45
         )
@@ -48,13 +49,13 @@ def photograph(shot: Shot) -> Arrays:
     dapple = np.clip(smooth_noise(rng, 24) * 1.5, 0, 1) * np.clip(grid()[1] / 40 - 3, 0, 1)
     picture = shade(picture, 1 - place.uniform(0, 0.45) * dapple)
     light, haze = place.uniform(0.7, 1.15) * place.uniform(0.97, 1.03, 3), place.uniform(0, 0.3)
-    blur = 8.0 if shot.hidden and not thicket else 0.5 + rng.exponential(0.5)
+    blur = 8.0 if shot.hidden and not thicket else 0.5 + rng.uniform(0, 1.8) * difficulty
     picture = cv2.GaussianBlur(picture, (0, 0), blur)[..., 2::-1] * ((1 - haze) * light).astype(np.float32)
     picture = picture + 150 * haze + 3 * rng.standard_normal((HEIGHT, WIDTH, 1), np.float32)
     x, y, w, h = cv2.boundingRect((subject[..., 3] > 127).astype(np.uint8))
     left, top, right, bottom = rng.integers(5, 30, 4)
     x0, y0, x1, y1 = max(x - left, 0), max(y - top, 0), min(x + w + right, WIDTH), min(y + h + bottom, HEIGHT)
-    picture = picture[y0:y1, x0:x1] if shot.cropped else picture
+    picture = picture[y0:y1, x0:x1] if shot.portrait else picture
     jpeg = cv2.imencode(".jpg", cv2.convertScaleAbs(picture), [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
     return {"jpeg": np.asarray(jpeg), "box": np.array([x0, y0, x1 - x0, y1 - y0])}
 

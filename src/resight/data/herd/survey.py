@@ -23,8 +23,8 @@ DRAWING_VERSION = 1  # keys the cached photos
 
 @dataclass(frozen=True)
 class Herd:
-    animals: int = 48
-    encounters: int = 5  # per animal
+    animals: int
+    encounters: int  # per animal
     seed: int = 0
 
 
@@ -34,7 +34,7 @@ def write_herd(herd: Herd, folder: Path, cache: Cache) -> tuple[Path, Path]:
     Beside them go three cropped photos of animals outside the herd: `a.jpg` and `b.jpg` of one, `c.jpg` of another.
     """
     shots, rows = zip(*_sightings(herd), strict=True)
-    stranger = Shot(herd.seed, SPECIES[0], herd.animals, "left", 0, 0, cropped=True)
+    stranger = Shot(herd.seed, SPECIES[0], herd.animals, "left", 0, 0, portrait=True)
     examples = {
         "a.jpg": stranger,
         "b.jpg": replace(stranger, encounter=1),
@@ -48,8 +48,11 @@ def write_herd(herd: Herd, folder: Path, cache: Cache) -> tuple[Path, Path]:
     for path, photo in zip([*table["path"], *examples], photos, strict=True):
         write_whole(folder / path, photo["jpeg"].tobytes())
     table["bbox"] = [str(photo["box"].tolist()) for photo in photos[: len(shots)]]
+    sided = set(table.loc[table["viewpoint"].notna(), "image_id"])
     write_sheet(table, folder / "annotations.csv")
-    write_sheet(_reviewed_pairs(dict(zip(table["image_id"], shots, strict=True)), herd.seed), folder / "pairs.csv")
+    write_sheet(
+        _reviewed_pairs(dict(zip(table["image_id"], shots, strict=True)), sided, herd.seed), folder / "pairs.csv"
+    )
     return folder / "annotations.csv", folder / "pairs.csv"
 
 
@@ -67,7 +70,7 @@ def _sightings(herd: Herd) -> list[tuple[Shot, dict[str, Any]]]:
             side = "left" if rng.random() < 0.8 else "right"
             time = datetime(2024, 1, 1, 7) + timedelta(days=int(rng.integers(365)), minutes=int(rng.integers(600)))
             latitude, longitude = rng.normal(home, 0.04).round(5) if rng.random() < 0.7 else (None, None)
-            dated, sided = rng.random() < 0.85, rng.random() < 0.9 or side == "right"
+            dated, sided = rng.random() < 0.85, rng.random() < 0.9
             for frame in range(1 + (rng.random() < 0.4)):
                 kind = rng.random()
                 companion = animal ^ 1 if kind < 0.12 else None
@@ -88,13 +91,13 @@ def _sightings(herd: Herd) -> list[tuple[Shot, dict[str, Any]]]:
     return sightings
 
 
-def _reviewed_pairs(shots: dict[str, Shot], seed: int) -> pd.DataFrame:
+def _reviewed_pairs(shots: dict[str, Shot], sided: set[str], seed: int) -> pd.DataFrame:
     """What names and viewpoints cannot say: which pairs are photobombs, and which show too little to compare."""
     rng, rows = np.random.default_rng(seed), []
     for (a, one), (b, other) in combinations(shots.items(), 2):
-        if one.side != other.side or one.species != other.species:
+        if one.species != other.species or (one.side != other.side and {a, b} <= sided):
             continue
-        if one.hidden or other.hidden:
+        if one.hidden or other.hidden or one.side != other.side:
             if one.animal == other.animal or rng.random() < 0.1:  # nobody reviews every pair of strangers
                 rows.append((a, b, "incomparable", False))
         elif one.companion == other.animal or other.companion == one.animal:

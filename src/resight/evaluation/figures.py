@@ -1,0 +1,140 @@
+"""The figures of a run."""
+
+import io
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from sklearn.metrics import roc_auc_score, roc_curve
+
+from resight.evaluation.metrics import Classified
+from resight.learning.rules import mcc_by_threshold
+
+OURS, BASELINE, WARM = "#0b62b0", "#8c959f", "#d1600a"
+
+
+def panels(draw: Callable[[Axes, Any], None], items: Sequence[Any], across: int = 2, height: float = 3.5) -> bytes:
+    """A PNG with one panel per item."""
+    across = min(across, len(items))
+    down = -(-len(items) // across)
+    figure = Figure(figsize=(10 if across > 1 else 6.5, height * down), layout="constrained")
+    for k, item in enumerate(items, 1):
+        axes = figure.add_subplot(down, across, k)
+        axes.spines[["top", "right"]].set_visible(False)
+        draw(axes, item)
+        axes.title.set_fontsize(11)
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend(frameon=False, fontsize=9)
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=96)
+    return png.getvalue()
+
+
+def confusion(axes: Axes, result: Classified) -> None:
+    counts = result.confusion()
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (row, column), count in np.ndenumerate(counts):
+        axes.text(
+            column, row, f"{count:,}", ha="center", va="center", color="white" if shares[row, column] > 0.5 else "black"
+        )
+    axes.set_xticks(range(len(counts)), result.classes)
+    axes.set_yticks(range(len(counts)), result.classes)
+    axes.set(title=result.title, xlabel="predicted", ylabel="labelled")
+
+
+def roc(axes: Axes, result: Classified) -> None:
+    truth = result.truth == 0
+    for name, score, colour in (("resight", result.score, OURS), ("LNBNN", result.lnbnn, BASELINE)):
+        if score is not None:
+            axes.plot(
+                *roc_curve(truth, score)[:2], color=colour, label=f"{name}, AUC {roc_auc_score(truth, score):.3f}"
+            )
+    axes.set_xscale("symlog", linthresh=0.001, linscale=0.3)
+    axes.set_xticks([0, 0.001, 0.01, 0.1, 1], ["0", "0.1%", "1%", "10%", "100%"])
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set(
+        title=result.title,
+        xlabel="other pairs taken for it",
+        ylabel=f"{result.classes[0]} pairs found",
+        xlim=(0, 1),
+        ylim=(0, 1.02),
+    )
+
+
+def histogram(axes: Axes, item: tuple[Classified, bool]) -> None:
+    result, baseline = item
+    score = result.lnbnn if baseline and result.lnbnn is not None else result.score
+    for rows, name, colour in ((result.truth != 0, "other", BASELINE), (result.truth == 0, result.classes[0], OURS)):
+        axes.hist(
+            score[rows], np.histogram_bin_edges(score, 30).tolist(), color=colour, alpha=0.65, label=name, log=True
+        )
+    axes.set(title=result.title, xlabel="LNBNN score" if baseline else "forest score", ylabel="pairs")
+
+
+def importances(axes: Axes, item: tuple[str, pd.Series]) -> None:
+    title, values = item
+    top = values.nlargest(12)[::-1]
+    axes.barh(top.index, top, color=OURS)
+    axes.tick_params(axis="y", labelsize=8)
+    axes.set(title=title, xlabel="mean decrease in impurity")
+
+
+def photobomb_threshold(axes: Axes, item: tuple[Classified, float | None]) -> None:
+    result, veto = item
+    axes.plot(*mcc_by_threshold(result.score, result.truth == 0), color=OURS)
+    if veto is not None:
+        axes.axvline(veto, color=WARM, linestyle="--", label=f"veto above {veto:.2f}")
+    axes.set(title=result.title, xlabel="threshold", ylabel="MCC", xlim=(0, 1))
+
+
+def reliability(axes: Axes, item: tuple[Classified, pd.Series]) -> None:
+    result, calibrated = item
+    axes.plot([0, 1], [0, 1], color="#d0d7de")
+    for name, score, colour in (("forest", result.score, BASELINE), ("calibrated", calibrated.to_numpy(), OURS)):
+        pairs = pd.DataFrame({"said": score, "was": result.truth == 0})
+        bins = pairs.groupby(np.minimum(score * 10, 9).astype(int)).mean()
+        axes.plot(
+            bins["said"],
+            bins["was"],
+            "o-",
+            color=colour,
+            label=f"{name}, Brier score {np.mean((score - pairs['was']) ** 2):.4f}",
+        )
+    axes.set(title=result.title, xlabel="probability of a match", ylabel="share that were matches")
+
+
+def budget(axes: Axes, curve: pd.DataFrame) -> None:
+    axes.plot(curve["factor"], curve["positives_accepted"], "o-", color=OURS, label="true matches accepted")
+    axes.plot(curve["factor"], curve["automatic"], "o-", color=WARM, label="all pairs decided")
+    axes.axvline(1, color=BASELINE, linestyle="--", label="this model's budget")
+    axes.set(xscale="log", xlabel="budget: false matches, missed matches", ylim=(0, 1.02))
+    budgets = curve[["false_match_budget", "missed_match_budget"]].to_numpy() * 100
+    axes.set_xticks(curve["factor"], [f"{false:.3g}%\n{missed:.3g}%" for false, missed in budgets])
+    axes.minorticks_off()
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def cmc(axes: Axes, curve: pd.DataFrame) -> None:
+    for column, name, colour in (("reranked", "re-ranked by resight", OURS), ("lnbnn", "LNBNN", BASELINE)):
+        axes.plot(
+            curve["rank"],
+            curve[column],
+            "o-",
+            markersize=3,
+            color=colour,
+            label=f"{name}: {curve[column][0]:.0%} at rank 1",
+        )
+    axes.set(xlabel="rank", ylabel=f"share of {curve['queries'][0]} queries matched", xticks=[1, 5, 10, 15, 20])
+    axes.set_ylim(max(curve[["lnbnn", "reranked"]].min(axis=None) - 0.1, 0), 1.01)
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def pruning(axes: Axes, curve: pd.DataFrame) -> None:
+    axes.plot(curve["dimensions"], curve["mcc"], "o-", color=OURS)
+    axes.set(title="Match state, ranked sample", xscale="log", xlabel="features kept", ylabel="MCC")
+    axes.set_xticks([1, 2, 5, 10, 25, 50, 100], ["1", "2", "5", "10", "25", "50", "100"])

@@ -1,0 +1,91 @@
+"""Choosing among trials on the same folds, and scoring that choice on folds that it never saw."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.metrics import average_precision_score
+
+from resight.learning.rules import photobomb_rows
+from resight.learning.split import FOLDS
+from resight.learning.trial import Folded, Trial, others
+from resight.runtime.arrays import Floats, Mask
+
+
+@dataclass(frozen=True)
+class Task:
+    """How a classifier is scored: the average precision of one class, on some rows of the pair table."""
+
+    folded: Folded
+    column: int
+    truth: Mask
+    rows: Mask
+
+    def score(self, shares: Floats, rows: Mask) -> float:
+        rows = rows & self.rows
+        return (
+            float(average_precision_score(self.truth[rows], shares[rows, self.column]))
+            if self.truth[rows].any()
+            else 0.0
+        )
+
+
+def match_state_task(trial: Trial) -> Task:
+    return Task(
+        trial.match_state, 0, (trial.table["label"] == "positive").to_numpy(), trial.table["evaluation"].to_numpy()
+    )
+
+
+def photobomb_task(trial: Trial) -> Task:
+    return Task(trial.photobomb, 1, trial.table["photobomb"].to_numpy(), photobomb_rows(trial.table))
+
+
+def choose(trials: Sequence[Trial], match_state: Sequence[float], photobomb: Sequence[float]) -> tuple[int, int]:
+    """By those scores: the best match-state model, and the best photobomb model with the same features."""
+    best = int(np.argmax(match_state))
+    alike = [best, *(k for k, trial in enumerate(trials) if trial.features == trials[best].features)]
+    return best, max(alike, key=lambda k: photobomb[k])
+
+
+def outer_score(task: Task) -> float:
+    return task.score(task.folded.shares["given"], task.rows)
+
+
+def combine(match_state: Trial, photobomb: Trial) -> Trial:
+    """The first trial, with the photobomb model of the second."""
+    return replace(
+        match_state, photobomb=Folded.of(photobomb.photobomb.learner, match_state.table, match_state.features.names)
+    )
+
+
+def nested(trials: Sequence[Trial], winner: Trial) -> Trial:
+    """`winner`, with each fold predicted by the trials that a search of the other two folds would choose.
+
+    The trials' pair tables must have the same rows.
+    """
+    scores = [np.array([_inner_scores(trial, task) for trial in trials]) for task in (match_state_task, photobomb_task)]
+    chosen = [choose(trials, *(score[:, fold].tolist() for score in scores)) for fold in range(FOLDS)]
+    fold = winner.table["fold"].to_numpy()
+
+    def stitch(into: Folded, sources: list[Folded]) -> Folded:
+        return replace(
+            into,
+            shares={view: np.choose(fold[:, None], [each.shares[view] for each in sources]) for view in into.shares},
+        )
+
+    return replace(
+        winner,
+        match_state=stitch(winner.match_state, [trials[k].match_state for k, _ in chosen]),
+        photobomb=stitch(winner.photobomb, [trials[k].photobomb for _, k in chosen]),
+    )
+
+
+def _inner_scores(trial: Trial, task_of: Callable[[Trial], Task]) -> list[float]:
+    """For each fold, the score from training on one of the other two and testing on the other, both ways."""
+    task, fold, vectors = task_of(trial), trial.table["fold"].to_numpy(), trial.table[trial.features.names].to_numpy()
+    shares = [task.folded.learner.fit([k]).forest.predict(vectors) for k in range(FOLDS)]
+    scores = []
+    for outer in range(FOLDS):
+        first, second = others(outer)
+        scores.append(task.score(np.where((fold == first)[:, None], shares[second], shares[first]), fold != outer))
+    return scores

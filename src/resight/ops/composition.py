@@ -1,0 +1,137 @@
+"""From Hydra's files and overrides to the configs that a command tries."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice, product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra import compose, initialize_config_dir
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import ValidationError
+
+from resight.ops.config import Config
+from resight.runtime.errors import InputError
+from resight.runtime.files import bundled
+
+MAX_CANDIDATES = 500
+_SHORT = {"model.n_estimators": "trees", "model.min_samples_leaf": "leaf", "features.ratio_thresholds": "ratios"}
+
+
+def load_configs(
+    overrides: Sequence[str], *, multirun: bool = False, layers: Sequence[Mapping[str, Any]] = ()
+) -> dict[str, Config]:
+    """Each config to try, under a short label: one, or in a sweep every combination.
+
+    `layers` are settings that go over the bundled files and under the `overrides`. An experiment or a layer
+    may sweep too, through Hydra's `hydra.sweeper.params`.
+    """
+    try:
+        with initialize_config_dir(str(bundled("conf")), version_base="1.3"):
+            typed = _choices(overrides)
+            if not multirun and (several := [key for key, values in typed.items() if len(values) > 1]):
+                raise InputError(
+                    f"{several[0]} has several values. Add -m to sweep them, or write a list as [0.8,1.0]."
+                )
+            for k, layer in enumerate(layers):
+                own = {key: value for key, value in layer.items() if key not in typed}  # a typed group replaces its own
+                ConfigStore.instance().store("given", own, group=f"layer{k}", package="_global_")
+            stacked = [f"+layer{k}=given" for k in range(len(layers))]
+            first = compose("train", [*stacked, *(values[0] for values in typed.values())], return_hydra_config=True)
+            filed = _choices([f"{key}={value}" for key, value in (first.hydra.sweeper.params or {}).items()])
+            choices = filed | typed
+            _limit([len(values) for values in choices.values()])
+            configs = [_validate(compose("train", [*stacked, *each])) for each in product(*choices.values())]
+    except (HydraException, OmegaConfBaseException) as error:
+        cause = str(error).partition("\nConfig search path")[0].partition("\nTo append")[0].strip()
+        raise InputError(f"Bad setting: {cause}\nThe settings are: {', '.join(load_config().flat())}.") from error
+    if any(config.data != configs[0].data for config in configs):
+        raise InputError(
+            "A sweep compares runs on the same pairs, so it cannot vary data.* settings. Train once for each."
+        )
+    return _labelled(configs)
+
+
+def load_config(overrides: Sequence[str] = ()) -> Config:
+    return next(iter(load_configs(overrides).values()))
+
+
+def read_layer(path: Path) -> dict[Any, Any]:
+    """A user's own YAML file of settings."""
+    try:
+        with path.open("rb") as file:
+            loaded = OmegaConf.to_container(OmegaConf.load(file))
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror or error}.") from error
+    except (yaml.YAMLError, OmegaConfBaseException) as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(loaded, dict):
+        raise InputError(f"{path} must hold settings, such as `model: {{n_estimators: 64}}`.")
+    return loaded
+
+
+def grid(config: Config) -> dict[str, Config]:
+    """The candidates of a config's grid search."""
+    axes, configs = config.tuning.model_dump(exclude={"kind"}).values(), []
+    _limit([len(axis) for axis in axes])
+    for ratios, trees, leaf in product(*axes):
+        changes = {"features": {"ratio_thresholds": ratios}, "model": {"n_estimators": trees, "min_samples_leaf": leaf}}
+        configs.append(_validate(OmegaConf.merge(config.model_dump() | {"tuning": {"kind": "none"}}, changes)))
+    return _labelled(configs)
+
+
+def describe(config: Config) -> str:
+    """How a config differs from the defaults, for a run's name."""
+    default = load_config().flat()
+    return _label({key: value for key, value in config.flat().items() if default.get(key, value) != value})
+
+
+def _choices(overrides: Sequence[str]) -> dict[str, list[str]]:
+    """For each key, its overrides with one value each."""
+    choices = {}
+    for override in OverridesParser.create().parse_overrides(list(overrides)):
+        if override.is_sweep_override() and not override.is_discrete_sweep():
+            raise InputError(
+                f"{override.input_line} has no list of values to try. Use commas, or range(start,stop,step)."
+            )
+        if override.is_sweep_override():
+            values = islice(override.sweep_string_iterator(), MAX_CANDIDATES + 1)
+            choices[override.key_or_group] = [f"{override.get_key_element()}={value}" for value in values]
+        else:
+            choices[override.key_or_group] = [str(override.input_line)]
+    return choices
+
+
+def _limit(sizes: list[int]) -> None:
+    if not 0 < prod(sizes) <= MAX_CANDIDATES:
+        raise InputError(f"A sweep or grid must have from 1 to {MAX_CANDIDATES} combinations.")
+
+
+def _validate(composed: DictConfig | Any) -> Config:
+    try:
+        return Config.model_validate(OmegaConf.to_container(composed, resolve=True))
+    except ValidationError as error:
+        faults = [f"{'.'.join(map(str, fault['loc']))}={fault['input']!r}: {fault['msg']}" for fault in error.errors()]
+        raise InputError("Bad setting: " + "\nBad setting: ".join(faults)) from error
+
+
+def _labelled(configs: list[Config]) -> dict[str, Config]:
+    flats = [config.flat() for config in configs]
+    varied = {key for flat in flats for key in flat if any(other.get(key) != flat[key] for other in flats)}
+    return {
+        _label({key: value for key, value in flat.items() if key in varied}): config
+        for flat, config in zip(flats, configs, strict=True)
+    }
+
+
+def _label(settings: dict[str, Any]) -> str:
+    words = [
+        f"{_SHORT.get(key, key.removesuffix('.kind').rpartition('.')[2])}={value}".replace(" ", "")
+        for key, value in settings.items()
+    ]
+    return " ".join(words) or "defaults"

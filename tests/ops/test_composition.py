@@ -1,0 +1,66 @@
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+from resight import InputError
+from resight.ops.composition import describe, grid, load_config, load_configs, read_layer
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("conf/experiment/*.yaml")), ids=lambda path: path.stem)
+def test_every_bundled_experiment_composes_to_something_new(path):
+    assert list(load_configs([f"experiment={path.stem}"]).values()) != [load_config()]
+
+
+def test_a_sweep_is_every_combination_named_by_what_varies():
+    overrides = ["features.ratio_thresholds=[0.8],[0.625,0.8]", "model.n_estimators=range(10,30,10)", "seed=4"]
+    configs = load_configs(overrides, multirun=True)
+    assert list(configs) == [
+        f"ratios={ratios} trees={trees}" for ratios in ("[0.8]", "[0.625,0.8]") for trees in (10, 20)
+    ]
+    assert {config.seed for config in configs.values()} == {4}
+    assert describe(load_config(["model.n_estimators=8", "tuning=grid"])) == "trees=8 tuning=grid"
+
+
+def test_a_typed_value_pins_one_axis_of_an_experiments_sweep():
+    assert len(load_configs(["experiment=sweep"])) == len(grid(load_config(["tuning=grid"]))) == 12
+    assert [
+        config.model.n_estimators for config in load_configs(["experiment=sweep", "model.n_estimators=7"]).values()
+    ] == [7] * 6
+
+
+def test_a_users_file_goes_over_the_bundled_one_of_the_same_name_and_under_typed_settings():
+    Path("train.yaml").write_text("model:\n  n_estimators: 9\n  min_samples_leaf: 2\nbudget: {false_match: 1e-3}\n")
+    (config,) = load_configs(["model.min_samples_leaf=3"], layers=[read_layer(Path("train.yaml"))]).values()
+    assert (config.model.n_estimators, config.model.min_samples_leaf, config.budget.false_match) == (9, 3, 0.001)
+    assert load_config().model.n_estimators == 256
+
+
+def test_a_logged_config_composes_to_itself_and_yields_to_a_typed_group():
+    searched = load_config(["tuning=grid", "seed=3"])
+    assert list(load_configs([], layers=[searched.model_dump()]).values()) == [searched]
+    assert list(load_configs(["tuning=none"], layers=[searched.model_dump()]).values()) == [load_config(["seed=3"])]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "multirun", "cause"),
+    [
+        (["seed=1,2"], False, "Add -m"),
+        (["data.encounter_gap=1,2"], True, "same pairs"),
+        (["seed=range(1000000)"], True, "500 combinations"),
+        (["seed=interval(0,1)"], True, "no list of values"),
+        (["model.n_estimators=5,0"], True, "greater than 0"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_any_run(overrides, multirun, cause):
+    with pytest.raises(InputError, match=cause):
+        load_configs(overrides, multirun=multirun)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("model: {trees: 3}", "model.trees"), ("a: [", "not valid YAML"), ("[3]", "must hold")]
+)
+def test_a_bad_file_names_its_fault(text, cause):
+    Path("mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        load_configs([], layers=[read_layer(Path("mine.yaml"))])

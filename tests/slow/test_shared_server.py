@@ -1,0 +1,92 @@
+import os
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from helpers import SMALL, artifacts, command, free_port, server
+
+import resight
+from resight.ops import registry
+from resight.ops.store import Store
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    port = free_port()
+    arguments = command(
+        "mlflow", "server", "--backend-store-uri", "sqlite:///server.db", "--workers", 1, "--port", port
+    )
+    options = {
+        "cwd": tmp_path_factory.mktemp("server"),
+        "env": os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+    }
+    with server(arguments, f"http://127.0.0.1:{port}/health", **options):
+        yield f"http://127.0.0.1:{port}"
+
+
+@pytest.fixture(params=["server", "new folder"])
+def store(request, address, monkeypatch):
+    if request.param == "server":
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+    return Store.locate()
+
+
+def training(herd, name, *overrides):
+    return command("resight", "train", herd.table, "--pairs", herd.pairs, "--name", name, *SMALL, *overrides)
+
+
+def test_every_command_works_on_a_server(cli, address, herd, verifier, monkeypatch, tmp_path):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+    assert "--name" in cli("train", herd.table).err
+    result = resight.train(
+        herd.table, pairs=herd.pairs, name="shared", overrides=[*SMALL, "model.n_estimators=1,16"], multirun=True
+    )
+    assert {"report.html", "data_checks.html"} <= artifacts(result.run_id)
+    verdict = cli("verify", herd.a, herd.b, "--model", "shared", "--json").json
+    assert (verdict["model_version"], verdict["p_positive"]) == ("shared:1", verifier.verify(herd.a, herd.b).p_positive)
+    for arguments in (["models"], ["promote", "shared", 1], ["export", "--model", "shared", "-o", "m.resight"]):
+        assert cli(*arguments).code == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["m.resight"]
+
+
+def test_two_runs_at_once_leave_the_better_as_champion(store, herd, trained):
+    runs = [subprocess.Popen(training(herd, "race", f"model.n_estimators={trees}")) for trees in (1, 16)]
+    assert [run.wait(300) for run in runs] == [0, 0]
+    versions = [entry for entry in registry.list_versions() if entry["model"].startswith("race:")]
+    assert len(versions) == 2
+    assert max(versions, key=lambda entry: entry["average_precision"])["aliases"] == ["champion"]
+
+    # And with many writers in the same instant.
+    first = store.client.get_model_version("race-match-state", "1")
+    models = dict.fromkeys(
+        ["match-state", "photobomb"],
+        store.client.get_logged_model(store.client.get_run(first.run_id).outputs.model_outputs[0].model_id),
+    )
+    with ThreadPoolExecutor(6) as threads:
+        tags = [first.tags | {"average_precision": str(score)} for score in (2, 7, 3, 6, 4, 5)]
+        list(threads.map(lambda each: registry.register(store, "race", models, each, may_promote=True), tags))
+    champion = store.client.get_model_version_by_alias("race-match-state", "champion")
+    assert champion.tags["average_precision"] == "7"
+    assert (
+        str(store.client.get_model_version_by_alias("race-photobomb", "champion").version)
+        == champion.tags["photobomb_version"]
+    )
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGTERM, "KILLED"), (signal.SIGKILL, "RUNNING")])
+def test_a_killed_run_is_never_promoted(project, herd, stop, status):
+    registry_before = registry.list_versions()
+    with subprocess.Popen(
+        training(herd, "herd", "model.n_estimators=200"), stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as run:
+        assert any("Fitting on everything" in line for line in run.stderr)
+        time.sleep(0.2)
+        os.killpg(run.pid, stop)
+    client = Store.locate().client
+    assert client.search_runs([client.get_experiment_by_name("herd").experiment_id])[0].info.status == status
+    assert registry.list_versions() == registry_before
+    assert resight.load().version == "herd:1"
