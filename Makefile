@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 TABLE := $(if $(DATA),"$(DATA)")
 
-.PHONY: train sweep ui serve bento test test-slow lint bench install pins
+.PHONY: train sweep ui serve bento test test-slow lint bench bench-experiments install pins
 
 train: $(READY)
 	@$(BIN)/resight train $(TABLE) $(ARGS)
@@ -20,7 +20,7 @@ bento: $(READY)
 	@$(BIN)/resight bundle $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest -q -m "not slow" $(ARGS)
+	$(BIN)/pytest -q -n 2 -m "not slow" $(ARGS)
 
 test-slow: $(READY)
 	$(BIN)/pytest -q -m slow $(ARGS)
@@ -33,6 +33,9 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/real_photos.py $(ARGS)
+
+bench-experiments: $(READY)
+	$(BIN)/python benchmarks/experiments.py $(ARGS)
 
 install: $(READY)
 

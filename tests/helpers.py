@@ -24,6 +24,7 @@ needs_shared = pytest.mark.skipif(not (SHARED / "data").is_dir(), reason="the re
 #: Settings that make a run take seconds.
 SMALL = [
     "features.keypoints=250",
+    "features.ratio_thresholds=[1.0]",
     "features.chip_size=260",
     "features.orientation=upright",
     "model.n_estimators=16",

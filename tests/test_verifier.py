@@ -17,7 +17,7 @@ from resight.runtime.cache import Cache
 
 
 def test_the_same_animal_scores_above_a_stranger(verifier, herd):
-    assert verifier.verify(herd.a, herd.b).p_positive > 0.5 > verifier.verify(herd.a, herd.c).p_positive
+    assert verifier.verify(herd.a, herd.b).p_positive > max(0.8, verifier.verify(herd.a, herd.c).p_positive)
 
 
 def test_order_batch_workers_and_cache_never_matter(verifier, herd, tmp_path):

@@ -56,7 +56,7 @@ def test_errors_that_share_an_animal_turn_the_decision_off():
     animals[:8, 0] = 0
     result = cut(-np.arange(400.0), animals, 0.01)
     assert result.score is None
-    assert result.pairs_needed == pytest.approx(3 * 8 / 0.01, rel=0.05)
+    assert result.pairs_needed == pytest.approx(3 * 5 / 0.01, rel=0.05)
 
 
 @given(st.integers(0, 1000))

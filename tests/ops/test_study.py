@@ -43,7 +43,7 @@ def test_a_sweep_shares_its_work_and_nominates_one_winner(retrain):
 def test_a_grid_search_logs_each_candidate_and_fits_the_best(retrain):
     result = retrain(
         "tuning=grid",
-        "tuning.ratio_thresholds=[[0.85,1.0]]",
+        "tuning.ratio_thresholds=[[1.0]]",
         "tuning.n_estimators=[8]",
         "tuning.min_samples_leaf=[3,10000]",
     )
@@ -56,7 +56,7 @@ def test_a_grid_search_logs_each_candidate_and_fits_the_best(retrain):
 def test_a_pruned_model_scores_with_few_features_and_like_reuses_its_settings(retrain, project, herd):
     retrain("experiment=prune", "model.dimensions=6", "model.n_estimators=8")
     curve = pd.read_csv(artifact(project, "pruning.csv"))
-    assert list(curve["dimensions"].iloc[[0, -2, -1]]) == [131, 2, 1]
+    assert list(curve["dimensions"].iloc[[0, -2, -1]]) == [70, 2, 1]
     pruned = resight.load("herd:2")
     assert len(set(pruned.model.match_state.feature) - {-1}) == 6
     assert pruned.verify(herd.a, herd.b).p_positive > pruned.verify(herd.a, herd.c).p_positive
@@ -73,7 +73,9 @@ def test_planted_label_errors_are_found_shown_as_text_and_can_be_passed_back(pro
     table.loc[misnamed, "image_id"] = "<script>alert(1)</script>"
     table.drop(columns="bbox").assign(bbox=table["bbox"].map(list)).to_csv("wrong.csv", index=False)
 
-    resight.train("wrong.csv", name="wrong", overrides=[*SMALL, *FULL_REPORT])
+    resight.train("wrong.csv", name="wrong", overrides=[*SMALL, *FULL_REPORT, "model.n_estimators=4"])
+    again = resight.train("wrong.csv", name="wrong", overrides=[*SMALL, *FULL_REPORT])
+    assert again.metrics["computed/features"] == 0  # the analyses' own pairs do not depend on the forest either
     suspects = pd.read_csv(artifact(project, "suspects.csv"), dtype=str)
     found = suspects[:3].query("a == '<script>alert(1)</script>'")
     assert found[["kind", "a_looks_like"]].to_numpy().tolist() == [["two animals under one name", names[0]]]

@@ -1,5 +1,3 @@
-import logging
-
 import numpy as np
 import pytest
 
@@ -37,9 +35,7 @@ def test_size_is_capped(tmp_path):
     assert 0.5 * cache.max_bytes < sum(path.stat().st_size for path in tmp_path.rglob("*.npz")) <= cache.max_bytes
 
 
-def test_an_unwritable_cache_warns_once_and_goes_on(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("resight"), "handlers", [caplog.handler])
-    monkeypatch.setattr(logging.getLogger("resight"), "propagate", False)
+def test_an_unwritable_cache_warns_once_and_goes_on(tmp_path, caplog):
     (tmp_path / "file").touch()
     for k in range(2):
         assert Cache(tmp_path / "file").fetch("k", digest(k), numbers)["x"][-1] == 999

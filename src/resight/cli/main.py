@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = subcommands[arguments[0]].parse_intermixed_args(arguments[1:])
 
     log = logging.getLogger("resight")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.addHandler(progress := logging.StreamHandler())
     log.setLevel(logging.INFO)
     try:
         result, text = args.run(args)
@@ -33,6 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Stopped. The same command resumes from the cache.", file=sys.stderr)
         return 130
+    finally:
+        log.removeHandler(progress)
     print(json.dumps(result) if args.json else text)
     return 0
 

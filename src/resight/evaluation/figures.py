@@ -17,13 +17,15 @@ from resight.learning.rules import mcc_by_threshold
 OURS, BASELINE, WARM = "#0b62b0", "#8c959f", "#d1600a"
 
 
-def panels(draw: Callable[[Axes, Any], None], items: Sequence[Any], across: int = 2, height: float = 3.5) -> bytes:
-    """A PNG with one panel per item."""
-    across = min(across, len(items))
-    down = -(-len(items) // across)
-    figure = Figure(figsize=(10 if across > 1 else 6.5, height * down), layout="constrained")
-    for k, item in enumerate(items, 1):
-        axes = figure.add_subplot(down, across, k)
+def panels(draw: Callable[[Axes, Any], None], items: Sequence[Any], height: float = 3.5, left: float = 0.8) -> bytes:
+    """A PNG with one panel per item, two across. Each is `height` inches high, with `left` inches for its labels."""
+    across, down = min(len(items), 2), -(-len(items) // 2)
+    width = 5 if across > 1 else 6.5
+    figure = Figure(figsize=(width * across, height * down))
+    for k, item in enumerate(items):
+        # Margins are fixed, since matplotlib's own layouts double the time that a figure takes.
+        x, y = k % 2 + left / width, down - 1 - k // 2 + 0.7 / height
+        axes = figure.add_axes((x / across, y / down, (1 - (left + 0.25) / width) / across, (1 - 1.05 / height) / down))
         axes.spines[["top", "right"]].set_visible(False)
         draw(axes, item)
         axes.title.set_fontsize(11)
@@ -70,9 +72,10 @@ def histogram(axes: Axes, item: tuple[Classified, bool]) -> None:
     result, baseline = item
     score = result.lnbnn if baseline and result.lnbnn is not None else result.score
     for rows, name, colour in ((result.truth != 0, "other", BASELINE), (result.truth == 0, result.classes[0], OURS)):
-        axes.hist(
-            score[rows], np.histogram_bin_edges(score, 30).tolist(), color=colour, alpha=0.65, label=name, log=True
-        )
+        axes.hist(score[rows], np.histogram_bin_edges(score, 30).tolist(), color=colour, alpha=0.65, label=name)
+    axes.set_yscale("log")
+    axes.yaxis.set_major_formatter("{x:,.0f}")
+    axes.minorticks_off()
     axes.set(title=result.title, xlabel="LNBNN score" if baseline else "forest score", ylabel="pairs")
 
 

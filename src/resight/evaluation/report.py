@@ -54,11 +54,13 @@ class Report:
             *((each, False) for each in photobombs),
         ]
         self.figures |= {
-            "confusion": figures.panels(figures.confusion, results, height=2.9),
+            "confusion": figures.panels(figures.confusion, results, height=2.9, left=1.35),
             "roc": figures.panels(figures.roc, results),
             "histograms": figures.panels(figures.histogram, histograms, height=2.7),
             "importances": figures.panels(
-                figures.importances, [("Match state", weights["match_state"]), ("Photobomb", weights["photobomb"])]
+                figures.importances,
+                [("Match state", weights["match_state"]), ("Photobomb", weights["photobomb"])],
+                left=2.4,
             ),
             "reliability": figures.panels(figures.reliability, [(main, trial.verdicts["p_positive"][main.rows])]),
             "budget": figures.panels(figures.budget, [self.tables["budget"]]),

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from resight.learning.labels import Population, components
-from resight.learning.split import Split
+from resight.learning.split import SPLIT_SEED, Split
 from resight.learning.trial import Trial
 from resight.matching.lnbnn import rank_annotations
 
-MAX_SEARCHES = 1000
-CANDIDATES = 3
+MAX_QUERIES = 2000
+SHORTLIST, CANDIDATES = 6, 2  # per query: verified spatially, and judged by a forest
 COLUMNS = [
     *("a", "b", "label", "photobomb", "suspicion", "kind", "current_label", "suggested_label", "p_positive"),
     *("identity_a", "identity_b", "a_looks_like"),
@@ -27,12 +27,7 @@ def find_suspects(split: Split, trial: Trial) -> pd.DataFrame:
     pairs = pairs.join(trial.verdicts[["p_positive", "p_photobomb", "flagged"]])
     strays = pd.DataFrame(_strays(population, pairs), columns=["members", "i", "j", "p_positive", "cohesion"])
 
-    # Folds split by name, so a misnamed photo's true animal is usually in another fold, and in no pair with it.
-    first_of_name = np.unique(population.animal, return_index=True)[1]
-    queries = pd.unique(
-        np.concatenate([strays.sort_values("cohesion", ascending=False)["i"], first_of_name]).astype(int)
-    )
-    strangers = pd.concat([pairs[pairs["label"] == "negative"], _search(split, trial, queries[:MAX_SEARCHES])])
+    strangers = pd.concat([pairs[pairs["label"] == "negative"], _lookalikes(split, trial)])
     strangers = strangers.drop_duplicates(["i", "j"]).sort_values("p_positive", ascending=False, kind="stable")
     strangers = strangers[~strangers["photobomb"].eq(True)]
 
@@ -106,29 +101,23 @@ def _strays(population: Population, pairs: pd.DataFrame) -> Iterator[tuple[Any, 
             )
 
 
-def _search(split: Split, trial: Trial, queries: np.ndarray) -> pd.DataFrame:
-    """The queries' best candidates among other names in all folds, judged by the forest of the query's fold."""
-    population, annotations = split.population, split.population.annotations
-    ranking = pd.DataFrame(
-        rank_annotations(
-            annotations, population.animal, queries, trial.features.extractor, trial.match_state.learner.cache
-        )
-    )
-    ranking = ranking[population.labels(ranking["query"].to_numpy(), ranking["candidate"].to_numpy()) == "negative"]
-    query, candidate = (
-        ranking.sort_values("score", ascending=False)
-        .groupby("query")
-        .head(CANDIDATES)[["query", "candidate"]]
-        .to_numpy()
-        .T
-    )
-    p_positive = trial.p_positive(
-        [(annotations[a], annotations[b]) for a, b in zip(query, candidate, strict=True)], split.fold[query]
-    )
+def _lookalikes(split: Split, trial: Trial) -> pd.DataFrame:
+    """LNBNN's best pairs between names, over all folds, judged by the forest that did not see the query.
+
+    Folds split by name, so a misnamed photo's true animal is usually in another fold, and in no pair with it.
+    """
+    population, annotations, cache = split.population, split.population.annotations, trial.match_state.learner.cache
+    queries = np.random.default_rng(SPLIT_SEED).permutation(len(annotations))[:MAX_QUERIES]
     found = pd.DataFrame(
-        {"i": np.minimum(query, candidate), "j": np.maximum(query, candidate), "p_positive": p_positive}
+        rank_annotations(annotations, population.animal, queries, trial.features.extractor, cache, SHORTLIST)
     )
+    found = found.sort_values("score", ascending=False, kind="stable")
+    query, candidate = found["query"].to_numpy(), found["candidate"].to_numpy()
+    found = found.assign(i=np.minimum(query, candidate), j=np.maximum(query, candidate))
     reviewed = pd.MultiIndex.from_frame(found[["i", "j"]]).isin(
         pd.MultiIndex.from_frame(population.explicit[["i", "j"]])
     )
-    return found[~reviewed]
+    found = found[(population.labels(query, candidate) == "negative") & ~reviewed]
+    found = found.groupby("query").head(CANDIDATES).drop_duplicates(["i", "j"])[: len(queries)]
+    pairs = [(annotations[i], annotations[j]) for i, j in zip(found["i"], found["j"], strict=True)]
+    return found[["i", "j"]].assign(p_positive=trial.p_positive(pairs, split.fold[found["query"]]))

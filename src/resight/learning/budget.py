@@ -8,6 +8,9 @@ from scipy.stats import beta
 from resight.runtime.arrays import Floats, Indices
 
 CONFIDENCE = 0.95
+#: The share of pairs, in budgets, whose clustering gives the design effect. In simulation (see
+#: docs/decisions.md), 2 leaves most surveys of 50 animals unable to accept, and 1 breaks the budget too often.
+MARKED = 1.25
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ def cut(scores: Floats, animals: Indices, budget: float) -> Cut:
     if not count or not budget:
         return Cut(None, count, int(np.ceil(3 / budget)) if budget else 0)
     worst_first = np.sort(scores)[::-1]
-    effect = design_effect(scores >= worst_first[min(int(np.ceil(2 * budget * count)), count) - 1], animals)
+    effect = design_effect(scores >= worst_first[min(int(np.ceil(MARKED * budget * count)), count) - 1], animals)
     errors = np.arange(min(int(budget * count) + 1, count))
     allowed = errors[beta.ppf(CONFIDENCE, errors / effect + 1, (count - errors) / effect) <= budget]
     return Cut(float(worst_first[allowed[-1]]) if len(allowed) else None, count, int(np.ceil(3 * effect / budget)))

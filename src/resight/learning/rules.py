@@ -71,7 +71,9 @@ def calibrate(shares: Floats, labels: np.ndarray) -> Calibration:
     for column, (state, rows) in enumerate((("positive", labels != ""), ("incomparable", labels != "positive"))):
         outcome, line = labels[rows] == state, (1.0, 0.0)
         if min(outcome.sum(), (~outcome).sum()) >= MIN_TO_CALIBRATE:
-            fitted = LogisticRegression().fit(odds[rows, column, None], outcome)
+            fitted = LogisticRegression(solver="liblinear", intercept_scaling=10, random_state=0).fit(
+                odds[rows, column, None], outcome
+            )
             line = (max(float(fitted.coef_[0, 0]), 0.01), float(fitted.intercept_[0]))
         lines.append(line)
     return Calibration((lines[0][0], lines[1][0]), (lines[0][1], lines[1][1]))

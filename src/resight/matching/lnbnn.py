@@ -17,7 +17,7 @@ KEYPOINTS = 800  # of each description, the best
 SHORTLIST = 60  # annotations. The thesis keeps 3 per individual, which would score an animal's other photos 0
 
 
-def rank(descriptions: Sequence[Description], sources: Indices, queries: Indices) -> Arrays:
+def rank(descriptions: Sequence[Description], sources: Indices, queries: Indices, shortlist: int = SHORTLIST) -> Arrays:
     """Rank the descriptions for each of the `queries`, leaving out those with the query's own code in `sources`.
 
     Gives the arrays `query`, `candidate` and `score`, for the shortlisted candidates that pass spatial
@@ -41,7 +41,7 @@ def rank(descriptions: Sequence[Description], sources: Indices, queries: Indices
         votes = np.zeros(len(row), MATCH)  # the candidate comes first, since it is the query that is turned
         votes["i"], votes["j"], votes["copy"] = other - starts[owner[other]], row // copies, row % copies
         scores = margins[rows][row, place] * np.sqrt(weights[other] * descriptions[query].weights[votes["j"]])
-        for candidate in np.argsort(-np.bincount(owner[other], scores), kind="stable")[:SHORTLIST].tolist():
+        for candidate in np.argsort(-np.bincount(owner[other], scores), kind="stable")[:shortlist].tolist():
             own = np.flatnonzero(owner[other] == candidate)
             errors = verify_geometry(Frames.of(descriptions[candidate], descriptions[query], votes[own]))
             scored.append((query, candidate, scores[own][~np.isnan(errors[:, 0])].sum()))
@@ -50,10 +50,17 @@ def rank(descriptions: Sequence[Description], sources: Indices, queries: Indices
 
 
 def rank_annotations(
-    annotations: Sequence[Annotation], sources: Indices, queries: Indices, extractor: Extractor, cache: Cache
+    annotations: Sequence[Annotation],
+    sources: Indices,
+    queries: Indices,
+    extractor: Extractor,
+    cache: Cache,
+    shortlist: int = SHORTLIST,
 ) -> Arrays:
     """`rank`, through the cache."""
-    key = digest(extractor.key(*annotations), sources.tolist(), queries.tolist())
+    key = digest(extractor.key(*annotations), sources.tolist(), queries.tolist(), shortlist)
     return cache.fetch(
-        "rankings", key, lambda: rank([describe(each, extractor, cache) for each in annotations], sources, queries)
+        "rankings",
+        key,
+        lambda: rank([describe(each, extractor, cache) for each in annotations], sources, queries, shortlist),
     )

@@ -84,12 +84,12 @@ def _views(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The forms of the table that a suite can name as its `meta.view`."""
     rows = table.reindex(columns=list(BOOKKEEPING))
     first, second = np.sort(rows[["a", "b"]].astype(str), axis=1).T
-    real = rows[rows["made"] == ""]
+    real = table[rows["made"] == ""]
     return {
         "pairs": table,
         "unordered pairs": pd.DataFrame({"first": first, "second": second}),
         "real pairs": real.assign(
-            **{f"is_{state}": (real["label"] == state).astype(int) for state in ("positive", "negative")}
+            **{f"is_{state}": (rows["label"] == state).astype(int) for state in ("positive", "negative")}
         ),
         "animals": rows.melt("fold", ["animal_a", "animal_b"], value_name="animal")[
             ["animal", "fold"]
