@@ -10,6 +10,8 @@ defaults:
   - report: default
   - checks: default
   - compute: local
+  - like: null  # filled by --like
+  - user: null  # filled by --config
   - experiment: null
 
 seed: 0  # of the training sample and the forests; folds and evaluation pairs never change with it

@@ -4,7 +4,7 @@ import pytest
 from helpers import ROOT
 
 from resight import InputError
-from resight.ops.composition import describe, grid, load_config, load_configs, read_layer
+from resight.ops.composition import describe, grid, load_config, load_configs, read_settings
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("conf/experiment/*.yaml")), ids=lambda path: path.stem)
@@ -31,15 +31,15 @@ def test_a_typed_value_pins_one_axis_of_an_experiments_sweep():
 
 def test_a_users_file_goes_over_the_bundled_one_of_the_same_name_and_under_typed_settings():
     Path("train.yaml").write_text("model:\n  n_estimators: 9\n  min_samples_leaf: 2\nbudget: {false_match: 1e-3}\n")
-    (config,) = load_configs(["model.min_samples_leaf=3"], layers=[read_layer(Path("train.yaml"))]).values()
+    (config,) = load_configs(["model.min_samples_leaf=3"], user=read_settings(Path("train.yaml"))).values()
     assert (config.model.n_estimators, config.model.min_samples_leaf, config.budget.false_match) == (9, 3, 0.001)
     assert load_config().model.n_estimators == 256
 
 
 def test_a_logged_config_composes_to_itself_and_yields_to_a_typed_group():
     searched = load_config(["tuning=grid", "seed=3"])
-    assert list(load_configs([], layers=[searched.model_dump()]).values()) == [searched]
-    assert list(load_configs(["tuning=none"], layers=[searched.model_dump()]).values()) == [load_config(["seed=3"])]
+    assert list(load_configs([], like=searched.model_dump()).values()) == [searched]
+    assert list(load_configs(["tuning=none"], like=searched.model_dump()).values()) == [load_config(["seed=3"])]
 
 
 @pytest.mark.parametrize(
@@ -63,4 +63,10 @@ def test_a_bad_sweep_is_refused_before_any_run(overrides, multirun, cause):
 def test_a_bad_file_names_its_fault(text, cause):
     Path("mine.yaml").write_text(text)
     with pytest.raises(InputError, match=cause):
-        load_configs([], layers=[read_layer(Path("mine.yaml"))])
+        load_configs([], user=read_settings(Path("mine.yaml")))
+
+
+def test_an_experiment_goes_over_a_models_settings_and_a_file_may_name_a_group():
+    like = load_config(["features.keypoints=99"]).model_dump()
+    (config,) = load_configs(["experiment=prune", "features=thesis"], like=like, user={"tuning": "grid"}).values()
+    assert (config.model.dimensions, config.features.keypoints, config.tuning.kind) == (25, 99, "grid")

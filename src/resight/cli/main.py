@@ -1,6 +1,7 @@
 """The `resight` command: its arguments, and how results and errors reach the terminal."""
 
 import argparse
+import io
 import json
 import logging
 import sys
@@ -20,6 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.parse_args(arguments or ["--help"])
     args = subcommands[arguments[0]].parse_intermixed_args(arguments[1:])
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows console cannot show every name
     log = logging.getLogger("resight")
     log.addHandler(progress := logging.StreamHandler())
     log.setLevel(logging.INFO)

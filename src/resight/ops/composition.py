@@ -19,29 +19,33 @@ from resight.ops.config import Config
 from resight.runtime.errors import InputError
 from resight.runtime.files import bundled
 
+Settings = Mapping[str, Any]
+
 MAX_CANDIDATES = 500
 _SHORT = {"model.n_estimators": "trees", "model.min_samples_leaf": "leaf", "features.ratio_thresholds": "ratios"}
 
 
 def load_configs(
-    overrides: Sequence[str], *, multirun: bool = False, layers: Sequence[Mapping[str, Any]] = ()
+    overrides: Sequence[str], *, multirun: bool = False, like: Settings | None = None, user: Settings | None = None
 ) -> dict[str, Config]:
     """Each config to try, under a short label: one, or in a sweep every combination.
 
-    `layers` are settings that go over the bundled files and under the `overrides`. An experiment or a layer
-    may sweep too, through Hydra's `hydra.sweeper.params`.
+    Over the bundled files go a model's settings (`like`), the `user`'s own, an experiment, and the `overrides`.
+    An experiment or the user's settings may sweep too, through Hydra's `hydra.sweeper.params`.
     """
     try:
         with initialize_config_dir(str(bundled("conf")), version_base="1.3"):
-            typed = _choices(overrides)
+            groups = {
+                key: value
+                for key, value in (user or {}).items()
+                if isinstance(value, str) and (bundled("conf") / str(key)).is_dir()
+            }
+            typed = _choices([*(f"{group}={option}" for group, option in groups.items()), *overrides])
             if not multirun and (several := [key for key, values in typed.items() if len(values) > 1]):
                 raise InputError(
                     f"{several[0]} has several values. Add -m to sweep them, or write a list as [0.8,1.0]."
                 )
-            for k, layer in enumerate(layers):
-                own = {key: value for key, value in layer.items() if key not in typed}  # a typed group replaces its own
-                ConfigStore.instance().store("given", own, group=f"layer{k}", package="_global_")
-            stacked = [f"+layer{k}=given" for k in range(len(layers))]
+            stacked = [_stack("like", like or {}, typed), _stack("user", user or {}, typed)]
             first = compose("train", [*stacked, *(values[0] for values in typed.values())], return_hydra_config=True)
             filed = _choices([f"{key}={value}" for key, value in (first.hydra.sweeper.params or {}).items()])
             choices = filed | typed
@@ -61,7 +65,7 @@ def load_config(overrides: Sequence[str] = ()) -> Config:
     return next(iter(load_configs(overrides).values()))
 
 
-def read_layer(path: Path) -> dict[Any, Any]:
+def read_settings(path: Path) -> dict[Any, Any]:
     """A user's own YAML file of settings."""
     try:
         with path.open("rb") as file:
@@ -89,6 +93,18 @@ def describe(config: Config) -> str:
     """How a config differs from the defaults, for a run's name."""
     default = load_config().flat()
     return _label({key: value for key, value in config.flat().items() if default.get(key, value) != value})
+
+
+def _stack(slot: str, settings: Settings, typed: Mapping[str, list[str]]) -> str:
+    """The override that puts settings in a slot of train.yaml, less those of a group that was chosen otherwise."""
+    kept = {
+        key: value
+        for key, value in settings.items()
+        if key not in typed
+        or (isinstance(value, dict) and ("kind" not in value or typed[key] == [f"{key}={value['kind']}"]))
+    }
+    ConfigStore.instance().store("given", kept, group=slot, package="_global_")
+    return f"{slot}=given"
 
 
 def _choices(overrides: Sequence[str]) -> dict[str, list[str]]:

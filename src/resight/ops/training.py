@@ -16,7 +16,7 @@ from resight.data.herd.survey import Herd, write_herd
 from resight.evaluation.comparison import training_record
 from resight.learning.labels import read_population
 from resight.learning.split import split_animals
-from resight.ops.composition import describe, load_configs, read_layer
+from resight.ops.composition import describe, load_configs, read_settings
 from resight.ops.registry import DEMO, register
 from resight.ops.store import Store
 from resight.ops.tracking import start_run
@@ -59,9 +59,10 @@ def train(
     Settings come from the model `like`, then the YAML file `config`, then Hydra `overrides` such as
     `"model.n_estimators=64"`. With `multirun`, an override may list several values to sweep.
     """
-    layers = [] if like is None else [resight.load(like).card["config"] | {"compute": {}}]
-    layers += [] if config is None else [read_layer(Path(config))]
-    configs, store, cache = load_configs(overrides, multirun=multirun, layers=layers), Store.locate(), Cache.default()
+    stored = None if like is None else resight.load(like).card["config"] | {"compute": {}}
+    own = None if config is None else read_settings(Path(config))
+    configs = load_configs(overrides, multirun=multirun, like=stored, user=own)
+    store, cache = Store.locate(), Cache.default()
     first, name, before = next(iter(configs.values())), _model_name(name, data, store), computed.copy()
     labels = [Path(each) for each in ([pairs] if isinstance(pairs, str | PathLike) else pairs or [])]
     with parallel_config(n_jobs=first.compute.workers):
