@@ -4,6 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 TABLE := $(if $(DATA),"$(DATA)")
+COMMA := ,
+SWEPT := $(findstring $(COMMA),$(ARGS))$(findstring experiment=,$(ARGS))$(findstring --config,$(ARGS))
 
 .PHONY: train sweep ui serve bento test test-slow lint bench bench-experiments install pins
 
@@ -11,7 +13,7 @@ train: $(READY)
 	@$(BIN)/resight train $(TABLE) $(ARGS)
 
 sweep: $(READY)
-	@$(BIN)/resight train -m $(TABLE) $(or $(ARGS),experiment=sweep)
+	@$(BIN)/resight train -m $(TABLE) $(ARGS) $(if $(SWEPT),,experiment=sweep)
 
 ui serve: $(READY)
 	@$(BIN)/resight $@ $(ARGS)

@@ -9,6 +9,7 @@ import pandas as pd
 from common import SETS, SHARED, print_table, require_photos, resight
 
 TIGER = SHARED / "data" / "tiger" / "train.csv"
+THESIS_RATIOS = ("[0.625,0.8]", "[0.625]", "[0.8]")
 
 
 def table(folder: Path, run_id: str, name: str) -> pd.DataFrame:
@@ -61,7 +62,12 @@ def claims(work: Path) -> None:
             *arguments, "report.pruning_curve=true", "report.queries=200", folder=folder, cache=work / "cache"
         ).result
         ratios = resight(
-            *arguments, "experiment=ratios", "report.queries=0", folder=folder, cache=work / "cache"
+            *arguments,
+            "-m",
+            f"features.ratio_thresholds={','.join(THESIS_RATIOS)}",
+            "report.queries=0",
+            folder=folder,
+            cache=work / "cache",
         ).result
         m, pruning = run["metrics"], table(folder, run["run_id"], "pruning").set_index("dimensions")["mcc"]
         importances = table(folder, run["run_id"], "importances")
@@ -73,14 +79,15 @@ def claims(work: Path) -> None:
             for each in ratios["candidates"]
         }
         cells = {
+            "Average precision: 0.625 and 0.8 / 0.625 / 0.8": " / ".join(
+                precision.get(each, "fails") for each in THESIS_RATIOS
+            ),
+            "Average precision: 0.85 and 1.0, the default": f"{m['average_precision']:.3f}",
             "AUC on the ranked sample: classifier / LNBNN": f"{m['ranked/auc']:.3f} / {m['ranked/lnbnn_auc']:.3f}",
             "Rank 1: re-ranked / LNBNN": f"{m['rank1/reranked']:.3f} / {m['rank1/lnbnn']:.3f}",
             "Most important measurement": f"{shares.idxmax()} ({shares.max():.0%})",
             f"MCC: {near} / {pruning.index[0]} dimensions": f"{pruning[near]:.3f} / {pruning.iloc[0]:.3f}",
         }
-        for low, high in (("0.625", "0.8"), ("0.85", "1.0")):
-            figures = (precision.get(ratios, "fails") for ratios in (f"[{low},{high}]", f"[{low}]", f"[{high}]"))
-            cells[f"Average precision: both / {low} / {high}"] = " / ".join(figures)
         for title, cell in cells.items():
             found.setdefault(title, {"Measure": title})[name] = cell
     print_table(list(found.values()))

@@ -22,6 +22,7 @@ def test_train_takes_options_and_settings_in_any_order(cli, project, herd):
     assert done.code == 0
     for said in ("herd:2 is the challenger", "another error budget", "promote herd 2", "No pair is accepted", "Next:"):
         assert said in done.out
+    assert "matches accepted   0%" in done.out
 
 
 def test_check_reports_and_writes_the_table(cli, herd):
@@ -44,6 +45,7 @@ def test_score_takes_listed_pairs_or_all(cli, project, herd):
         ["0003", "0001", "herd:1"],
         ["0001", "0002", "herd:1"],
     ]
+    assert cli("score", herd.table, "pairs.csv", "--where", "image_id=0001", "-o", "s.csv", "--json").json["pairs"] == 0
     count = cli("check", herd.table, "--where", "identity=striped-00", "--json").json["annotations"]
     assert (
         cli("score", herd.table, "--where", "identity=striped-00", "-o", "s.csv", "--json").json["pairs"]

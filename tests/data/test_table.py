@@ -58,7 +58,7 @@ BAD = {
     "theta": ["90"],
     "viewpoint": ["lfet"],
     "quality": ["6"],
-    "time": ["01/02/2024", "May 2024", "yesterday", "14:30"],
+    "time": ["01/02/2024", "May 2024", "yesterday", "14:30", "2024-05-31 14:30 EAT"],
     "latitude": ["95", "1.5"],
 }
 
@@ -90,6 +90,11 @@ def test_all_faults_come_together_with_row_column_and_value(photo):
 def test_a_broken_file_names_its_cause(photo, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize("zone", ["+03:00", " +0300", " UTC+3", " GMT+03:00"])
+def test_a_zone_keeps_its_sign(zone):
+    assert PARSERS["time"](f"2024-05-31 14:30{zone}").isoformat() == "2024-05-31T14:30:00+03:00"
 
 
 def test_where_selects_before_photos_are_opened(photo):

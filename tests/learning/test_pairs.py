@@ -64,6 +64,19 @@ def test_positives_span_encounters_groups_and_bursts(table):
         assert set(all_labels(population)) == {(0, 2), (1, 2)}
 
 
+def test_a_row_with_no_encounter_joins_the_one_that_its_burst_names(table):
+    times = ["2024-01-01 10:00", "2024-01-01 10:01", "2024-02-01 10:00"]
+    population = gather(table(identity=["x"] * 3, encounter=["e", None, None], time=times), None, 1)
+    assert set(all_labels(population)) == {(0, 2), (1, 2)}
+
+
+@pytest.mark.parametrize("first", range(0, 24, 3))
+def test_three_recaptures_reach_three_folds(table, first):
+    sides = [side for k in range(30) for side in ("left", "left" if first <= k < first + 3 else "right")]
+    split = split_animals(gather(table(identity=[f"n{k // 2}" for k in range(60)], viewpoint=sides), None, 1))
+    assert sorted(split.fold[split.pairs.query("label == 'positive'")["i"]]) == [0, 1, 2]
+
+
 def test_explicit_labels_outrank_the_rule_and_join_names(table):
     given = explicit(("0", "1", "incomparable", None), ("2", "3", "positive", None), ("0", "24", "positive", None))
     split = split_animals(gather(table(identity=[f"n{k // 3}" for k in range(24)] + [None]), given, 1))

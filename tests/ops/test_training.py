@@ -89,7 +89,7 @@ def test_evaluation_pairs_do_not_depend_on_settings_and_no_promote_holds(retrain
         table.loc[table["evaluation"], ["a", "b", "fold", "label"]].to_numpy() for table in (pair_table, other)
     )
     np.testing.assert_array_equal(first, second)
-    assert result.alias == "challenger"
+    assert (result.alias, result.champion) == ("challenger", None)
     with pytest.raises(InputError, match="several models"):
         resight.load()
     with pytest.raises(InputError, match="other@challenger"):

@@ -45,9 +45,9 @@ def test_foreground_follows_the_animal_and_not_only_the_centre():
     assert foreground[60, 150] < 0.3
 
 
-@pytest.mark.parametrize("white", [1, 255])
+@pytest.mark.parametrize("white", [np.uint8(1), np.uint8(255), np.uint16(1), np.uint8([255] * 4)])
 def test_a_users_mask_replaces_the_estimate(photo, tmp_path, white):
-    mask = np.zeros((300, 400), np.uint8)
+    mask = np.zeros((300, 400, *white.shape), white.dtype)
     mask[:, :100] = white
     described = describe(
         read_row({"path": photo, "mask": save(tmp_path / "m.png", mask)}), Extractor(keypoints=80), Cache()

@@ -59,9 +59,11 @@ def verify(args: Namespace) -> Output:
 def score(args: Namespace) -> Output:
     from resight.data.pairs import read_pairs
     from resight.data.sheets import write_sheet
+    from resight.data.table import listed_ids
 
     verifier, table = resight.load(args.model), _table(args)
-    scores = verifier.score(table, args.pairs and read_pairs(args.pairs, table["image_id"], skip_bad=args.skip_bad))
+    pairs = args.pairs and read_pairs(args.pairs, listed_ids(args.data), skip_bad=args.skip_bad)
+    scores = verifier.score(table, None if pairs is None else pairs[pairs.isin(set(table["image_id"])).all(axis=1)])
     write_sheet(scores, args.output)
     decisions = scores["decision"].value_counts().to_dict()
     result = {

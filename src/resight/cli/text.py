@@ -46,7 +46,9 @@ def training(result: "TrainingResult", source: list[str], *, demo: bool) -> str:
         *(f"  {title:<18} {m[f'decisions/{name}']:{form}}" for name, (title, form) in RATES.items()),
         *(f"Note: {note}" for note in result.notes),
     ]
-    if result.alias != "champion":
+    if result.champion is None:
+        lines.append(f"There is no champion. To make it one: {resight} promote {result.name} {result.version}")
+    elif result.alias != "champion":
         lines += [
             "The champion is unchanged. To compare the two, and to replace it:",
             f"  {resight} evaluate {shlex.join(source)} --model {result.name} --model {model}",

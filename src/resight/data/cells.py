@@ -67,22 +67,32 @@ def parse_quality(text: str) -> int:
 def parse_time(text: str) -> datetime:
     """A full date, with or without a time and zone. One whose day and month could be swapped is refused."""
     text = re.sub(r"^(\d{4})[:/.](\d\d?)[:/.]", r"\1-\2-", text)
+    text = re.sub(r"\s*(UTC|GMT)(?=[+-])", "", text)  # dateutil reads UTC+3 as POSIX does: three hours west
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     # Two readings that differ show that the parser had to guess, at the order or at a missing part.
     try:
         first, second = (
             dates.parse(
-                text, default=datetime(2000 + k, 1 + 2 * k, 1 + k), dayfirst=bool(k) and not re.match(r"\d{4}", text)
+                text,
+                tzinfos=_offset,
+                default=datetime(2000 + k, 1 + 2 * k, 1 + k),
+                dayfirst=bool(k) and not re.match(r"\d{4}", text),
             )
             for k in (0, 1)
         )
         first.isoformat()  # fails on an impossible zone
     except (ValueError, ArithmeticError):
-        raise ValueError("is not a date; write it as 2024-05-31 or 2024-05-31 14:30") from None
+        raise ValueError("is not a date; write it as 2024-05-31 14:30, with any zone as +03:00") from None
     if first != second:
         raise ValueError("is incomplete, or its day and month could be swapped; write it year first, as 2024-05-31")
     return first
+
+
+def _offset(name: str | None, seconds: int | None) -> int | None:
+    if name and seconds is None:
+        raise ValueError(f"{name} may be one of several zones")
+    return seconds
 
 
 def parse_flag(text: str) -> bool:

@@ -46,18 +46,17 @@ def open_photo(source: Path | bytes) -> Photo:
     return Photo(source, hashlib.sha256(content).hexdigest(), width, height, time, place)
 
 
-def read_pixels(photo: Photo) -> Pixels:
-    """The upright picture as (height, width, 3) RGB. What is transparent becomes grey."""
+def read_pixels(photo: Photo, backdrop: int = NEUTRAL_GREY) -> Pixels:
+    """The upright picture as (height, width, 3) RGB. What is transparent becomes the `backdrop` grey."""
     content = _content(photo.source)
     if hashlib.sha256(content).hexdigest() != photo.sha256:
         raise InputError(f"{photo.source!s} changed while it was in use. Run the command again.")
     with _decoding(content) as stored:
         image = ImageOps.exif_transpose(stored)
         if image.mode.startswith("I"):
-            image = Image.fromarray((np.asarray(image) // 257).astype(np.uint8))
+            image = Image.fromarray(np.ceil(np.asarray(image) / 257).astype(np.uint8))
         if image.has_transparency_data:
-            backdrop = Image.new("RGBA", image.size, (NEUTRAL_GREY,) * 3)
-            image = Image.alpha_composite(backdrop, image.convert("RGBA"))
+            image = Image.alpha_composite(Image.new("RGBA", image.size, (backdrop,) * 3), image.convert("RGBA"))
         return np.asarray(image.convert("RGB"))
 
 

@@ -29,12 +29,8 @@ def read_annotations(
     The result has all of `COLUMNS` (None where unknown) and then the file's other columns. Paths are
     absolute, and time and place fall back on EXIF. `where` keeps the rows that have the given values.
     """
-    source, faults = Path(data), Faults(str(data))
-    if source.is_dir():
-        folder, cells = source, _list_photos(source)
-    else:
-        folder, cells = source.parent, read_sheet(source, ["path"], SPELLINGS, faults)
-    cells["image_id"] = image_ids(cells)
+    faults = Faults(str(data))
+    folder, cells = _read_cells(Path(data), faults)
     for column, value in (where or {}).items():
         cells = _select(cells, column, value)
 
@@ -70,6 +66,17 @@ def image_ids(table: pd.DataFrame) -> list[str]:
     given = table["image_id"] if "image_id" in table else [None] * len(table)
     rows = zip(table.index, given, table["path"], table["path"].duplicated(keep=False), strict=True)
     return [as_text(name) or (f"{path}#{row}" if repeats else str(path)) for row, name, path, repeats in rows]
+
+
+def listed_ids(data: str | PathLike[str]) -> list[str]:
+    """Every image id in a table or folder, whether or not its row is selected or sound."""
+    return list(_read_cells(Path(data), Faults(str(data)))[1]["image_id"])
+
+
+def _read_cells(source: Path, faults: Faults) -> tuple[Path, pd.DataFrame]:
+    """The folder that paths are relative to, and the cells as text, with image ids."""
+    cells = _list_photos(source) if source.is_dir() else read_sheet(source, ["path"], SPELLINGS, faults)
+    return source if source.is_dir() else source.parent, cells.assign(image_id=image_ids(cells))
 
 
 def _parse(cells: pd.DataFrame, folder: Path, faults: Faults) -> list[dict[str, Any]]:

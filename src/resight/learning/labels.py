@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from resight.data.annotation import Annotation
 from resight.data.cells import as_text, is_missing, parse_name
 from resight.data.pairs import read_pairs
-from resight.data.table import annotations_of, image_ids, read_annotations
+from resight.data.table import annotations_of, image_ids, listed_ids, read_annotations
 from resight.data.viewpoints import viewpoint_distance
 from resight.matching.metadata import posix_seconds
 from resight.runtime.arrays import Indices, Mask
@@ -71,7 +71,7 @@ def read_population(
 ) -> Population:
     """Read a table and its pair files, of which a later one outranks an earlier."""
     table = read_annotations(data, where=where, skip_bad=skip_bad)
-    explicit = [read_pairs(path, table["image_id"], labelled=True, skip_bad=skip_bad) for path in pairs]
+    explicit = [read_pairs(path, listed_ids(data), labelled=True, skip_bad=skip_bad) for path in pairs]
     return gather(table, pd.concat(explicit[::-1]) if explicit else None, encounter_gap)
 
 
@@ -102,6 +102,9 @@ def gather(table: pd.DataFrame, explicit: pd.DataFrame | None, encounter_gap: fl
     seconds = np.array([posix_seconds(annotation.time) for annotation in annotations])
     encounter = _codes(rows["encounter"])
     bursts = _bursts(animal, seconds, encounter_gap * 3600)
+    # A dated row with no encounter takes one that its burst names, or else the burst itself.
+    inherited = pd.Series(encounter).groupby(bursts).transform("max").to_numpy()
+    inherited = np.where(inherited < 0, bursts + len(rows), inherited)
     return Population(
         ids=rows["id"].to_numpy(object),
         annotations=annotations,
@@ -111,7 +114,7 @@ def gather(table: pd.DataFrame, explicit: pd.DataFrame | None, encounter_gap: fl
         named=np.isin(animal, animal[identity >= 0]),
         species=_codes(rows["species"].map(str.casefold)),
         photo=_codes(pd.Series([annotation.photo.sha256 for annotation in annotations])),
-        encounter=np.where((encounter < 0) & (bursts >= 0), bursts + len(rows), encounter),
+        encounter=np.where((encounter < 0) & (bursts >= 0), inherited, encounter),
         group=_codes(rows["group"]),
         view=view,
         comparable=~(np.array([[viewpoint_distance(a, b) for b in views] for a in views]) > 1),

@@ -36,8 +36,10 @@ def split_animals(population: Population) -> Split:
     present = set(zip(fold[pairs["i"]], pairs["label"], strict=True))
     if not present >= {(k, state) for k in range(FOLDS) for state in ("positive", "negative")}:
         recaptured = len(set(population.animal[pairs.loc[pairs["label"] == "positive", "i"]]))
+        kinds = len(set(population.species) - {-1})
         raise InputError(
-            f"Too little to train on: {len(set(population.animal))} animal(s), {recaptured} of them recaptured. "
+            f"Too little to train on: {len(set(population.animal))} animal(s), {recaptured} of them recaptured"
+            f"{f', in {kinds} species' * (kinds > 1)}. "
             f"Training needs at least {2 * FOLDS} animals of one species and side, {FOLDS} of them photographed "
             "from that side in two encounters, and works well from about 30. "
             "Name them in the 'identity' column, or label pairs with --pairs."
@@ -75,14 +77,18 @@ def assign_folds(population: Population, rng: Generator) -> Indices:
     rows = pd.DataFrame({"unit": unit, "species": population.species, "sighting": sighting})
     units = rows.groupby("unit").agg(species=("species", "first"), weight=("sighting", "nunique"))
     units["weight"] = units["weight"].clip(upper=10)
+    own = _own_pairs(population, pd.Series(rows.index).groupby(population.animal).head(PHOTOS_PER_ANIMAL).to_numpy())
+    own_pairs = population.pairs(*own.T)
+    recaptured = set(unit[own_pairs.loc[own_pairs["label"] == "positive", "i"]])
     load = {species: np.zeros((2, FOLDS)) for species in units["species"]}  # weight and count, per fold
-    fold = np.zeros(len(units), int)
+    fold, has_recapture = np.zeros(len(units), int), np.zeros(FOLDS, bool)
     heaviest_first = units.iloc[rng.permutation(len(units))].sort_values("weight", ascending=False, kind="stable")
     for member, species, weight in heaviest_first.itertuples():
-        # The lightest fold, once each has the two animals that a negative pair needs.
-        total = np.sum(list(load.values()), axis=0)[0]
-        fold[member] = np.lexsort([total, load[species][0], np.minimum(load[species][1], 2)])[0]
+        # The lightest fold, once each has a recaptured animal and the two animals that a negative pair needs.
+        total, supplied = np.sum(list(load.values()), axis=0)[0], has_recapture & (member in recaptured)
+        fold[member] = np.lexsort([total, load[species][0], np.minimum(load[species][1], 2), supplied])[0]
         load[species][:, fold[member]] += weight, 1
+        has_recapture[fold[member]] |= member in recaptured
     return fold[unit]
 
 
@@ -92,12 +98,16 @@ def thin(population: Population, members: Indices, rng: Generator) -> Indices:
     return pd.Series(shuffled).groupby(population.animal[shuffled]).head(PHOTOS_PER_ANIMAL).to_numpy()
 
 
+def _own_pairs(population: Population, members: Indices) -> Indices:
+    """Every two members of one animal, (n, 2)."""
+    photos = pd.DataFrame({"photo": members, "animal": population.animal[members]})
+    return photos.merge(photos, on="animal")[["photo_x", "photo_y"]].to_numpy()
+
+
 def _draw(population: Population, members: Indices, rng: Generator, scale: int) -> pd.DataFrame:
     """Random pairs of each state within one fold and species, with no animal in too many."""
-    photos = pd.DataFrame({"photo": thin(population, members, rng)})
-    photos["animal"] = population.animal[photos["photo"]]
-    own = photos.merge(photos, on="animal")[["photo_x", "photo_y"]].to_numpy()
-    candidates = np.concatenate([own, rng.choice(photos["photo"], (DRAWS, 2))])
+    photos = thin(population, members, rng)
+    candidates = np.concatenate([_own_pairs(population, photos), rng.choice(photos, (DRAWS, 2))])
     species = population.species[candidates]
     pairs = population.pairs(*candidates[(species[:, 0] == species[:, 1]) | (species.min(axis=1) < 0)].T)
     chosen = []

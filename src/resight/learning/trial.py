@@ -57,15 +57,19 @@ class Trial:
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
-        """Each row's verdict, from forests, calibration and thresholds that all left its fold out."""
-        parts = []
+        """Each row's verdict, from forests, calibration and thresholds that all left its fold out.
+
+        A decision that is off in the final model is off here too.
+        """
+        parts, off = [], {name: None for name, value in vars(self.rules().thresholds).items() if value is None}
         for fold in range(FOLDS):
             rows, rules = (self.table["fold"] == fold).to_numpy(), self.rules(fold)
+            thresholds = replace(rules.thresholds, **off)
             blank, photobomb = self.table["blank"].to_numpy()[rows] > 0, self.photobomb.shares["given"][rows, 1]
             states = rules.calibration.apply(self.match_state.shares["given"][rows])
             states[blank] = 0, 0, 1
-            decision, _ = decide(rules.thresholds, states, photobomb, blank, states[:, 0])
-            flagged = photobomb > (rules.thresholds.veto or np.inf)
+            decision, _ = decide(thresholds, states, photobomb, blank, states[:, 0])
+            flagged = photobomb > (thresholds.veto or np.inf)
             part = pd.DataFrame(states, self.table.index[rows], PROBABILITIES)
             parts.append(part.assign(p_photobomb=photobomb, flagged=flagged, decision=decision))
         return pd.concat(parts).sort_index()

@@ -31,6 +31,7 @@ class Outcome:
     version: int
     alias: str
     why: str
+    champion: int | None
 
 
 def register(
@@ -52,7 +53,8 @@ def register(
         wins, why = challenge(tags, None if champion is None else _version(store, name, champion).tags)
         alias = CHAMPION if wins and may_promote else CHALLENGER
         _point(store, name, alias, version)
-    return Outcome(version, alias, why if may_promote else "promotion was turned off")
+    why = why if may_promote else "promotion was turned off"
+    return Outcome(version, alias, why, version if alias == CHAMPION else champion)
 
 
 def challenge(new: Mapping[str, str], champion: Mapping[str, str] | None) -> tuple[bool, str]:

@@ -35,6 +35,7 @@ class TrainingResult:
     version: int
     alias: str  # champion or challenger
     why: str
+    champion: int | None  # its version, after this run
     run_id: str
     metrics: dict[str, float]
     notes: list[str]
@@ -59,7 +60,7 @@ def train(
     Settings come from the model `like`, then the YAML file `config`, then Hydra `overrides` such as
     `"model.n_estimators=64"`. With `multirun`, an override may list several values to sweep.
     """
-    stored = None if like is None else resight.load(like).card["config"] | {"compute": {}}
+    stored = None if like is None else resight.load(like).card["config"] | {"compute": {}, "tuning": {"kind": "none"}}
     own = None if config is None else read_settings(Path(config))
     configs = load_configs(overrides, multirun=multirun, like=stored, user=own)
     store, cache = Store.locate(), Cache.default()
@@ -110,7 +111,9 @@ def train(
             outcome = register(store, name, models, tags, may_promote=promote)
             run.log(tags={"model_version": f"{name}:{outcome.version}"})
     rivals = [] if winner.rivals is None else winner.rivals.to_dict("records")
-    return TrainingResult(name, outcome.version, outcome.alias, outcome.why, run.id, metrics, notes, rivals)
+    return TrainingResult(
+        name, outcome.version, outcome.alias, outcome.why, outcome.champion, run.id, metrics, notes, rivals
+    )
 
 
 def _model_name(name: str | None, data: File | None, store: Store) -> str:

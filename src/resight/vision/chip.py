@@ -29,7 +29,7 @@ def cut_chip(annotation: Annotation, size: int) -> Chip:
     pixels = _cut(read_pixels(annotation.photo), annotation, size, NEUTRAL_GREY)
     if annotation.mask is None:
         return Chip(pixels, None)
-    mask = read_pixels(annotation.mask).max(axis=2)
+    mask = read_pixels(annotation.mask, backdrop=0).max(axis=2)
     mask = cv2.resize(mask, (annotation.photo.width, annotation.photo.height))
     full_range = cv2.convertScaleAbs(mask, alpha=255 / max(int(mask.max()), 1))  # masks come as 0/1 and as 0/255
     return Chip(pixels, _cut(np.asarray(full_range), annotation, size, 0).astype(np.float32) / 255)
