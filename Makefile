@@ -1,8 +1,9 @@
 # Every target sets up .venv on first use. DATA is an annotation table; ARGS go to the command.
 PYTHON ?= python3
-VENV ?= .venv
+VENV := .venv
 BIN := $(VENV)/bin
-READY := $(VENV)/.ready
+# An environment records its own path, so the mark of a finished set-up names this folder.
+READY := $(VENV)/.ready-$(firstword $(shell pwd | cksum))
 TABLE := $(if $(DATA),"$(DATA)")
 COMMA := ,
 SWEPT := $(findstring $(COMMA),$(ARGS))$(findstring experiment=,$(ARGS))$(findstring --config,$(ARGS))
@@ -46,7 +47,7 @@ pins: $(READY)
 
 $(READY): pyproject.toml requirements.txt
 	@echo "Setting up $(VENV), which takes about a minute"
-	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	@test -e $@ || $(PYTHON) -m venv --clear $(VENV)
 	@test -x $(BIN)/uv || $(BIN)/python -m pip install -q --disable-pip-version-check -c requirements.txt uv
 	@$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements.txt -e .
 	@touch $@
