@@ -12,6 +12,7 @@ from resight.runtime.arrays import Floats, Mask
 
 MIN_TO_CALIBRATE = 10
 SCENERY_QUANTILE = 0.9
+MCC_TIE = 0.01  # MCC is flat near its best; of thresholds this close, the highest vetoes fewest true matches
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def set_rules(
         # Whatever the budget allows, no decision goes against the odds.
         accept=None if accepting.score is None else max(accepting.score, 0.5),
         reject=None if rejecting.score is None else min(-rejecting.score, 0.5),
-        veto=float(cuts[mcc.argmax()]) if mcc.max(initial=0) > 0 else None,
+        veto=float(cuts[mcc >= mcc.max() - MCC_TIE][-1]) if mcc.max(initial=0) > 0 else None,
     )
     return Rules(calibration, thresholds, accepting, rejecting)
 
