@@ -8,7 +8,7 @@ TABLE := $(if $(DATA),"$(DATA)")
 COMMA := ,
 SWEPT := $(findstring $(COMMA),$(ARGS))$(findstring experiment=,$(ARGS))$(findstring --config,$(ARGS))
 
-.PHONY: train sweep ui serve bento test test-slow lint bench bench-experiments install pins
+.PHONY: train sweep ui serve bento test test-slow lint bench bench-features bench-experiments install deep pins
 
 train: $(READY)
 	@$(BIN)/resight train $(TABLE) $(ARGS)
@@ -37,10 +37,16 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python benchmarks/real_photos.py $(ARGS)
 
+bench-features: $(READY)
+	$(BIN)/python benchmarks/features.py $(ARGS)
+
 bench-experiments: $(READY)
 	$(BIN)/python benchmarks/experiments.py $(ARGS)
 
 install: $(READY)
+
+deep: $(READY)
+	$(BIN)/python -m pip install -q --disable-pip-version-check --no-compile -c requirements.txt -e ".[deep]"
 
 pins: $(READY)
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --extra dev pyproject.toml -o requirements.txt

@@ -2,7 +2,7 @@
 defaults:
   - _self_
   - data: default
-  - features: thesis
+  - features: full
   - sampling: thesis
   - model: forest
   - tuning: none

@@ -44,6 +44,30 @@ def texture(seed, size=(300, 400)):
     return np.clip(128 + 55 * field / field.std(), 0, 255).astype(np.uint8)
 
 
+def bend(pixels, reach=10):
+    """The picture under a smooth wave, which no rigid map undoes."""
+    y, x = np.indices(pixels.shape[:2], np.float32)
+    return cv2.remap(pixels, x + reach * np.sin(y / 60), y + reach * np.sin(x / 70), cv2.INTER_LINEAR, None, 2)
+
+
+def newt_on_tray(seed, heading, curl):
+    """A spotted body with a blunt head and a tapering tail, beside a ruler; and points along it, from the head."""
+    rng, image = np.random.default_rng(seed), np.full((700, 900, 3), (205, 215, 220), np.uint8)
+    cv2.rectangle(image, (40, 590), (860, 670), (235, 200, 90), -1)
+    for x in range(50, 860, 10):
+        cv2.line(image, (x, 590), (x, 625), (20, 20, 20), 2)
+    along = np.linspace(0, 1, 200)
+    ahead = np.exp(1j * (heading + curl * (along - 0.5)))
+    spine = np.cumsum(ahead) * 2.1
+    spine += 450 + 300j - spine.mean()
+    for point, radius in zip(spine, np.interp(along, [0, 0.3, 0.55, 1], [34, 40, 34, 5]), strict=True):
+        cv2.circle(image, (round(point.real), round(point.imag)), round(radius), (200, 130, 30), -1, cv2.LINE_AA)
+    for k, across, radius in zip(*rng.integers([0, -26, 3], [115, 27, 7], (45, 3)).T, strict=True):
+        spot = spine[k] + 1j * ahead[k] * across
+        cv2.circle(image, (round(spot.real), round(spot.imag)), radius, (30, 25, 20), -1, cv2.LINE_AA)
+    return image, [[round(point.real), round(point.imag)] for point in spine[::33]]
+
+
 def save(path, pixels, **options):
     Image.fromarray(pixels).save(path, **options)
     return path

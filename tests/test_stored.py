@@ -1,18 +1,24 @@
-"""Files that were written by extractor 1 and format 1. They never change: see docs/development.md."""
+"""Files that were written by extractor 1, in formats 1 and 2. They never change: see docs/development.md."""
 
 import json
 from dataclasses import asdict, replace
 
+import cv2
 import numpy as np
 import pytest
 from helpers import ROOT
 
 import resight
 from resight.matching.features import measure_pairs
+from resight.matching.full import FULL_NAMES
 from resight.runtime.cache import Cache
 from resight.verifier import as_annotation
+from resight.vision.description import posed_extractor
+from resight.vision.preparation import POSES
 
 STORED = ROOT / "tests" / "stored"
+# Without Intel's kernels, as on Arm, OpenCV resizes a little differently, which moves some keypoints.
+SLACK = 1 if cv2.ipp.useIPP() else 10
 PAIR = (
     {"path": STORED / "a.jpg", "viewpoint": "left", "quality": 4},
     {"path": STORED / "b.jpg", "bbox": [5, 5, 380, 310], "theta": 0.1},
@@ -33,10 +39,8 @@ def expected():
 
 @pytest.mark.parametrize("orientation", ["upright", "tilted", "any"])
 def test_the_extractor_computes_what_it_did(expected, orientation):
-    measured = vector(orientation)
-    assert list(measured.index) == expected["names"]
-    # Processors round OpenCV's filters differently, which can move a keypoint or two.
-    np.testing.assert_allclose(measured, np.array(expected[orientation], float), rtol=0.02, atol=0.002)
+    measured = vector(orientation)[expected["names"]]
+    np.testing.assert_allclose(measured, np.array(expected[orientation], float), rtol=0.02 * SLACK, atol=0.002 * SLACK)
 
 
 def test_a_stored_verifier_opens_whole_and_decides_as_it_did(expected):
@@ -44,3 +48,21 @@ def test_a_stored_verifier_opens_whole_and_decides_as_it_did(expected):
     assert asdict(verifier.verify(*PAIR)) == pytest.approx(expected["verdict"], abs=0.02)
     assert verifier.card["thresholds"] == expected["thresholds"]
     assert set(verifier.model.record) == {"seen", "pairs", "p_positive", "decision"}
+
+
+def full_vector(pose):
+    features = resight.load(STORED / "format-2.resight").model.features
+    pair = PAIR if pose == "box" else (STORED / "tray-a.jpg", STORED / "tray-b.jpg")
+    features = replace(features, extractor=posed_extractor(pose))
+    return measure_pairs([tuple(map(as_annotation, pair))], features, Cache()).iloc[0][FULL_NAMES].astype(float)
+
+
+@pytest.mark.parametrize("pose", POSES)
+def test_a_stored_lore_gives_the_features_that_it_did(pose):
+    stored = json.loads((STORED / "expected-2.json").read_text())[pose]
+    assert full_vector(pose).to_dict() == pytest.approx(stored, rel=0.02 * SLACK, abs=0.01 * SLACK)
+
+
+def test_a_verifier_with_a_lore_decides_as_it_did():
+    stored = json.loads((STORED / "expected-2.json").read_text())["verdict"]
+    assert asdict(resight.load(STORED / "format-2.resight").verify(*PAIR)) == pytest.approx(stored, abs=0.02)

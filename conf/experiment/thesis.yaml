@@ -1,6 +1,8 @@
 # @package _global_
 # The settings of Crall's thesis.
 features:
+  kind: thesis
+  pose: box
   ratio_thresholds: [0.625, 0.8]
   orientation: tilted
   chip_size: 450

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import SMALL
+from helpers import SMALL, newt_on_tray, save
 from PIL import Image
 
 
@@ -30,6 +30,13 @@ def test_check_reports_and_writes_the_table(cli, herd):
     assert (counts["animals"], counts["trainable"]) == (8, True)
     assert len(pd.read_csv("clean.csv")) == counts["annotations"]
     assert "Too little to train on" in cli("check", herd.table, "--where", "identity=striped-00").out
+
+
+def test_check_previews_the_prepared_photos(cli):
+    for k in range(3):
+        save(Path(f"{k}.png"), newt_on_tray(k, k, 1)[0])
+    assert cli("check", ".", "--preview", "--json").json["pose"] == "straight"
+    assert Image.open("preview.png").width > 1000
 
 
 def test_verify_prints_a_flat_verdict_and_draws_it(cli, project, herd, verifier):

@@ -8,7 +8,7 @@ from helpers import save, texture
 
 from resight import InputError
 from resight.learning.labels import gather
-from resight.learning.orientation import choose_orientation
+from resight.learning.orientation import choose_extractor
 from resight.learning.sampling import pick
 from resight.learning.split import PER_ANIMAL, split_animals
 from resight.runtime.cache import Cache
@@ -129,4 +129,5 @@ def test_the_orientation_is_chosen_from_the_pairs(tmp_path, step, expected):
         )
         rows.append({"path": save(tmp_path / f"{k}.png", turned[25:-25, 25:-25]), "identity": k // 3})
     split = split_animals(gather(pd.DataFrame(rows), None, 1))
-    assert choose_orientation(split, Extractor(keypoints=150), Cache(tmp_path)) == (expected, True)
+    chosen = choose_extractor(split, Extractor("auto", keypoints=150, pose="auto"), Cache(tmp_path))
+    assert chosen == (Extractor(expected, keypoints=150), True)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from resight.learning.budget import Budget
 from resight.learning.fitting import ForestSettings
+from resight.learning.pair_table import FoldedFeatures
 from resight.learning.selection import choose, match_state_task, nested, outer_score
 from resight.learning.trial import run_trial
 from resight.matching.features import Features
@@ -30,7 +31,8 @@ def trial(signal_in_folds):
         hidden=False,
         photobomb=False,
     )
-    return run_trial(table, FEATURES, ForestSettings(10, 5, "entropy"), Budget(0.1, 0.1), 1, 0, Cache())
+    features = FoldedFeatures(FEATURES, (FEATURES,) * 3)
+    return run_trial(table, features, ForestSettings(10, 5, "entropy"), Budget(0.1, 0.1), 1, 0, Cache())
 
 
 def test_the_nested_score_is_one_that_the_search_never_saw():

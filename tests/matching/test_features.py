@@ -158,7 +158,7 @@ def test_neighbours_come_from_other_photos(count, recall):
         np.vstack([originals, originals + rng.integers(0, 8, originals.shape, np.uint8)]),
         np.arange(count) * 2 // count,
     )
-    found, distances = nearest(rows, photos, rows, photos, 3)
+    found, distances = nearest(rows, photos, rows, photos, ~np.eye(2, dtype=bool), 3)
     assert np.mean(found[:, 0] == (np.arange(count) + count // 2) % count) >= recall
     assert (photos[found] != photos[:, None]).all()
     assert (np.diff(distances) >= 0).all()
@@ -166,7 +166,8 @@ def test_neighbours_come_from_other_photos(count, recall):
 
 def test_lnbnn_ranks_the_same_pattern_first(tmp_path):
     photos = [warped(tmp_path / f"{k}.png", k // 2, 4 * (k % 2), 1 + 0.1 * (k % 2)) for k in range(8)]
-    ranking = rank([describe(photo, Extractor(keypoints=200), Cache()) for photo in photos], np.arange(8), np.arange(8))
+    descriptions = [describe(photo, Extractor(keypoints=200), Cache()) for photo in photos]
+    ranking = rank(descriptions, descriptions, ~np.eye(8, dtype=bool))
     for query in range(8):
         own = ranking["query"] == query
         assert ranking["candidate"][own][ranking["score"][own].argmax()] == query ^ 1

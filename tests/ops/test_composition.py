@@ -68,5 +68,5 @@ def test_a_bad_file_names_its_fault(text, cause):
 
 def test_an_experiment_goes_over_a_models_settings_and_a_file_may_name_a_group():
     like = load_config(["features.keypoints=99"]).model_dump()
-    (config,) = load_configs(["experiment=prune", "features=thesis"], like=like, user={"tuning": "grid"}).values()
+    (config,) = load_configs(["experiment=prune", "features=full"], like=like, user={"tuning": "grid"}).values()
     assert (config.model.dimensions, config.features.keypoints, config.tuning.kind) == (25, 99, "grid")

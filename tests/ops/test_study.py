@@ -56,7 +56,7 @@ def test_a_grid_search_logs_each_candidate_and_fits_the_best(retrain):
 def test_a_pruned_model_scores_with_few_features_and_like_reuses_its_settings(retrain, project, herd):
     retrain("experiment=prune", "model.dimensions=6", "model.n_estimators=8")
     curve = pd.read_csv(artifact(project, "pruning.csv"))
-    assert list(curve["dimensions"].iloc[[0, -2, -1]]) == [70, 2, 1]
+    assert list(curve["dimensions"].iloc[[0, -2, -1]]) == [94, 2, 1]
     pruned = resight.load("herd:2")
     assert len(set(pruned.model.match_state.feature) - {-1}) == 6
     assert pruned.verify(herd.a, herd.b).p_positive > pruned.verify(herd.a, herd.c).p_positive

@@ -157,7 +157,7 @@ def test_each_way_of_breaking_the_table_is_explained(pair_table, verifier, tmp_p
     real = pair_table[(pair_table["label"] == "negative") | (pair_table["made"] != "")]
     swapped = real[:1].rename(columns={"a": "b", "b": "a"})
     broken = pd.concat([real, swapped.assign(fold=(swapped["fold"] + 1) % 3, label="maybe")], ignore_index=True)
-    broken = broken.drop(columns="global(qual_min)")
+    broken = broken.drop(columns="global(qual_min)").copy()
     broken.loc[0, ["global(speed)", "sum(scale1[ratio<1.0])", "mean(fgweight[ratio<1.0])"]] = np.inf
     broken["med(scale1[ratio<1.0])"] = broken["len(matches[ratio<1.0])"] = np.nan
     with pytest.raises(InputError) as caught:

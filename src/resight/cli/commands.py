@@ -34,13 +34,22 @@ def train(args: Namespace) -> Output:
 
 
 def check(args: Namespace) -> Output:
-    from resight.data.table import write_annotations
+    from resight.data.table import annotations_of, write_annotations
     from resight.learning.census import census
 
     table = _table(args)
     if args.output:
         write_annotations(table, args.output)
     counts = census(table)
+    if args.preview:
+        from resight.catalogue.matchers import extractor_for
+        from resight.evaluation.preview import contact_sheet
+        from resight.runtime.cache import Cache
+
+        annotations = dict(zip(table["image_id"], annotations_of(table), strict=True))
+        extractor = extractor_for(list(annotations.values()), args.pose)
+        write_whole(args.preview, contact_sheet(annotations, extractor, Cache.default()))
+        counts |= {"pose": extractor.pose, "preview": str(args.preview)}
     return counts, text.census(counts)
 
 
@@ -74,6 +83,52 @@ def score(args: Namespace) -> Output:
     }
     counts = ", ".join(f"{count:,} {decision}" for decision, count in decisions.items())
     return result, f"Scored {len(scores):,} pairs with {verifier.version} into {args.output}: {counts or 'none'}."
+
+
+def search(args: Namespace) -> Output:
+    from resight.catalogue import matchers
+    from resight.catalogue.search import search
+    from resight.data.sheets import write_sheet
+    from resight.data.table import annotations_of
+
+    queries, table = resight.read_annotations(args.queries, skip_bad=args.skip_bad), _table(args)
+    if args.matcher == "verifier":
+        matcher = matchers.verifying(resight.load(args.model), args.top)
+    else:
+        matcher = matchers.untrained(matchers.extractor_for(annotations_of(table), args.pose), args.top)[args.matcher]
+    found = search(queries, table, matcher, args.top, args.same)
+    write_sheet(found, args.output)
+    result = {"output": str(args.output), "matcher": args.matcher, "queries": len(queries), "photos": len(table)}
+    result["without_candidates"] = len(queries) - found["query"].nunique()
+    return result, text.search(result)
+
+
+def compare(args: Namespace) -> Output:
+    from resight.catalogue import matchers
+    from resight.data.table import annotations_of
+    from resight.evaluation.comparison import trained_on
+    from resight.evaluation.rank_study import PLOTTED_RANKS, study_ranks
+    from resight.ops.comparing import log_comparison
+
+    table, notes = _table(args), []
+    annotations = annotations_of(table)
+    extractor = matchers.extractor_for(annotations, args.pose)
+    available, params = matchers.untrained(extractor, PLOTTED_RANKS), {"pose": extractor.pose}
+    try:
+        if "verifier" in (args.matcher or ["verifier"]):
+            verifier = resight.load(args.model)
+            available, params["model"] = {"verifier": matchers.verifying(verifier, 1), **available}, verifier.version
+            if seen := trained_on(verifier, annotations):
+                notes.append(f"{verifier.version} trained on {seen:,} of these photos, which flatters the verifier.")
+    except InputError as error:
+        if args.model or args.matcher:
+            raise
+        notes.append(f"The verifier was left out. {error}")
+    study = study_ranks(table, {name: available[name] for name in args.matcher or available}, args.queries)
+    study.write(args.output)
+    run_id = log_comparison(study, str(Path(args.data).absolute()), params | {"queries": study.queries})
+    result = study.facts() | params | {"output": str(args.output), "run_id": run_id, "notes": notes}
+    return result, text.matchers(result)
 
 
 def evaluate(args: Namespace) -> Output:

@@ -13,6 +13,8 @@ import resight
 from resight.cli import commands
 from resight.runtime.errors import ResightError
 
+MATCHERS = ("verifier", "lnbnn", "wild-id", "i3s", "aphis-colour", "aphis", "amphident")
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
@@ -80,6 +82,8 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
 
     pair_files: dict[str, Any] = {"action": "append", "default": [], "type": Path, "metavar": "CSV"}
     pair_files["help"] = "explicit labels: a, b, label, photobomb; a later file outranks an earlier"
+    pose: dict[str, Any] = {"choices": ("auto", "box", "body", "straight"), "default": "auto"}
+    pose["help"] = "leave the box as it is, cut the animal out, or straighten it too; a model has its own"
     table_help = "an annotation table (CSV) or a folder of photos"
     sub = command(commands.train, "train and register the match-state and photobomb models", data=True)
     sub.add_argument(
@@ -98,6 +102,10 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     sub = command(commands.check, "show what was read from DATA, and what is wrong", data=True)
     sub.add_argument("data", metavar="DATA", help=table_help)
     sub.add_argument("-o", "--output", type=Path, metavar="CSV", help="write the clean table")
+    sub.add_argument(
+        "--preview", nargs="?", const=Path("preview.png"), type=Path, metavar="PNG", help="draw the prepared photos"
+    )
+    sub.add_argument("--pose", **pose)
 
     sub = command(commands.verify, "judge one pair of photos", model=True)
     sub.add_argument("a", metavar="A", help="a photo, cropped to one animal")
@@ -110,6 +118,22 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
         "pairs", nargs="?", type=Path, metavar="PAIRS", help="a CSV of image ids a and b (default: all pairs)"
     )
     sub.add_argument("-o", "--output", type=Path, metavar="CSV", required=True)
+
+    sub = command(commands.search, "rank the photos of DATA for each query", data=True, model=True)
+    sub.add_argument("queries", metavar="QUERIES", help=f"a photo, {table_help}")
+    sub.add_argument("--in", dest="data", metavar="DATA", required=True, help=table_help)
+    sub.add_argument("-o", "--output", type=Path, metavar="CSV", required=True)
+    sub.add_argument("--top", type=_count, default=10, metavar="K", help="candidates per query (default: %(default)s)")
+    sub.add_argument("--matcher", choices=MATCHERS, default="verifier", help="default: %(default)s")
+    sub.add_argument("--same", action="append", default=[], metavar="COLUMN", help="keep to the query's site, say")
+    sub.add_argument("--pose", **pose)
+
+    sub = command(commands.compare, "find which matcher suits your labelled photos", data=True, model=True)
+    sub.add_argument("data", metavar="DATA", help="an annotation table; photos with no identity are distractors")
+    sub.add_argument("-o", "--output", type=Path, metavar="DIR", required=True)
+    sub.add_argument("--matcher", choices=MATCHERS, action="append", help="repeat it to choose some (default: all)")
+    sub.add_argument("--queries", type=_count, default=100, metavar="N", help="at most so many (default: %(default)s)")
+    sub.add_argument("--pose", **pose)
 
     sub = command(commands.evaluate, "compare stored models on labelled animals that they never trained on", data=True)
     sub.add_argument("data", metavar="DATA", help="an annotation table with identities")
@@ -131,6 +155,12 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
         "-o", "--output", type=Path, metavar="FILE", help="also export it"
     )
     return parser, dict(subparsers.choices)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
 
 
 def _condition(text: str) -> tuple[str, str]:

@@ -95,6 +95,29 @@ def comparison(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def search(result: dict[str, Any]) -> str:
+    line = "Searched {photos:,} photos for {queries:,} queries with {matcher}, into {output}."
+    alone = " {without_candidates:,} had no candidate that was allowed." * bool(result["without_candidates"])
+    return (line + alone).format(**result)
+
+
+def matchers(result: dict[str, Any]) -> str:
+    forms = {"matcher": "", "top1": ".0%", "top10": ".0%", "top1_of_three": ".0%", "ranks_to_review": ","}
+    forms |= {"review_hours": ".1f", "seconds": ".0f"}
+    rows = [["matcher", "rank 1", "top 10", "rank 1 of 3 matches", "ranks to review", "hours", "run time (s)"]]
+    rows += [
+        ["" if each[name] is None else format(each[name], form) for name, form in forms.items()]
+        for each in result["matchers"]
+    ]
+    advice = (
+        "Use {matcher}, and review the top {ranks_to_review:,} to miss at most 5% of matches: "
+        "about {review_hours:.1f} hours for these photos, at 3 seconds a look."
+    )
+    lines = ["{queries:,} queries among {photos:,} photos, in the pose {pose!r}:".format(**result), columns(rows)]
+    lines += [advice.format(**result["recommended"]), *(f"Note: {note}" for note in result["notes"])]
+    return "\n".join([*lines, f"Plots and tables are in {result['output']}, and in `{program('resight')} ui`."])
+
+
 def verdict(verdict: "Verdict") -> str:
     shares = [f"  {name:<15} {value:.3f}" for name, value in vars(verdict).items() if name.startswith("p_")]
     return "\n".join([f"{verdict.decision}: {verdict.reason}", *shares, f"  model_version   {verdict.model_version}"])
@@ -107,6 +130,7 @@ def census(counts: dict[str, Any]) -> str:
         f"Rows with a value: {known or 'path only'}.",
         *([f"Carried along, not used: {', '.join(counts['other_columns'])}."] if counts["other_columns"] else []),
         counts["training"],
+        *([f"Drew the photos in the pose {counts['pose']!r} in {counts['preview']}."] if "preview" in counts else []),
     ]
     return "\n".join(lines)
 

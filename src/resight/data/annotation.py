@@ -8,6 +8,7 @@ from resight.data.photos import Photo
 from resight.runtime.cache import digest
 
 Box = tuple[float, float, float, float]
+Points = tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Annotation:
     quality: int | None = None
     time: datetime | None = None
     place: tuple[float, float] | None = None
+    spine: Points | None = None  # along the body, from the head
+    prepared: bool = False  # the photo is a posed chip already
 
     @property
     def box(self) -> Box:
@@ -31,4 +34,4 @@ class Annotation:
     def key(self) -> str:
         """Names the pixels. It keys the cache and fixes the order within a pair."""
         geometry = [float(value) + 0.0 for value in (*self.box, self.theta)]
-        return digest(self.photo.sha256, geometry, self.mask and self.mask.sha256)
+        return digest(self.photo.sha256, geometry, self.mask and self.mask.sha256, *self.spine or ())

@@ -10,10 +10,11 @@ from typing import Any
 
 from dateutil import parser as dates
 
-from resight.data.annotation import Box
+from resight.data.annotation import Box, Points
 from resight.data.viewpoints import parse_viewpoint
 
 QUALITIES = ("junk", "poor", "ok", "good", "excellent")
+MAX_SPINE_POINTS = 200
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "unknown", "unidentified"}
 
 
@@ -55,6 +56,18 @@ def parse_box(text: str) -> Box:
     if min(width, height) <= 1:
         raise ValueError("is at most one pixel across; give the box in pixels, not as fractions of the photo")
     return x, y, width, height
+
+
+def parse_spine(text: str) -> Points:
+    advice = "; a spine is [[x, y], [x, y], ...] in pixels, from head to tail"
+    words = [word for word in re.split(r"[][(),;\s]+", text) if word]
+    numbers = [parse_number(word, 1e6, advice) for word in words]
+    points = tuple(zip(numbers[::2], numbers[1::2], strict=False))
+    if len(numbers) % 2 or not 2 <= len(points) <= MAX_SPINE_POINTS:
+        raise ValueError(f"is not 2 to {MAX_SPINE_POINTS} points{advice}")
+    if min(map(math.dist, points, points[1:])) <= 1.5:
+        raise ValueError(f"has two points in one place{advice}")
+    return points
 
 
 def parse_quality(text: str) -> int:
@@ -106,6 +119,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "identity": parse_name,
     "bbox": parse_box,
     "theta": lambda text: parse_number(text, 2 * math.pi + 0.01, "; give the angle in radians, not degrees"),
+    "spine": parse_spine,
     "viewpoint": parse_viewpoint,
     "quality": parse_quality,
     "time": parse_time,

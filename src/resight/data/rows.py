@@ -35,8 +35,16 @@ def parse_row(
         problems.setdefault("path", "names no photo")
     elif values["bbox"] and not _touches(values["bbox"], values["theta"] or 0, photo):
         problems["bbox"] = f"lies outside the photo, which is {photo.width} x {photo.height} pixels"
+    if photo and not all(0 <= x <= photo.width and 0 <= y <= photo.height for x, y in values["spine"] or ()):
+        problems["spine"] = f"leaves the photo, which is {photo.width} x {photo.height} pixels"
     if photo and mask and abs(np.log(mask.width * photo.height / (mask.height * photo.width))) > 0.02:
         problems["mask"] = f"is {mask.width} x {mask.height} pixels, but the photo is {photo.width} x {photo.height}"
+    if (
+        photo
+        and values["spine"]
+        and not any(0 <= x <= photo.width and 0 <= y <= photo.height for x, y in values["spine"])
+    ):
+        problems["spine"] = f"lies outside the photo, which is {photo.width} x {photo.height} pixels"
     for column, other in (("latitude", "longitude"), ("longitude", "latitude")):
         if is_missing(text[column]) and values[other] is not None:
             problems[column] = f"is missing, though {other} is given"
@@ -50,8 +58,8 @@ def parse_row(
 def to_annotation(values: Mapping[str, Any]) -> Annotation:
     """`values` come from `parse_row`, and had no faults."""
     place = None if values["latitude"] is None else (values["latitude"], values["longitude"])
-    geometry = values["bbox"], values["theta"] or 0.0, values["mask"]
-    return Annotation(values["path"], *geometry, values["viewpoint"], values["quality"], values["time"], place)
+    given = {name: values[name] for name in ("bbox", "mask", "viewpoint", "quality", "time", "spine")}
+    return Annotation(values["path"], theta=values["theta"] or 0.0, place=place, **given)
 
 
 def read_row(row: Mapping[Any, object], upload: Photo | None = None) -> Annotation:

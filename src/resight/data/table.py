@@ -24,7 +24,7 @@ PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp"}
 def read_annotations(
     data: str | PathLike[str], *, where: Mapping[str, str] | None = None, skip_bad: bool = False
 ) -> pd.DataFrame:
-    """Read a CSV table, or a folder of photos, and check every row and photo.
+    """Read a CSV table, a folder of photos or one photo, and check every row and photo.
 
     The result has all of `COLUMNS` (None where unknown) and then the file's other columns. Paths are
     absolute, and time and place fall back on EXIF. `where` keeps the rows that have the given values.
@@ -56,7 +56,8 @@ def annotations_of(table: pd.DataFrame) -> list[Annotation]:
 def write_annotations(table: pd.DataFrame, path: Path) -> None:
     """Write CSV that reads back as the same table."""
     boxes = [box and str(list(box)) for box in table["bbox"]]
-    write_sheet(table.assign(bbox=boxes).map(as_text), path)
+    spines = [spine and str([list(point) for point in spine]) for spine in table["spine"]]
+    write_sheet(table.assign(bbox=boxes, spine=spines).map(as_text), path)
 
 
 def image_ids(table: pd.DataFrame) -> list[str]:
@@ -75,7 +76,8 @@ def listed_ids(data: str | PathLike[str]) -> list[str]:
 
 def _read_cells(source: Path, faults: Faults) -> tuple[Path, pd.DataFrame]:
     """The folder that paths are relative to, and the cells as text, with image ids."""
-    cells = _list_photos(source) if source.is_dir() else read_sheet(source, ["path"], SPELLINGS, faults)
+    is_table = not source.is_dir() and source.suffix.lower() not in PHOTO_SUFFIXES
+    cells = read_sheet(source, ["path"], SPELLINGS, faults) if is_table else _list_photos(source)
     return source if source.is_dir() else source.parent, cells.assign(image_id=image_ids(cells))
 
 
@@ -92,9 +94,10 @@ def _parse(cells: pd.DataFrame, folder: Path, faults: Faults) -> list[dict[str, 
     return [values for values, _ in results]
 
 
-def _list_photos(folder: Path) -> pd.DataFrame:
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in PHOTO_SUFFIXES)
+def _list_photos(source: Path) -> pd.DataFrame:
+    found = (path.relative_to(source) for path in source.rglob("*") if path.suffix.lower() in PHOTO_SUFFIXES)
     paths = sorted(path.as_posix() for path in found if not any(part.startswith(".") for part in path.parts))
+    paths = paths if source.is_dir() else [source.name]
     return pd.DataFrame({"path": paths}, index=range(1, len(paths) + 1), dtype=object)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from resight.data.annotation import Annotation
 from resight.evaluation.intervals import interval, resample_ranking, resample_share
 from resight.evaluation.metrics import decision_events, ranking_scores
 from resight.learning.labels import Population
@@ -94,6 +95,12 @@ def compare_models(population: Population, verifiers: Sequence[Verifier]) -> dic
     }
 
 
+def trained_on(verifier: Verifier, annotations: Sequence[Annotation]) -> int:
+    """How many of the annotations are in photos that the model was trained on."""
+    seen = set(verifier.model.record["seen"].tolist())
+    return sum(_mark(annotation.photo.sha256) in seen for annotation in annotations)
+
+
 def _choose_pairs(population: Population, verifiers: Sequence[Verifier]) -> tuple[pd.DataFrame, tuple[int, ...]]:
     """The pairs to compare on, and the models that must answer from their out-of-fold record."""
     unseen, count = np.array([_unseen(population, verifier) for verifier in verifiers]), len(verifiers)
@@ -136,9 +143,11 @@ def _choose_pairs(population: Population, verifiers: Sequence[Verifier]) -> tupl
 def _marks(population: Population) -> list[list[bytes]]:
     """Per annotation, short hashes of its photo and, if it has one, its name."""
     both = zip(population.annotations, population.identities, strict=True)
-    return [
-        [digest(text)[:16].encode() for text in (annotation.photo.sha256, name) if text] for annotation, name in both
-    ]
+    return [[_mark(text) for text in (annotation.photo.sha256, name) if text] for annotation, name in both]
+
+
+def _mark(text: str) -> bytes:
+    return digest(text)[:16].encode()
 
 
 def _unseen(population: Population, verifier: Verifier) -> Mask:

@@ -141,3 +141,23 @@ def pruning(axes: Axes, curve: pd.DataFrame) -> None:
     axes.plot(curve["dimensions"], curve["mcc"], "o-", color=OURS)
     axes.set(title="Match state, ranked sample", xscale="log", xlabel="features kept", ylabel="MCC")
     axes.set_xticks([1, 2, 5, 10, 25, 50, 100], ["1", "2", "5", "10", "25", "50", "100"])
+
+
+def rank_cdf(axes: Axes, item: tuple[int, pd.DataFrame]) -> None:
+    matches, curves = item
+    size = curves["size"].max()
+    for name, curve in curves[curves["size"] == size].groupby("matcher", sort=False):
+        axes.plot(curve["rank"], curve["cdf"], label=name)
+    axes.set(title=f"{matches} matching among {size:,} photos", xscale="log", ylim=(0, 1.02))
+    axes.set(xlabel="ranks reviewed", ylabel="matches found")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def rejections_by_size(axes: Axes, item: tuple[int, pd.DataFrame]) -> None:
+    matches, curves = item
+    for name, curve in curves[curves["rank"] == 1].groupby("matcher", sort=False):
+        axes.plot(curve["size"], curve["false_rejection_rate"], "o-", label=name)
+    axes.set(title=f"{matches} matching in the database", ylim=(0, 1.02))
+    axes.set(xlabel="photos in the database", ylabel="false rejections at rank 1")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))

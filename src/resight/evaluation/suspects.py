@@ -111,7 +111,7 @@ def _lookalikes(split: Split, trial: Trial) -> pd.DataFrame:
     found = pd.DataFrame(
         rank_annotations(annotations, population.animal, queries, trial.features.extractor, cache, SHORTLIST)
     )
-    found = found.sort_values("score", ascending=False, kind="stable")
+    found = found[found["score"] > 0].sort_values("score", ascending=False, kind="stable")
     query, candidate = found["query"].to_numpy(), found["candidate"].to_numpy()
     found = found.assign(i=np.minimum(query, candidate), j=np.maximum(query, candidate))
     reviewed = pd.MultiIndex.from_frame(found[["i", "j"]]).isin(

@@ -16,7 +16,7 @@ from resight.runtime.arrays import Arrays
 from resight.runtime.cache import Cache, digest
 from resight.runtime.workers import run_all
 from resight.vision.alterations import obscure, paste
-from resight.vision.chip import cut_chip
+from resight.vision.description import Extractor
 
 ALTERATION_VERSION = 1  # keys the cached photos
 
@@ -29,7 +29,7 @@ class Recipe:
     seed: int
 
 
-def make_examples(split: Split, sampling: Sampling, size: int, rng: Generator, cache: Cache) -> pd.DataFrame:
+def make_examples(split: Split, sampling: Sampling, extractor: Extractor, rng: Generator, cache: Cache) -> pd.DataFrame:
     """Pairs of an `altered` copy of annotation `i` with annotation `j`, with `label` and `photobomb`.
 
     `made` names the class that a pair was made for. Most pairs made for photobombs are controls, which
@@ -65,23 +65,33 @@ def make_examples(split: Split, sampling: Sampling, size: int, rng: Generator, c
                     )
                 )
 
-    altered = run_all(partial(_alter, size, cache), recipes, "Making examples")
+    altered = run_all(partial(_alter, extractor, cache), recipes, "Making examples")
     pairs = pd.DataFrame(
         [(altered[k], *row) for k, *row in rows], columns=["altered", "i", "j", "label", "photobomb", "made"]
     )
     return pairs.astype({"i": int, "j": int, "photobomb": bool})
 
 
-def _alter(size: int, cache: Cache, recipe: Recipe) -> Annotation:
+def _alter(extractor: Extractor, cache: Cache, recipe: Recipe) -> Annotation:
     def compute() -> Arrays:
-        rng, host = np.random.default_rng(recipe.seed), cut_chip(recipe.host, size)
+        rng, host = np.random.default_rng(recipe.seed), extractor.chip(recipe.host, cache)
         if recipe.change == "obscure":
             chip = obscure(host, rng)
         else:
-            chip = paste(host, cut_chip(recipe.donor, size), rng, animal=recipe.change == "animal")
+            chip = paste(host, extractor.chip(recipe.donor, cache), rng, animal=recipe.change == "animal")
         mask = {} if chip.mask is None else {"mask": cv2.imencode(".png", (chip.mask * 255).astype(np.uint8))[1]}
         return {"photo": cv2.imencode(".jpg", chip.pixels[..., ::-1])[1], **mask}
 
-    key = digest(ALTERATION_VERSION, size, recipe.change, recipe.host.key, recipe.donor.key, recipe.seed)
+    key = digest(
+        ALTERATION_VERSION,
+        extractor.chip_size,
+        extractor.pose,
+        recipe.change,
+        recipe.host.key,
+        recipe.donor.key,
+        recipe.seed,
+    )
     files = {name: open_photo(content.tobytes()) for name, content in cache.fetch("made photos", key, compute).items()}
-    return replace(recipe.host, photo=files["photo"], mask=files.get("mask"), bbox=None, theta=0.0)
+    return replace(
+        recipe.host, photo=files["photo"], mask=files.get("mask"), bbox=None, theta=0.0, spine=None, prepared=True
+    )

@@ -1,4 +1,4 @@
-"""Choosing how to orient keypoints, by trying each way on a few training pairs."""
+"""Choosing how to pose animals and orient keypoints, by trying each way on a few training pairs."""
 
 from dataclasses import replace
 
@@ -9,26 +9,36 @@ from resight.learning.split import FOLDS, SPLIT_SEED, Split
 from resight.matching.features import Features, measure_pairs
 from resight.runtime.arrays import Floats, Mask
 from resight.runtime.cache import Cache
-from resight.vision.description import ORIENTATIONS, Extractor
+from resight.vision.description import Extractor
+from resight.vision.preparation import suited_pose
 
 PHOTOS_PER_FOLD = 26
 NEGATIVES_PER_FOLD = 50
 RATIO = 0.9
+#: The orientations that may suit each pose. The first stands unless another is clearly better.
+TRIED = {"box": ("upright", "tilted", "any"), "body": ("upright", "any"), "straight": ("either_end",)}
 
 
-def choose_orientation(split: Split, extractor: Extractor, cache: Cache) -> tuple[str, bool]:
-    """The orientation, and whether it stays the choice with any one fold left out."""
-    pairs, annotations = _probe(split), split.population.annotations
+def choose_extractor(split: Split, wanted: Extractor, cache: Cache) -> tuple[Extractor, bool]:
+    """`wanted` with each `auto` settled, and whether that stays the choice with any one fold left out."""
+    annotations = split.population.annotations
+    pose = suited_pose(annotations) if wanted.pose == "auto" else wanted.pose
+    poses = [pose, "box"] if wanted.pose == "auto" and pose != "box" else [pose]
+    options = [
+        replace(wanted, pose=pose, orientation=orientation)
+        for pose in poses
+        for orientation in (TRIED[pose] if wanted.orientation == "auto" else [wanted.orientation])
+    ]
+    if len(options) == 1:
+        return options[0], True
+    pairs = _probe(split)
     probe = [(annotations[i], annotations[j]) for i, j in zip(pairs["i"], pairs["j"], strict=True)]
-    trials = [Features(replace(extractor, orientation=orientation), (RATIO,)) for orientation in ORIENTATIONS]
-    scores = np.array(
-        [measure_pairs(probe, trial, cache)[f"sum(weighted_ratio_score[ratio<{RATIO}])"] for trial in trials]
-    )
+    column = f"sum(weighted_ratio_score[ratio<{RATIO}])"
+    scores = np.array([measure_pairs(probe, Features(option, (RATIO,)), cache)[column] for option in options])
     positive, fold = (pairs["label"] == "positive").to_numpy(), split.fold[pairs["i"]]
     choice = clearly_best(scores, positive)
-    return list(ORIENTATIONS)[choice], all(
-        clearly_best(scores[:, fold != k], positive[fold != k]) == choice for k in range(FOLDS)
-    )
+    stable = all(clearly_best(scores[:, fold != k], positive[fold != k]) == choice for k in range(FOLDS))
+    return options[choice], stable
 
 
 def clearly_best(scores: Floats, positive: Mask) -> int:

@@ -1,5 +1,8 @@
 """The pair table: every pair that a run fits or reports on, with its labels and features."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +10,8 @@ from resight.data.annotation import Annotation
 from resight.learning.made import make_examples
 from resight.learning.sampling import Sampling, ranked_sample
 from resight.learning.split import Split
-from resight.matching.features import CONTEXT, Features, measure_pairs
+from resight.matching.features import CONTEXT, Features, Pair, measure_pairs
+from resight.runtime.arrays import Indices
 from resight.runtime.cache import Cache
 
 #: The columns before the features; docs/training.md explains them.
@@ -17,8 +21,23 @@ BOOKKEEPING = (
 )
 
 
+@dataclass(frozen=True)
+class FoldedFeatures:
+    """The features of the model, and those that stand in for them on each fold, having learned nothing from it."""
+
+    final: Features
+    by_fold: tuple[Features, ...]
+
+    def measure(self, pairs: Sequence[Pair], folds: Indices, cache: Cache) -> pd.DataFrame:
+        parts = []
+        for features in dict.fromkeys(self.by_fold):
+            rows = np.flatnonzero([self.by_fold[fold] == features for fold in folds])
+            parts.append(measure_pairs([pairs[k] for k in rows.tolist()], features, cache).set_axis(rows))
+        return pd.concat(parts).sort_index()
+
+
 def build_pair_table(
-    split: Split, ranking: pd.DataFrame, features: Features, sampling: Sampling, seed: int, cache: Cache
+    split: Split, ranking: pd.DataFrame, features: FoldedFeatures, sampling: Sampling, seed: int, cache: Cache
 ) -> tuple[pd.DataFrame, dict[str, Annotation]]:
     """The evaluation pairs, the ranked sample and the made examples, one row each; and the annotation of each id."""
     population, rng = split.population, np.random.default_rng(seed)
@@ -34,7 +53,7 @@ def build_pair_table(
         .max()
     )
     real["lnbnn"] = lnbnn.reindex(pd.MultiIndex.from_frame(real[["i", "j"]]), fill_value=0).to_numpy(float)
-    made = make_examples(split, sampling, features.extractor.chip_size, rng, cache)
+    made = make_examples(split, sampling, features.final.extractor, rng, cache)
 
     rows = pd.concat([real, made], ignore_index=True)
     i, j = rows["i"].to_numpy(), rows["j"].to_numpy()
@@ -54,7 +73,6 @@ def build_pair_table(
         lnbnn=rows["lnbnn"],
     )
     annotations = dict(zip([*table["a"], *population.ids], [*first, *population.annotations], strict=True))
-    measured = measure_pairs(
-        [(annotations[a], annotations[b]) for a, b in zip(table["a"], table["b"], strict=True)], features, cache
-    )
-    return table.join(measured)[[*BOOKKEEPING, *features.names]], annotations
+    pairs = [(annotations[a], annotations[b]) for a, b in zip(table["a"], table["b"], strict=True)]
+    measured = features.measure(pairs, split.fold[i], cache)
+    return table.join(measured)[[*BOOKKEEPING, *features.final.names]], annotations

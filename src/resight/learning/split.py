@@ -16,6 +16,7 @@ SPLIT_SEED = 0
 FOLDS = 3
 PER_FOLD = {"positive": 600, "negative": 1300, "incomparable": 100}
 PER_ANIMAL = {"positive": 30, "negative": 500, "incomparable": 30}
+PER_COUPLE = 20  # or two much photographed look-alikes would supply most of the errors that set a threshold
 PHOTOS_PER_ANIMAL = 30
 DRAWS = 200_000
 
@@ -105,18 +106,17 @@ def _own_pairs(population: Population, members: Indices) -> Indices:
 
 
 def _draw(population: Population, members: Indices, rng: Generator, scale: int) -> pd.DataFrame:
-    """Random pairs of each state within one fold and species, with no animal in too many."""
+    """Random pairs of each state within one fold and species, with no animal, or two, in too many."""
     photos = thin(population, members, rng)
     candidates = np.concatenate([_own_pairs(population, photos), rng.choice(photos, (DRAWS, 2))])
     species = population.species[candidates]
     pairs = population.pairs(*candidates[(species[:, 0] == species[:, 1]) | (species.min(axis=1) < 0)].T)
     chosen = []
     for state, wanted in PER_FOLD.items():
-        pool, used, kept = (
-            pairs[pairs["label"] == state].sample(frac=1, random_state=rng),
-            np.zeros(len(population.ids)),
-            [],
-        )
+        pool = pairs[pairs["label"] == state].sample(frac=1, random_state=rng)
+        first, second = np.sort(population.animal[pool[["i", "j"]].to_numpy()]).T
+        pool = pool[(first == second) | (pool.groupby([first, second]).cumcount() < PER_COUPLE)]
+        used, kept = np.zeros(len(population.ids)), []
         for row, animals in enumerate(population.animal[pool[["i", "j"]].to_numpy()]):
             if used[animals].max() < PER_ANIMAL[state]:
                 used[animals] += 1

@@ -13,16 +13,26 @@ import numpy as np
 from resight.learning.forest import Forest
 from resight.learning.model import Calibration, Model, Thresholds
 from resight.matching.features import Features
+from resight.runtime.arrays import Arrays
 from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole
+from resight.vision.backbone import Backbone
 from resight.vision.description import EXTRACTOR_VERSION, Extractor
+from resight.vision.lore import Lore
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no pose, lore or backbone, and reads as it is
+LEARNED = {"lore": Lore, "backbone": Backbone}
 
 
 def describe_model(model: Model) -> dict[str, Any]:
     """Everything but the trees, as JSON."""
-    settings = {name: asdict(getattr(model, name)) for name in ("features", "calibration", "thresholds")}
+    features = model.features
+    settings = {name: asdict(getattr(model, name)) for name in ("calibration", "thresholds")}
+    settings["features"] = {
+        "kind": features.kind,
+        "extractor": asdict(features.extractor),
+        "ratio_thresholds": features.ratio_thresholds,
+    }
     return {"format_version": FORMAT_VERSION, **settings, "guards": len(model.guards), "card": model.card}
 
 
@@ -30,6 +40,7 @@ def save_model(model: Model, path: Path) -> None:
     forests = {"match_state": model.match_state, "photobomb": model.photobomb}
     forests |= {f"guard{k}": guard for k, guard in enumerate(model.guards)}
     groups = {name: vars(forest) for name, forest in forests.items()} | {"record": model.record}
+    groups |= {name: part.arrays() for name in LEARNED if (part := getattr(model.features, name))}
     arrays, content = io.BytesIO(), io.BytesIO()
     named = {f"{name}.{part}": array for name, group in groups.items() for part, array in group.items()}
     np.savez(arrays, allow_pickle=False, **named)
@@ -50,21 +61,26 @@ def load_model(path: Path) -> Model:
                 raise InputError(f"{path} was written by a newer resight. Upgrade to read it.")
             arrays = dict(np.load(io.BytesIO(archive.read("arrays.npz"))))
         features = stored["features"]
+        learned = {name: kind(**parts) for name, kind in LEARNED.items() if (parts := _group(arrays, name))}
         match_state, photobomb, *guards = (
             Forest(*(arrays[f"{name}.{part.name}"] for part in fields(Forest)))
             for name in ("match_state", "photobomb", *(f"guard{k}" for k in range(stored["guards"])))
         )
         return Model(
-            Features(Extractor(**features["extractor"]), tuple(features["ratio_thresholds"]), features["kind"]),
+            Features(Extractor(**features["extractor"]), tuple(features["ratio_thresholds"]), **learned),
             match_state,
             photobomb,
             Calibration(**stored["calibration"]),
             Thresholds(**stored["thresholds"]),
             tuple(guards),
             stored["card"],
-            {name.removeprefix("record."): array for name, array in arrays.items() if name.startswith("record.")},
+            _group(arrays, "record"),
         )
     except OSError as error:
         raise InputError(f"Cannot open the model {path}: {error.strerror}.") from error
     except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, EOFError) as error:
         raise InputError(f"{path} is damaged, or is not a verifier file from `resight export`.") from error
+
+
+def _group(arrays: Arrays, group: str) -> Arrays:
+    return {name.removeprefix(f"{group}."): array for name, array in arrays.items() if name.startswith(f"{group}.")}

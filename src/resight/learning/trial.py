@@ -11,9 +11,10 @@ from resight.learning.budget import Budget
 from resight.learning.fitting import ForestSettings, Learner, match_state_examples, out_of_fold, photobomb_examples
 from resight.learning.forest import Forest
 from resight.learning.model import PROBABILITIES, Model, decide
+from resight.learning.pair_table import FoldedFeatures
 from resight.learning.rules import Rules, set_rules
 from resight.learning.split import FOLDS
-from resight.matching.features import Features, Pair, measure_pairs
+from resight.matching.features import Features, Pair
 from resight.runtime.arrays import Floats, Indices
 from resight.runtime.cache import Cache
 
@@ -44,10 +45,14 @@ class Folded:
 @dataclass(frozen=True)
 class Trial:
     table: pd.DataFrame
-    features: Features
+    folded_features: FoldedFeatures
     budget: Budget
     match_state: Folded
     photobomb: Folded
+
+    @property
+    def features(self) -> Features:
+        return self.folded_features.final
 
     def rules(self, without_fold: int | None = None) -> Rules:
         photobomb = {view: shares[:, 1] for view, shares in self.photobomb.shares.items()}
@@ -76,7 +81,7 @@ class Trial:
 
     def p_positive(self, pairs: Sequence[Pair], folds: Indices) -> Floats:
         """For pairs outside the table, each by the forest that did not see the given fold."""
-        measured = measure_pairs(pairs, self.features, self.match_state.learner.cache).assign(fold=folds)
+        measured = self.folded_features.measure(pairs, folds, self.match_state.learner.cache).assign(fold=folds)
         shares = out_of_fold(self.match_state.forests(), measured, self.features.names)["given"]
         return self.rules().calibration.apply(shares)[:, 0]
 
@@ -90,15 +95,14 @@ class Trial:
 
 def run_trial(
     table: pd.DataFrame,
-    features: Features,
+    features: FoldedFeatures,
     settings: ForestSettings,
     budget: Budget,
     encounter_gap: float,
     seed: int,
     cache: Cache,
 ) -> Trial:
-    match_state = Learner(match_state_examples(table, features.names, encounter_gap), settings, seed, cache)
-    photobomb = Learner(photobomb_examples(table, features.names), replace(settings, dimensions=None), seed, cache)
-    return Trial(
-        table, features, budget, *(Folded.of(each, table, features.names) for each in (match_state, photobomb))
-    )
+    names = features.final.names
+    match_state = Learner(match_state_examples(table, names, encounter_gap), settings, seed, cache)
+    photobomb = Learner(photobomb_examples(table, names), replace(settings, dimensions=None), seed, cache)
+    return Trial(table, features, budget, *(Folded.of(each, table, names) for each in (match_state, photobomb)))

@@ -7,8 +7,8 @@ import numpy as np
 from resight.data.annotation import Annotation
 from resight.matching.correspondences import MATCH, Frames
 from resight.matching.geometry import verify_geometry
-from resight.matching.neighbours import nearest
-from resight.runtime.arrays import Arrays, Indices
+from resight.matching.neighbours import Descriptors, nearest
+from resight.runtime.arrays import Arrays, Indices, Mask
 from resight.runtime.cache import Cache, digest
 from resight.vision.description import Description, Extractor, describe
 
@@ -17,22 +17,20 @@ KEYPOINTS = 800  # of each description, the best
 SHORTLIST = 60  # annotations. The thesis keeps 3 per individual, which would score an animal's other photos 0
 
 
-def rank(descriptions: Sequence[Description], sources: Indices, queries: Indices, shortlist: int = SHORTLIST) -> Arrays:
-    """Rank the descriptions for each of the `queries`, leaving out those with the query's own code in `sources`.
+def rank(
+    queries: Sequence[Description], database: Sequence[Description], allowed: Mask, shortlist: int = SHORTLIST
+) -> Arrays:
+    """Rank the database for each query, among the photos that its row of `allowed` marks.
 
-    Gives the arrays `query`, `candidate` and `score`, for the shortlisted candidates that pass spatial
-    verification. Every other pair scores 0.
+    Gives the arrays `query`, `candidate`, `score` and `unverified` for the shortlisted candidates. The
+    score counts the votes that pass spatial verification. Every other pair scores 0.
     """
-    counts = np.array([min(len(description.xy), KEYPOINTS) for description in descriptions])
-    starts, owner = np.cumsum(counts) - counts, np.repeat(np.arange(len(counts)), counts)
-    descriptors = np.concatenate([description.descriptors[:KEYPOINTS] for description in descriptions])
-    weights = np.concatenate([description.weights[:KEYPOINTS] for description in descriptions])
-    copies, asking, scored = descriptors.shape[1], np.isin(owner, queries), []
-    asker = owner[asking].repeat(copies)
+    (asking, asker), (stored, owner) = _stack(queries), _stack(database)
+    weights = np.concatenate([description.weights[:KEYPOINTS] for description in database])
+    copies, starts, scored = asking.shape[1], np.searchsorted(owner, np.arange(len(database))), []
+    asker = asker.repeat(copies)[: None if len(owner) else 0]
     if len(asker):
-        found, distances = nearest(
-            descriptors[asking].reshape(-1, 128), sources[asker], descriptors[:, 0], sources[owner], NEIGHBOURS + 1
-        )
+        found, distances = nearest(asking.reshape(-1, 128), asker, stored[:, 0], owner, allowed, NEIGHBOURS + 1)
         margins = (distances[:, -1:] - distances[:, :-1]) * (distances[:, -1:] < 1)
     for query in np.unique(asker).tolist():
         rows = slice(*np.searchsorted(asker, [query, query + 1]))
@@ -40,13 +38,13 @@ def rank(descriptions: Sequence[Description], sources: Indices, queries: Indices
         other = found[rows][row, place]
         votes = np.zeros(len(row), MATCH)  # the candidate comes first, since it is the query that is turned
         votes["i"], votes["j"], votes["copy"] = other - starts[owner[other]], row // copies, row % copies
-        scores = margins[rows][row, place] * np.sqrt(weights[other] * descriptions[query].weights[votes["j"]])
+        scores = margins[rows][row, place] * np.sqrt(weights[other] * queries[query].weights[votes["j"]])
         for candidate in np.argsort(-np.bincount(owner[other], scores), kind="stable")[:shortlist].tolist():
             own = np.flatnonzero(owner[other] == candidate)
-            errors = verify_geometry(Frames.of(descriptions[candidate], descriptions[query], votes[own]))
-            scored.append((query, candidate, scores[own][~np.isnan(errors[:, 0])].sum()))
-    query_of, candidate_of, score = np.array([entry for entry in scored if entry[2]], float).reshape(-1, 3).T
-    return {"query": query_of.astype(int), "candidate": candidate_of.astype(int), "score": score}
+            errors = verify_geometry(Frames.of(database[candidate], queries[query], votes[own]))
+            scored.append((query, candidate, scores[own][~np.isnan(errors[:, 0])].sum(), scores[own].sum()))
+    query_of, candidate_of, score, total = np.array([entry for entry in scored if entry[3]], float).reshape(-1, 4).T
+    return {"query": query_of.astype(int), "candidate": candidate_of.astype(int), "score": score, "unverified": total}
 
 
 def rank_annotations(
@@ -57,10 +55,19 @@ def rank_annotations(
     cache: Cache,
     shortlist: int = SHORTLIST,
 ) -> Arrays:
-    """`rank`, through the cache."""
-    key = digest(extractor.key(*annotations), sources.tolist(), queries.tolist(), shortlist)
+    """`rank` for some of the annotations among those with another code in `sources`, through the cache."""
+
+    def compute() -> Arrays:
+        described = [describe(each, extractor, cache) for each in annotations]
+        ranking = rank([described[k] for k in queries], described, sources[queries, None] != sources, shortlist)
+        return ranking | {"query": queries[ranking["query"]]}
+
     return cache.fetch(
-        "rankings",
-        key,
-        lambda: rank([describe(each, extractor, cache) for each in annotations], sources, queries, shortlist),
+        "rankings", digest(extractor.key(*annotations), sources.tolist(), queries.tolist(), shortlist), compute
     )
+
+
+def _stack(descriptions: Sequence[Description]) -> tuple[Descriptors, Indices]:
+    """The best descriptors of all, and whose each is."""
+    parts = [description.descriptors[:KEYPOINTS] for description in descriptions]
+    return np.concatenate(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resight.matching.correspondences import closeness, to_distance
-from resight.runtime.arrays import Floats, Indices
+from resight.runtime.arrays import Floats, Indices, Mask
 
 Descriptors = NDArray[np.uint8]
 
@@ -14,9 +14,9 @@ BLOCK = 2048
 
 
 def nearest(
-    queries: Descriptors, query_photo: Indices, database: Descriptors, database_photo: Indices, k: int
+    queries: Descriptors, asker: Indices, database: Descriptors, owner: Indices, allowed: Mask, k: int
 ) -> tuple[Indices, Floats]:
-    """The indices and distances, each (queries, k), of the nearest rows from other photos, nearest first.
+    """The indices and distances, each (queries, k), of the nearest rows with `allowed[asker, owner]`, nearest first.
 
     Where fewer than k are found, the rest have distance 1.
     """
@@ -30,7 +30,7 @@ def nearest(
             slots = visits[start : start + BLOCK]
             rows = slots // probes.shape[1]
             block = closeness(queries[rows], database[members])
-            block[query_photo[rows, None] == database_photo[members]] = -np.inf
+            block[~allowed[:, owner[members]][asker[rows]]] = -np.inf
             columns, close[slots] = _top(block, k)
             found[slots] = members[columns]
     columns, best = _top(close.reshape(len(queries), -1), k)

@@ -28,9 +28,11 @@ class DataConfig(Section):
 
 
 class FeaturesConfig(Section):
-    kind: Literal["thesis"]
+    kind: Literal["thesis", "full", "deep"]
     ratio_thresholds: Ratios
-    orientation: Literal["auto", "upright", "tilted", "any"]
+    pose: Literal["auto", "box", "body", "straight"] = "box"  # as in stored settings that name none
+    orientation: Literal["auto", "upright", "tilted", "either_end", "any"]
+    backbone: str = "facebook/dinov2-small"
     chip_size: int = Field(ge=64, le=2000)
     keypoints: int = Field(ge=20, le=10_000)
 

@@ -3,8 +3,12 @@
 import shutil
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from resight.runtime.files import PACKAGE
+
+if TYPE_CHECKING:
+    from resight.verifier import Verifier
 
 VERIFIER_FILE = "verifier.resight"
 _SCORING = (
@@ -21,9 +25,12 @@ _SCORING = (
 )
 
 
-def pins(*more: str) -> list[str]:
-    """The libraries that scoring needs, and `more`, at the installed versions."""
-    return [f"{name}=={version(name)}" for name in sorted([*_SCORING, *more])]
+def pins(verifier: "Verifier", *more: str) -> list[str]:
+    """The libraries that this verifier needs, and `more`, at the installed versions, less any mark such as `+cpu`."""
+    from resight.vision.backbone import LIBRARIES
+
+    names = [*_SCORING, *more, *LIBRARIES * bool(verifier.model.features.backbone)]
+    return [f"{name}=={version(name).partition('+')[0]}" for name in sorted(names)]
 
 
 def stage_package(folder: Path) -> Path:

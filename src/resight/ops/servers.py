@@ -81,7 +81,9 @@ def _staged(verifier: "Verifier") -> Iterator[Path]:
         shutil.copytree(bundled("serving"), folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
         stage_package(folder)
         verifier.save(folder / VERIFIER_FILE)
-        (folder / "requirements.txt").write_text("\n".join(pins("bentoml", "fastapi", "python-multipart")) + "\n")
+        (folder / "requirements.txt").write_text(
+            "\n".join(pins(verifier, "bentoml", "fastapi", "python-multipart")) + "\n"
+        )
         yield folder
 
 

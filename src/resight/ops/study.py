@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import pandas as pd
 import yaml
@@ -17,10 +16,11 @@ from resight.evaluation.report import Report
 from resight.learning import selection
 from resight.learning.budget import Budget
 from resight.learning.fitting import ForestSettings
-from resight.learning.orientation import choose_orientation
-from resight.learning.pair_table import build_pair_table
+from resight.learning.orientation import choose_extractor
+from resight.learning.pair_table import FoldedFeatures, build_pair_table
 from resight.learning.sampling import Sampling, rank_folds
-from resight.learning.split import Split
+from resight.learning.schooling import learn_lores
+from resight.learning.split import FOLDS, Split
 from resight.learning.trial import Trial, run_trial
 from resight.matching.features import Features
 from resight.ops.checks import Check, ChecksFailed, check_pair_table, enforce
@@ -28,6 +28,7 @@ from resight.ops.composition import grid
 from resight.ops.config import Config
 from resight.ops.tracking import Run
 from resight.runtime.cache import Cache, computed
+from resight.vision.backbone import fetch_backbone
 from resight.vision.description import Extractor
 
 log = logging.getLogger("resight")
@@ -37,7 +38,7 @@ log = logging.getLogger("resight")
 class Prepared:
     """The checked pair table, which candidates share if their features and sampling agree."""
 
-    features: Features
+    features: FoldedFeatures
     ranking: pd.DataFrame
     table: pd.DataFrame
     annotations: dict[str, Annotation]
@@ -156,7 +157,8 @@ class Study:
             f"computed/{kind}": (computed - before)[kind] for kind in ("descriptions", "matches", "features", "forests")
         }
         notes = [*caveats(self.split, candidate.trial), *prepared.notes, *candidate.notes]
-        settings: dict[str, Any] = config.flat() | {"chosen.orientation": prepared.features.extractor.orientation}
+        extractor = prepared.features.final.extractor
+        settings = config.flat() | {"chosen.pose": extractor.pose, "chosen.orientation": extractor.orientation}
         run.log(
             params=settings,
             metrics=metrics,
@@ -170,26 +172,24 @@ class Study:
         key = config.model_dump_json(include={"features", "sampling", "seed", "checks"})
         if key in self._prepared:
             return self._prepared[key]
-        extractor, notes = (
-            Extractor(config.features.orientation, config.features.chip_size, config.features.keypoints),
-            [],
-        )
-        if extractor.orientation == "auto":
-            log.info("Choosing how to orient keypoints")
-            orientation, stable = choose_orientation(self.split, extractor, self.cache)
-            extractor = replace(extractor, orientation=orientation)
-            if not stable:
-                notes.append("The choice of keypoint orientation was close, so the scores are slightly optimistic.")
-        features = Features(extractor, tuple(config.features.ratio_thresholds), config.features.kind)
-        log.info("Describing and ranking photos (keypoint orientation: %s)", extractor.orientation)
+        asked = config.features
+        backbone = fetch_backbone(asked.backbone) if asked.kind == "deep" else None
+        log.info("Choosing how to pose animals and orient keypoints")
+        wanted = Extractor(asked.orientation, asked.chip_size, asked.keypoints, pose=asked.pose)
+        extractor, stable = choose_extractor(self.split, wanted, self.cache)
+        notes = ["The choice of pose and orientation was close, so the scores are slightly optimistic."] * (not stable)
+        log.info("Describing and ranking photos (pose: %s, orientation: %s)", extractor.pose, extractor.orientation)
         ranking = rank_folds(self.split, extractor, self.cache)
+        lores = [None] * (FOLDS + 1) if asked.kind == "thesis" else learn_lores(self.split, extractor, self.cache)
+        *by_fold, final = (Features(extractor, tuple(asked.ratio_thresholds), lore, backbone) for lore in lores)
+        features = FoldedFeatures(final, tuple(by_fold))
         log.info("Comparing pairs")
         table, annotations = build_pair_table(
             self.split, ranking, features, Sampling(**config.sampling.model_dump()), config.seed, self.cache
         )
         log.info("Checking %d pairs", len(table))
         self._prepared[key] = Prepared(
-            features, ranking, table, annotations, check_pair_table(table, features.names, config.checks), notes
+            features, ranking, table, annotations, check_pair_table(table, final.names, config.checks), notes
         )
         return self._prepared[key]
 

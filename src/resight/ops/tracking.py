@@ -61,7 +61,7 @@ class Run:
                     code_paths=[str(package)],
                     model_config={"outputs": names},
                     signature=ModelSignature(inputs, columns),
-                    pip_requirements=pins("mlflow"),
+                    pip_requirements=pins(verifier, "mlflow"),
                 )
                 model = client.create_logged_model(self.experiment, kind, self.id, model_type="pyfunc")
                 client.log_model_artifacts(model.model_id, str(folder / kind))

@@ -1,5 +1,6 @@
 """Running one function over many items on all cores, with a progress bar."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -10,6 +11,9 @@ from resight.runtime.cache import computed
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# joblib replaces a worker that has grown by 300 MB, as one does by remembering descriptions. No work is lost.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs")
 
 
 def worker_count() -> int:

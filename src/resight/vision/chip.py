@@ -35,6 +35,14 @@ def cut_chip(annotation: Annotation, size: int) -> Chip:
     return Chip(pixels, _cut(np.asarray(full_range), annotation, size, 0).astype(np.float32) / 255)
 
 
+def chip_points(annotation: Annotation, chip: Chip, points: Floats) -> Floats:
+    """Points (n, 2) of the upright photo, in the pixels of its chip."""
+    x, y, w, h = annotation.box
+    cos, sin = np.cos(annotation.theta), np.sin(annotation.theta)
+    upright = (points - [x + w / 2, y + h / 2]) @ [[cos, -sin], [sin, cos]]
+    return (upright / [w, h] + 0.5) * chip.pixels.shape[1::-1]
+
+
 def _cut(image: Pixels, annotation: Annotation, size: int, fill: int) -> Pixels:
     x, y, w, h = annotation.box
     scale = min(size / np.sqrt(w * h), size * np.sqrt(MAX_ASPECT) / max(w, h), MAX_ZOOM)

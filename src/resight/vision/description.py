@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 from resight.data.annotation import Annotation
 from resight.runtime.arrays import Floats
 from resight.runtime.cache import Cache, digest
-from resight.vision.chip import Chip, cut_chip
+from resight.vision.chip import Chip
 from resight.vision.foreground import scenery_colours
 from resight.vision.keypoints import detect, dominant_angles, root_sift
+from resight.vision.preparation import prepare
 
 #: Stored in every model and part of every cache key. A change to what `vision` or `matching` computes
 #: needs a new number, with the old computation kept for the models that name the old one.
 EXTRACTOR_VERSION = 1
 
-#: Descriptors per keypoint, for each way of orienting them.
-ORIENTATIONS = {"upright": 1, "tilted": 3, "any": 2}
-TILTS = np.radians([0, -15, 15], dtype=np.float32)
+#: For each way of orienting keypoints, the angles of their descriptors. `any` takes two from the gradients.
+ORIENTATIONS = {"upright": (0,), "tilted": (0, -15, 15), "any": (0, 0), "either_end": (0, 180)}
 
 cv2.setNumThreads(1)  # work is spread over processes
 
@@ -32,9 +32,18 @@ class Extractor:
     chip_size: int = 450
     keypoints: int = 1500
     version: int = EXTRACTOR_VERSION
+    pose: str = "box"
+
+    def chip(self, annotation: Annotation, cache: Cache) -> Chip:
+        return prepare(annotation, self.chip_size, self.pose, cache)
 
     def key(self, *annotations: Annotation) -> str:
         return digest(self, *(annotation.key for annotation in annotations))
+
+
+def posed_extractor(pose: str, **settings: int) -> Extractor:
+    """The extractor with the orientation that a pose calls for."""
+    return Extractor({"box": "upright", "body": "any", "straight": "either_end"}[pose], pose=pose, **settings)
 
 
 @dataclass(frozen=True)
@@ -53,10 +62,10 @@ class Description:
 def describe_chip(chip: Chip, extractor: Extractor) -> Description:
     grey = np.asarray(cv2.cvtColor(chip.pixels, cv2.COLOR_RGB2GRAY))
     foreground = chip.foreground()
-    copies = ORIENTATIONS[extractor.orientation]
+    tilts = np.radians(ORIENTATIONS[extractor.orientation], dtype=np.float32)
     # Matching costs keypoints² × copies, so this makes every orientation cost the same.
-    xy, scales, weights = detect(grey, foreground, round(extractor.keypoints / np.sqrt(copies)))
-    upright = np.tile(TILTS[:copies], (len(xy), 1))
+    xy, scales, weights = detect(grey, foreground, round(extractor.keypoints / np.sqrt(len(tilts))))
+    upright = np.tile(tilts, (len(xy), 1))
     angles = dominant_angles(grey, xy, scales) if extractor.orientation == "any" else upright
     size = np.array(grey.shape[::-1], np.float32)
     return Description(
@@ -71,6 +80,6 @@ def describe(annotation: Annotation, extractor: Extractor, cache: Cache) -> Desc
         **cache.fetch(
             "descriptions",
             extractor.key(annotation),
-            lambda: vars(describe_chip(cut_chip(annotation, extractor.chip_size), extractor)),
+            lambda: vars(describe_chip(extractor.chip(annotation, cache), extractor)),
         )
     )

@@ -1,0 +1,1 @@
+"""Looking photos up among stored ones."""
