@@ -1,14 +1,16 @@
 """What the benchmarks share: the real photo sets, and running a command while measuring it."""
 
+import argparse
 import json
 import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
 import psutil
@@ -16,6 +18,7 @@ import psutil
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("RESIGHT_SHARED") or ROOT.parent / "shared").resolve()
 SETS = ("zebra", "tiger", "tiger_clips", "nyala", "newt_belly", "newt_body")
+NO_ANALYSES = ("report.queries=0", "report.gallery=0")
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,47 @@ def resight(*arguments: object, folder: Path, cache: Path) -> Measured:
         output.seek(0)
         cpu = sum(os.times()[2:4]) - sum(before[2:4])
         return Measured(json.load(output), cpu, time.monotonic() - start, peak / 2**30)
+
+
+def train(name: str, work: Path, features: str = "full", *, analyses: bool = False) -> Measured:
+    """Train on a set and export the model to `model_file`. The costly analyses do not change it."""
+    file, cache = model_file(name, work, features), work / "cache"
+    data = [] if name == "demo" else [SHARED / "data" / name / "train.csv"]
+    training = resight(
+        "train", *data, f"features={features}", *NO_ANALYSES * (not analyses), folder=file.parent, cache=cache
+    )
+    resight("export", "-o", file, "--model", f"{name}:{training.result['version']}", folder=file.parent, cache=cache)
+    return training
+
+
+def model_file(name: str, work: Path, features: str = "full") -> Path:
+    return work / features / name / "model.resight"
+
+
+def score(name: str, model: Path, cache: Path, table: Path | None = None) -> Measured:
+    """Score a set's test pairs into a CSV beside the model."""
+    data, output = SHARED / "data" / name, model.with_name(f"{name}.csv")
+    arguments = table or data / "test.csv", data / "test_pairs.csv", "-o", output, "--model", model
+    return resight("score", *arguments, folder=model.parent, cache=cache)
+
+
+def judge(name: str, scores: Path | str) -> str:
+    """ROC AUC / recall at 1% false positives."""
+    figures = python_json(sys.executable, SHARED / "score.py", SHARED / "data" / name / "test_pairs.csv", scores)
+    return f"{figures['auc']:.3f} / {figures['recall_at_1pct_fpr']:.3f}"
+
+
+def run_parts(description: str | None, *functions: Callable[[Path], None]) -> None:
+    """The command line of a benchmark whose parts each take a working folder."""
+    parts = {part.__name__: part for part in functions}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=f"of {', '.join(parts)}; default: all")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="work here, and keep the stores and the cache")
+    args = parser.parse_args()
+    require_photos()
+    with TemporaryDirectory() as temporary:
+        for part in args.parts:
+            parts[part]((args.keep or Path(temporary)).resolve())
 
 
 def python_json(python: Path | str, *arguments: object) -> dict[str, Any]:

@@ -1,12 +1,11 @@
-"""On the real photos: what a sweep costs, whether planted label errors are found, and the thesis's claims."""
+"""With the thesis's features: what a sweep costs, whether planted label errors are found, and the thesis's claims."""
 
-import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from common import SETS, SHARED, print_table, require_photos, resight
+from common import SHARED, print_table, resight, run_parts
 
 TIGER = SHARED / "data" / "tiger" / "train.csv"
 THESIS_RATIOS = ("[0.625,0.8]", "[0.625]", "[0.8]")
@@ -19,8 +18,10 @@ def table(folder: Path, run_id: str, name: str) -> pd.DataFrame:
 def sweep(work: Path) -> None:
     """Twelve runs against one, each from an empty cache."""
     with TemporaryDirectory() as first, TemporaryDirectory() as second:
-        one = resight("train", TIGER, folder=Path(first), cache=Path(first, "cache"))
-        many = resight("train", TIGER, "-m", "experiment=sweep", folder=work / "sweep", cache=Path(second))
+        one = resight("train", TIGER, "features=thesis", folder=Path(first), cache=Path(first, "cache"))
+        many = resight(
+            "train", TIGER, "features=thesis", "-m", "experiment=sweep", folder=work / "sweep", cache=Path(second)
+        )
         distinct = {kind: len(list(Path(second).rglob(f"*.{kind}.npz"))) for kind in ("descriptions", "matches")}
     counts = {
         f"{kind}: computed / distinct": f"{many.result['metrics'][f'computed/{kind}']:.0f} / {count}"
@@ -38,7 +39,9 @@ def label_errors(work: Path) -> None:
     rows.loc[wrong, "identity"] = [rng.choice(names[names != name]) for name in rows["identity"][wrong]]
     (work / "misnamed").mkdir(parents=True, exist_ok=True)
     rows.assign(path=[TIGER.parent / path for path in rows["path"]]).to_csv(work / "misnamed" / "t.csv", index=False)
-    run = resight("train", "t.csv", "report.queries=0", folder=work / "misnamed", cache=work / "cache")
+    run = resight(
+        "train", "t.csv", "features=thesis", "report.queries=0", folder=work / "misnamed", cache=work / "cache"
+    )
     top = table(work / "misnamed", run.result["run_id"], "suspects")[: 2 * len(wrong)]
     print_table(
         [
@@ -53,14 +56,18 @@ def label_errors(work: Path) -> None:
 def claims(work: Path) -> None:
     """Out of fold on each training set, with 64 trees."""
     found: dict[str, dict[str, object]] = {}
-    for name in (name for name in SETS if name != "tiger_clips"):  # which trains on the tiger set
+    for name in ("zebra", "tiger", "nyala"):
         folder, arguments = (
             work / f"claims-{name}",
-            ["train", SHARED / "data" / name / "train.csv", "model.n_estimators=64", "report.gallery=0"],
+            [
+                "train",
+                SHARED / "data" / name / "train.csv",
+                "features=thesis",
+                "model.n_estimators=64",
+                "report.gallery=0",
+            ],
         )
-        run = resight(
-            *arguments, "report.pruning_curve=true", "report.queries=200", folder=folder, cache=work / "cache"
-        ).result
+        run = resight(*arguments, "report.pruning_curve=true", folder=folder, cache=work / "cache").result
         ratios = resight(
             *arguments,
             "-m",
@@ -94,12 +101,4 @@ def claims(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sweep, label_errors, claims)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=f"of {', '.join(parts)}; default: all")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="work here, and keep the stores and the cache")
-    args = parser.parse_args()
-    require_photos()
-    with TemporaryDirectory() as temporary:
-        for part in args.parts:
-            parts[part]((args.keep or Path(temporary)).resolve())
+    run_parts(__doc__, sweep, label_errors, claims)

@@ -7,16 +7,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from common import ROOT, SETS, SHARED, print_table, python_json, require_photos, resight
+from common import (
+    ROOT,
+    SETS,
+    SHARED,
+    judge,
+    model_file,
+    print_table,
+    python_json,
+    require_photos,
+    resight,
+    score,
+    train,
+)
 
 import resight as library
 
 TIMED = ("zebra", "tiger", "nyala")
-
-
-def judge(name: str, scores: Path) -> str:
-    figures = python_json(sys.executable, SHARED / "score.py", SHARED / "data" / name / "test_pairs.csv", scores)
-    return f"{figures['auc']:.3f} / {figures['recall_at_1pct_fpr']:.3f}"
 
 
 def peer_seconds(name: str, pairs: pd.DataFrame) -> float:
@@ -35,31 +42,44 @@ def decisions(scores: pd.DataFrame, thresholds: dict[str, float | None]) -> dict
         "False matches": f"{(other['decision'] == 'positive').mean():.2%}",
         "Missed matches": f"{positive['decision'].isin(['negative', 'incomparable']).mean():.1%}",
         "Positives accepted": f"{(positive['decision'] == 'positive').mean():.0%}",
+        "Negatives rejected": f"{other['decision'].isin(['negative', 'incomparable']).mean():.0%}",
         "Pairs decided": f"{(scores['decision'] != 'review').mean():.0%}",
         "Positives vetoed": f"{(positive['p_photobomb'] > (thresholds['veto'] or 1)).mean():.1%}",
         "Off": ", ".join(name for name, value in thresholds.items() if value is None) or "none",
     }
 
 
-def main(names: list[str], work: Path, timed: bool) -> None:
+def top1(name: str, model: Path, cache: Path) -> float:
+    """With a gallery of each animal's first photo of each side, the rest as queries, and no metadata."""
+    rows = pd.read_csv(SHARED / "data" / name / "test.csv", dtype=str)
+    rows["path"] = [SHARED / "data" / name / path for path in rows["path"]]
+    sides = rows.groupby([column for column in ("identity", "viewpoint") if column in rows])
+    sighting = "encounter" if "encounter" in rows else "image_id"
+    gallery, queries = sides.head(1), rows[rows[sighting] != sides[sighting].transform("first")]
+    gallery[["image_id", "path", "identity"]].to_csv(model.with_name("gallery.csv"), index=False)
+    queries[["image_id", "path"]].to_csv(model.with_name("queries.csv"), index=False)
+    arguments = "queries.csv", "--in", "gallery.csv", "-o", "found.csv", "--top", 1, "--model", model
+    resight("search", *arguments, folder=model.parent, cache=cache)
+    found = pd.read_csv(model.with_name("found.csv"), dtype=str).set_index("query")["identity"]
+    return (queries["image_id"].map(found) == queries["identity"]).mean()
+
+
+def main(names: list[str], work: Path, features: str, timed: bool) -> None:
     accuracy, decided, times = [], [], {}
     for name in names:
-        data, folder = SHARED / "data" / name, work / name
-        training = resight("train", data / "train.csv", "features=thesis", folder=folder, cache=work / "cache")
-        model = "--model", f"{name}:{training.result['version']}"
+        training, model = train(name, work, features, analyses=timed), model_file(name, work, features)
         with TemporaryDirectory() as empty:
-            arguments = "score", data / "test.csv", data / "test_pairs.csv", "-o", "scores.csv", *model
-            scoring = resight(*arguments, folder=folder, cache=Path(empty) if timed else work / "cache")
-        resight("export", "-o", "model.resight", *model, folder=folder, cache=work / "cache")
-        card = library.load(folder / "model.resight").card
-        scores = pd.read_csv(data / "test_pairs.csv").merge(pd.read_csv(folder / "scores.csv"))
+            scoring = score(name, model, Path(empty) if timed and name in TIMED else work / "cache")
+        card, output = library.load(model).card, scoring.result["output"]
+        scores = pd.read_csv(SHARED / "data" / name / "test_pairs.csv").merge(pd.read_csv(output))
         accuracy.append(
             {
                 "Set": name,
-                "resight": judge(name, folder / "scores.csv"),
+                "resight": judge(name, output),
                 "IBEIS": judge(name, next((SHARED / "peer" / "scores").glob(f"{name}_[sr][to]*.csv"))),
-                "Keypoints": card["features"]["extractor"]["orientation"],
-                "Training memory": f"{training.peak_gib:.1f} GiB",
+                "Top-1": f"{top1(name, model, work / 'cache'):.3f}" if features == "full" else "",
+                "Pose, keypoints": "{pose}, {orientation}".format(**card["features"]["extractor"]),
+                "Training": f"{training.wall_seconds:.0f} s, {training.peak_gib:.1f} GiB",
             }
         )
         decided.append({"Set": name, **decisions(scores, card["thresholds"])})
@@ -87,8 +107,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=list(SETS), help="default: all")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work here, and keep the stores and the cache")
-    parser.add_argument("--untimed", action="store_true", help="skip the comparison of CPU time")
+    parser.add_argument("--features", choices=("thesis", "full", "deep"), default="full")
+    parser.add_argument("--untimed", action="store_true", help="skip the analyses and the comparison of CPU time")
     args = parser.parse_args()
     require_photos()
     with TemporaryDirectory() as temporary:
-        main(args.sets, (args.keep or Path(temporary)).resolve(), not args.untimed)
+        main(args.sets, (args.keep or Path(temporary)).resolve(), args.features, not args.untimed)
