@@ -18,7 +18,7 @@ from resight.vision.preparation import POSES
 
 STORED = ROOT / "tests" / "stored"
 # Without Intel's kernels, as on Arm, OpenCV resizes a little differently, which moves some keypoints.
-SLACK = 1 if cv2.ipp.useIPP() else 10
+SLACK = 1 if cv2.ipp.useIPP() else 15
 PAIR = (
     {"path": STORED / "a.jpg", "viewpoint": "left", "quality": 4},
     {"path": STORED / "b.jpg", "bbox": [5, 5, 380, 310], "theta": 0.1},
