@@ -155,7 +155,8 @@ def _locked(store: Store, name: str) -> Iterator[None]:
     client, lock = store.client, f"{name}-resight-lock"
     holder, since = None, time.monotonic()
     while True:
-        with _unless("RESOURCE_ALREADY_EXISTS"):
+        # MLflow looks up a name that is taken, to word its error, and by then the holder may have let go.
+        with _unless("RESOURCE_ALREADY_EXISTS"), _unless("RESOURCE_DOES_NOT_EXIST"):
             client.create_registered_model(lock)
             break
         with _unless("RESOURCE_DOES_NOT_EXIST"):
