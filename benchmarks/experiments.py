@@ -56,7 +56,7 @@ def label_errors(work: Path) -> None:
 def claims(work: Path) -> None:
     """Out of fold on each training set, with 64 trees."""
     found: dict[str, dict[str, object]] = {}
-    for name in ("zebra", "tiger", "nyala"):
+    for name in ("tiger", "nyala"):
         folder, arguments = (
             work / f"claims-{name}",
             [

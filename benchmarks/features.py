@@ -40,7 +40,7 @@ def trained(name: str, work: Path) -> Path:
 
 
 def ablation(work: Path) -> None:
-    """Out-of-fold average precision on each training set, with 128 trees, as groups are added in turn."""
+    """Out-of-fold average precision on each training set, with 64 trees, as groups are added in turn."""
     found: dict[str, dict[str, object]] = {}
     for name in ("demo", *(name for name in SETS if name != "tiger_clips")):  # which trains on the tiger set
         verifier = library.load(trained(name, work))
@@ -49,7 +49,7 @@ def ablation(work: Path) -> None:
         trials = {"thesis": []} | {f"+ {group}": list(GROUPS)[: k + 1] for k, group in enumerate(GROUPS)}
         for title, kept in trials.items():
             names = [each for each in verifier.model.features.names if each.split("(")[0] not in GROUPS.keys() - kept]
-            settings = ForestSettings(128, 5, "entropy")
+            settings = ForestSettings(64, 5, "entropy")
             learner = Learner(match_state_examples(table, names, 1), settings, 0, Cache(work / "cache"))
             rows = table[table["evaluation"]]
             shares = out_of_fold([learner.fit(others(fold)).forest for fold in range(FOLDS)], rows, names)["given"]
@@ -146,7 +146,7 @@ def matchers(work: Path) -> None:
     """`resight compare` on each set's test photos."""
     for name in SETS:
         model = trained(name, work)
-        arguments = SHARED / "data" / name / "test.csv", "-o", "compared", "--model", model
+        arguments = SHARED / "data" / name / "test.csv", "-o", "compared", "--queries", 40, "--model", model
         result = resight("compare", *arguments, folder=model.parent, cache=work / "cache").result
         print(f"\n{name}: {result['queries']} queries, {result['photos']} photos, pose {result['pose']}")
         print_table(pd.DataFrame(result["matchers"]).round(2).to_dict("records"))

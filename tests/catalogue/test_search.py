@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import bend, save, texture
+from helpers import bend, newt_on_tray, save, texture
 
 from resight.catalogue.matchers import untrained
 from resight.cli.main import MATCHERS
@@ -65,3 +65,13 @@ def test_same_keeps_a_query_to_its_own_site_unless_that_is_unknown(cli, project,
 def test_no_allowed_candidate_is_said(cli, project, ponds):
     done = cli("search", "00.png", "--in", "00.png", "-o", "found.csv")
     assert "1 had no candidate" in done.out
+
+
+def test_a_model_of_boxed_animals_searches_a_tray_once_told_to_straighten(cli, project):
+    for folder, heading, curl in (("old", 0.3, 1.5), ("new", 2.4, -1)):
+        Path(folder).mkdir()
+        for animal in range(3):
+            save(Path(folder, f"{animal}.png"), newt_on_tray(animal, heading, curl)[0])
+    assert cli("search", "new", "--in", "old", "-o", "found.csv", "--top", 1, "--pose", "straight").code == 0
+    found = pd.read_csv("found.csv")
+    assert found["image_id"].tolist() == found["query"].tolist()

@@ -11,7 +11,7 @@ def early(project, herd):
     table = resight.read_annotations(herd.table)
     first_half = table["identity"].str[-2:].astype(int) < 10
     write_annotations(table[first_half], project / "early.csv")
-    resight.train("early.csv", name="early", overrides=[*SMALL, "model.n_estimators=1"])
+    resight.train("early.csv", name="early", overrides=["features=thesis", *SMALL, "model.n_estimators=1"])
 
 
 def test_models_are_compared_only_on_animals_that_are_new_to_them(cli, early, herd):

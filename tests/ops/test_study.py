@@ -73,8 +73,9 @@ def test_planted_label_errors_are_found_shown_as_text_and_can_be_passed_back(pro
     table.loc[misnamed, "image_id"] = "<script>alert(1)</script>"
     table.drop(columns="bbox").assign(bbox=table["bbox"].map(list)).to_csv("wrong.csv", index=False)
 
-    resight.train("wrong.csv", name="wrong", overrides=[*SMALL, *FULL_REPORT, "model.n_estimators=4"])
-    again = resight.train("wrong.csv", name="wrong", overrides=[*SMALL, *FULL_REPORT])
+    settings = ["features=thesis", *SMALL, *FULL_REPORT]
+    resight.train("wrong.csv", name="wrong", overrides=[*settings, "model.n_estimators=4"])
+    again = resight.train("wrong.csv", name="wrong", overrides=settings)
     assert again.metrics["computed/features"] == 0  # the analyses' own pairs do not depend on the forest either
     suspects = pd.read_csv(artifact(project, "suspects.csv"), dtype=str)
     found = suspects[:3].query("a == '<script>alert(1)</script>'")

@@ -89,7 +89,9 @@ def test_a_spine_reads_the_same_however_it_is_bracketed(cells):
     assert {parse_spine(text) for text in spellings} == {points}
 
 
-@pytest.mark.parametrize("spine", ["[[1, 2]]", "1 2 3", "[[5, 5], [5, 5]]", "head", "[[900, 900], [990, 990]]"])
+@pytest.mark.parametrize(
+    "spine", ["[[1, 2]]", "1 2 3", "250,5 30; 45 280,5", "[[5, 5], [5, 5]]", "head", "[[900, 900], [990, 990]]"]
+)
 def test_a_bad_spine_is_named(photo, spine):
     with pytest.raises(InputError, match="spine"):
         read_row({"path": photo, "spine": spine})

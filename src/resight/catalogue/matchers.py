@@ -1,6 +1,7 @@
 """Every matcher by its name."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from resight.data.annotation import Annotation
@@ -28,9 +29,15 @@ def untrained(extractor: Extractor, top: int) -> dict[str, matchers.Matcher]:
     return {"lnbnn": partial(matchers.lnbnn, extractor, cache, max(top, SHORTLIST)), **classics}
 
 
-def verifying(verifier: Verifier, top: int) -> matchers.Matcher:
-    """LNBNN's shortlist, of at least `top` photos, re-ranked by the verifier's probability of a match."""
-    count = max(top, RERANKED)
+def verifying(verifier: Verifier, top: int, pose: str) -> matchers.Matcher:
+    """LNBNN's shortlist, of at least `top` photos, re-ranked by the verifier's probability of a match.
+
+    A ranking decides nothing, so unlike a verdict it may use another `pose` than the model was trained in.
+    """
+    count, features = max(top, RERANKED), verifier.model.features
+    if pose not in ("auto", features.extractor.pose):
+        extractor = replace(features.extractor, pose=pose, orientation=posed_extractor(pose).orientation)
+        verifier = Verifier(replace(verifier.model, features=replace(features, extractor=extractor)), verifier.cache)
 
     def judge(pairs: Sequence[Pair]) -> Floats:
         return verifier.judge(pairs)["p_positive"].to_numpy()

@@ -93,7 +93,7 @@ def search(args: Namespace) -> Output:
 
     queries, table = resight.read_annotations(args.queries, skip_bad=args.skip_bad), _table(args)
     if args.matcher == "verifier":
-        matcher = matchers.verifying(resight.load(args.model), args.top)
+        matcher = matchers.verifying(resight.load(args.model), args.top, args.pose)
     else:
         matcher = matchers.untrained(matchers.extractor_for(annotations_of(table), args.pose), args.top)[args.matcher]
     found = search(queries, table, matcher, args.top, args.same)
@@ -117,7 +117,8 @@ def compare(args: Namespace) -> Output:
     try:
         if "verifier" in (args.matcher or ["verifier"]):
             verifier = resight.load(args.model)
-            available, params["model"] = {"verifier": matchers.verifying(verifier, 1), **available}, verifier.version
+            available = {"verifier": matchers.verifying(verifier, 1, args.pose), **available}
+            params["model"] = verifier.version
             if seen := trained_on(verifier, annotations):
                 notes.append(f"{verifier.version} trained on {seen:,} of these photos, which flatters the verifier.")
     except InputError as error:

@@ -83,7 +83,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     pair_files: dict[str, Any] = {"action": "append", "default": [], "type": Path, "metavar": "CSV"}
     pair_files["help"] = "explicit labels: a, b, label, photobomb; a later file outranks an earlier"
     pose: dict[str, Any] = {"choices": ("auto", "box", "body", "straight"), "default": "auto"}
-    pose["help"] = "leave the box as it is, cut the animal out, or straighten it too; a model has its own"
+    pose["help"] = "leave the box as it is, cut the animal out, or straighten it too; auto leaves a model its own"
     table_help = "an annotation table (CSV) or a folder of photos"
     sub = command(commands.train, "train and register the match-state and photobomb models", data=True)
     sub.add_argument(

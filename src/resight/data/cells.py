@@ -60,11 +60,10 @@ def parse_box(text: str) -> Box:
 
 def parse_spine(text: str) -> Points:
     advice = "; a spine is [[x, y], [x, y], ...] in pixels, from head to tail"
-    words = [word for word in re.split(r"[][(),;\s]+", text) if word]
-    numbers = [parse_number(word, 1e6, advice) for word in words]
-    points = tuple(zip(numbers[::2], numbers[1::2], strict=False))
-    if len(numbers) % 2 or not 2 <= len(points) <= MAX_SPINE_POINTS:
-        raise ValueError(f"is not 2 to {MAX_SPINE_POINTS} points{advice}")
+    groups = [words for part in re.split(r"[]);]", text) if (words := re.findall(r"[^[(,\s]+", part))]
+    if {len(words) for words in groups} != {2} or not 2 <= len(groups) <= MAX_SPINE_POINTS:
+        raise ValueError(f"is not 2 to {MAX_SPINE_POINTS} points of two numbers, with decimal points{advice}")
+    points = tuple((parse_number(x, 1e6, advice), parse_number(y, 1e6, advice)) for x, y in groups)
     if min(map(math.dist, points, points[1:])) <= 1.5:
         raise ValueError(f"has two points in one place{advice}")
     return points

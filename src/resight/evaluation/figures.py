@@ -30,7 +30,7 @@ def panels(draw: Callable[[Axes, Any], None], items: Sequence[Any], height: floa
         draw(axes, item)
         axes.title.set_fontsize(11)
         if axes.get_legend_handles_labels()[0]:
-            axes.legend(frameon=False, fontsize=9)
+            axes.legend(loc="best", frameon=False, fontsize=9)
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=96)
     return png.getvalue()

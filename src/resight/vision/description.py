@@ -41,9 +41,9 @@ class Extractor:
         return digest(self, *(annotation.key for annotation in annotations))
 
 
-def posed_extractor(pose: str, **settings: int) -> Extractor:
+def posed_extractor(pose: str) -> Extractor:
     """The extractor with the orientation that a pose calls for."""
-    return Extractor({"box": "upright", "body": "any", "straight": "either_end"}[pose], pose=pose, **settings)
+    return Extractor({"box": "upright", "body": "any", "straight": "either_end"}[pose], pose=pose)
 
 
 @dataclass(frozen=True)
