@@ -67,11 +67,17 @@ def test_no_allowed_candidate_is_said(cli, project, ponds):
     assert "1 had no candidate" in done.out
 
 
-def test_a_model_of_boxed_animals_searches_a_tray_once_told_to_straighten(cli, project):
+@pytest.mark.parametrize("matcher", MATCHERS)
+def test_each_matcher_searches_a_tray_once_told_to_straighten(cli, project, matcher):
     for folder, heading, curl in (("old", 0.3, 1.5), ("new", 2.4, -1)):
         Path(folder).mkdir()
         for animal in range(3):
             save(Path(folder, f"{animal}.png"), newt_on_tray(animal, heading, curl)[0])
-    assert cli("search", "new", "--in", "old", "-o", "found.csv", "--top", 1, "--pose", "straight").code == 0
+    assert (
+        cli(
+            "search", "new", "--in", "old", "-o", "found.csv", "--top", 1, "--pose", "straight", "--matcher", matcher
+        ).code
+        == 0
+    )
     found = pd.read_csv("found.csv")
     assert found["image_id"].tolist() == found["query"].tolist()

@@ -51,3 +51,15 @@ def test_compare_needs_no_model_but_needs_recaptures(cli, herd):
     assert "amphident" in done.out
     done = cli("compare", herd.table, "-o", "none", "--where", "identity=striped-00")
     assert (done.code, "known recaptures" in done.err, Path("none").exists()) == (2, True, False)
+
+
+def test_a_matcher_that_often_wins_beats_chance_though_its_misses_come_last(herd):
+    table = resight.read_annotations(herd.table)
+    name, rng = dict(zip(annotations_of(table), table["identity"], strict=True)), np.random.default_rng(0)
+
+    def often(search):
+        same = np.equal.outer(*([name[each] for each in side] for side in (search.queries, search.database)))
+        return same * (rng.random(same.shape) < 0.7) * 1.0
+
+    study = study_ranks(table, {"chance": lambda search: rng.random(search.allowed.shape), "often": often}, 40)
+    assert study.facts()["recommended"]["matcher"] == "often"

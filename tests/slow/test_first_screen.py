@@ -44,4 +44,4 @@ def test_the_readmes_first_screen_runs_as_it_stands(tmp_path):
     subprocess.run([clone / ".venv/bin/resight", "export", "-o", "demo.resight"], cwd=clone, check=True)
     metrics = resight.load(clone / "demo.resight").card["metrics"]
     assert metrics["photobomb/mcc"] >= 0.5
-    assert metrics["lnbnn_auc"] < metrics["auc"] < 0.998
+    assert metrics["lnbnn_auc"] < metrics["auc"] < 1

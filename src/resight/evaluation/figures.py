@@ -29,8 +29,8 @@ def panels(draw: Callable[[Axes, Any], None], items: Sequence[Any], height: floa
         axes.spines[["top", "right"]].set_visible(False)
         draw(axes, item)
         axes.title.set_fontsize(11)
-        if axes.get_legend_handles_labels()[0]:
-            axes.legend(loc="best", frameon=False, fontsize=9)
+        if entries := len(axes.get_legend_handles_labels()[0]):
+            axes.legend(loc="best", frameon=False, fontsize=9, ncols=1 + entries // 5)
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=96)
     return png.getvalue()
@@ -157,7 +157,7 @@ def rank_cdf(axes: Axes, item: tuple[int, pd.DataFrame]) -> None:
 def rejections_by_size(axes: Axes, item: tuple[int, pd.DataFrame]) -> None:
     matches, curves = item
     for name, curve in curves[curves["rank"] == 1].groupby("matcher", sort=False):
-        axes.plot(curve["size"], curve["false_rejection_rate"], "o-", label=name)
+        axes.plot(curve["size"], curve["false_rejection_rate"], label=name)
     axes.set(title=f"{matches} matching in the database", ylim=(0, 1.02))
     axes.set(xlabel="photos in the database", ylabel="false rejections at rank 1")
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -75,7 +75,8 @@ def study_ranks(table: pd.DataFrame, matchers: Mapping[str, Matcher], queries: i
                 "seconds": seconds,
             }
         )
-    best_first = pd.DataFrame(summary).sort_values(["ranks_to_review", "top1"], ascending=[True, False], kind="stable")
+    # Not by the ranks to review: on hard photos every matcher needs nearly all, and chance would pick the winner.
+    best_first = pd.DataFrame(summary).sort_values(["top10", "top1"], ascending=False, kind="stable")
     return RankStudy(pd.concat(curves), best_first, photos, len(search.queries))
 
 

@@ -17,12 +17,13 @@ from resight.vision.binary import binarise
 from resight.vision.chip import Chip
 from resight.vision.keypoints import detect
 
-VERSION = 1  # keys the cache
+VERSION = 2  # keys the cache
 
 SIFT_POINTS, SIFT_RATIO = 800, 0.9
 SPOTS, SPOT_TRIALS = 60, 6
 #: Parts down and across, and each part's side in pixels, for straightened strips and for other chips.
-STRIP, SQUARE = (2, 7), (3, 3)
+STRIP, SQUARE = (2, 5), (3, 3)
+TRUNK = (0.8, 2.0)  # the height and length of the part of a strip that is compared, in the strip's heights
 APHIS_PART, AMPHIDENT_PART = 32, 24
 APHIS_MARGIN, AMPHIDENT_MARGIN = 0.75, 0.75  # how far a part is moved, in its own sides
 AMPHIDENT_ZOOMS = (0.85, 1.0, 1.18)
@@ -33,6 +34,16 @@ class Classic:
     describe: Callable[[Chip, bool], Arrays]  # the flag says that the chip is a straightened strip
     compare: Callable[[Arrays, Arrays], float]
     turns_itself: bool = False  # it needs no second try with head and tail swapped
+
+
+def trunk(chip: Chip) -> Chip:
+    """A straightened body without its tail, limbs and most of its head: the paper's crop."""
+    foreground, height = chip.foreground(), len(chip.pixels)
+    stout = foreground.sum(axis=0).astype(float) ** 3 + 1e-9
+    centre = np.average(np.arange(len(stout)), weights=stout), (height - 1) / 2
+    size = round(TRUNK[1] * height), round(TRUNK[0] * height)
+    pixels, mask = (np.asarray(cv2.getRectSubPix(each, size, centre)) for each in (chip.pixels, foreground))
+    return Chip(pixels, mask)
 
 
 def sift_points(chip: Chip, strip: bool) -> Arrays:
@@ -62,6 +73,7 @@ def wild_id(a: Arrays, b: Arrays) -> float:
 
 
 def spots(chip: Chip, strip: bool) -> Arrays:
+    chip = trunk(chip) if strip else chip
     binary = binarise(chip)
     shrink = 120 / np.sqrt(binary.size)
     small, foreground = (
@@ -98,7 +110,7 @@ def i3s(a: Arrays, b: Arrays) -> float:
 
 
 def parts(chip: Chip, strip: bool, *, side: int, binary: bool) -> Arrays:
-    layout = np.array(STRIP if strip else SQUARE)
+    chip, layout = (trunk(chip), np.array(STRIP)) if strip else (chip, np.array(SQUARE))
     image = binarise(chip) if binary else chip.pixels.astype(np.float32)
     return {"image": cv2.resize(image, (layout[::-1] * side).tolist(), interpolation=cv2.INTER_AREA)}
 
