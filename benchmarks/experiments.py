@@ -22,7 +22,7 @@ def sweep(work: Path) -> None:
         many = resight(
             "train", TIGER, "features=thesis", "-m", "experiment=sweep", folder=work / "sweep", cache=Path(second)
         )
-        distinct = {kind: len(list(Path(second).rglob(f"*.{kind}.npz"))) for kind in ("descriptions", "matches")}
+        distinct = {kind: len(list(Path(second).rglob(f"*.{kind}"))) for kind in ("descriptions", "matches")}
     counts = {
         f"{kind}: computed / distinct": f"{many.result['metrics'][f'computed/{kind}']:.0f} / {count}"
         for kind, count in distinct.items()

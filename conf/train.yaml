@@ -7,6 +7,7 @@ defaults:
   - model: forest
   - tuning: none
   - budget: default
+  - cascade: default
   - report: default
   - checks: default
   - compute: local

@@ -3,7 +3,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from helpers import SMALL, save, texture
+from helpers import ROOT, SMALL, save, texture
 from hypothesis import settings
 
 import resight
@@ -56,6 +56,12 @@ def trained(tmp_path_factory, herd):
 @pytest.fixture
 def verifier(trained):
     return trained.verifier
+
+
+@pytest.fixture
+def cascading():
+    """A stored model, since the stages that training keeps depend on the machine's timings."""
+    return resight.load(ROOT / "tests" / "stored" / "format-3.resight")
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Files that were written by extractor 1, in formats 1 and 2. They never change: see docs/development.md."""
+"""Files that were written by extractor 1, in each format. They never change: see docs/development.md."""
 
 import json
 from dataclasses import asdict, replace
@@ -11,6 +11,7 @@ from helpers import ROOT
 import resight
 from resight.matching.features import measure_pairs
 from resight.matching.full import FULL_NAMES
+from resight.matching.glances import STAGES, glance_at
 from resight.runtime.cache import Cache
 from resight.verifier import as_annotation
 from resight.vision.description import posed_extractor
@@ -45,7 +46,7 @@ def test_the_extractor_computes_what_it_did(expected, orientation):
 
 def test_a_stored_verifier_opens_whole_and_decides_as_it_did(expected):
     verifier = resight.load(STORED / "format-1.resight")
-    assert asdict(verifier.verify(*PAIR)) == pytest.approx(expected["verdict"], abs=0.02)
+    assert asdict(verifier.verify(*PAIR)) == pytest.approx(expected["verdict"] | {"stage": "full"}, abs=0.02)
     assert verifier.card["thresholds"] == expected["thresholds"]
     assert set(verifier.model.record) == {"seen", "pairs", "p_positive", "decision"}
 
@@ -64,5 +65,15 @@ def test_a_stored_lore_gives_the_features_that_it_did(pose):
 
 
 def test_a_verifier_with_a_lore_decides_as_it_did():
-    stored = json.loads((STORED / "expected-2.json").read_text())["verdict"]
+    stored = json.loads((STORED / "expected-2.json").read_text())["verdict"] | {"stage": "full"}
     assert asdict(resight.load(STORED / "format-2.resight").verify(*PAIR)) == pytest.approx(stored, abs=0.02)
+
+
+def test_a_stored_cascade_sees_and_decides_as_it_did(cascading):
+    stored = json.loads((STORED / "expected-3.json").read_text())
+    pairs = {"same": PAIR, "different": (PAIR[0], STORED / "tray-a.jpg")}
+    for name, pair in pairs.items():
+        assert asdict(cascading.verify(*pair, cascade=True)) == pytest.approx(stored[name], abs=0.02)
+    for stage in STAGES:
+        seen = glance_at(stage, [tuple(map(as_annotation, PAIR))], cascading.model.features, Cache())[0]
+        np.testing.assert_allclose(seen, np.array(stored[stage], float), rtol=0.02 * SLACK, atol=0.01 * SLACK)

@@ -9,14 +9,21 @@ from resight.runtime.errors import InputError, ResightError
 
 if TYPE_CHECKING:
     from resight.data.table import read_annotations
+    from resight.learning.boats import BOA
     from resight.ops.training import train
     from resight.verifier import Verdict, Verifier
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "ResightError", "Verdict", "Verifier", "load", "read_annotations", "train"]
+__all__ = ["BOA", "InputError", "ResightError", "Verdict", "Verifier", "load", "read_annotations", "train"]
 
 # Imported on first use, so that nobody pays for the frameworks that they do not need.
-_HOMES = {"read_annotations": "data.table", "train": "ops.training", "Verdict": "verifier", "Verifier": "verifier"}
+_HOMES = {
+    "BOA": "learning.boats",
+    "read_annotations": "data.table",
+    "train": "ops.training",
+    "Verdict": "verifier",
+    "Verifier": "verifier",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,9 @@
 """The one deployable object: annotations in, verdicts out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from functools import partial
+from itertools import combinations, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,17 +14,23 @@ from resight.data.annotation import Annotation
 from resight.data.cells import as_text
 from resight.data.rows import read_row
 from resight.data.table import annotations_of, image_ids
+from resight.learning.cascade import FULL
 from resight.learning.model import Model
 from resight.learning.storage import describe_model, load_model, save_model
-from resight.matching.features import Pair, measure_pairs
+from resight.matching.features import describe_all, measure_pairs
+from resight.matching.glances import glance_at
+from resight.matching.pairs import Pair
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 
 #: A photo's path, or one row of annotation columns.
 Subject: TypeAlias = "str | PathLike[str] | Mapping[str, Any] | pd.Series[Any] | Annotation"
 
+IdPairs: TypeAlias = pd.DataFrame | Iterable[tuple[str, str]]
+
+USUAL_SECONDS = 0.015  # per pair
 MAX_ALL_PAIRS = 2_000_000
-CHUNK = 50_000
+CHUNK = 20_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class Verdict:
     p_photobomb: float
     decision: str  # positive, negative, incomparable or review
     reason: str
+    stage: str  # full, or the stage of the cascade at which the pair stopped
     model_version: str
 
 
@@ -58,35 +66,55 @@ class Verifier:
     def card(self) -> dict[str, Any]:
         """What the model was trained on, how well it did, its settings and its thresholds."""
         stored = describe_model(self.model)
-        return {**self.model.card, **{name: stored[name] for name in ("format_version", "features", "thresholds")}}
+        shown = ("format_version", "features", "thresholds", "cascade")
+        return {**self.model.card, **{name: stored.get(name) for name in shown}}
 
-    def verify(self, a: Subject, b: Subject) -> Verdict:
-        """The verdict on one pair, which is the same in either order."""
-        return Verdict(*self.judge([(as_annotation(a), as_annotation(b))]).to_numpy()[0])
+    def verify(self, a: Subject, b: Subject, *, cascade: bool = False) -> Verdict:
+        """The verdict on one pair, which is the same in either order. With `cascade`, it may stop at an early stage."""
+        return Verdict(*self.judge([(as_annotation(a), as_annotation(b))], cascade).to_numpy()[0])
 
-    def score(
-        self, annotations: pd.DataFrame, pairs: pd.DataFrame | Iterable[tuple[str, str]] | None = None
-    ) -> pd.DataFrame:
+    def score(self, annotations: pd.DataFrame, pairs: IdPairs | None = None, *, cascade: bool = False) -> pd.DataFrame:
         """`a`, `b` and the verdict's fields for pairs of image ids; without `pairs`, for all of them."""
+        return pd.concat(self.score_in_parts(annotations, pairs, cascade), ignore_index=True)
+
+    def score_in_parts(self, annotations: pd.DataFrame, pairs: IdPairs | None, cascade: bool) -> Iterator[pd.DataFrame]:
+        """At least one part of `score`, each of at most `CHUNK` rows."""
         ids = image_ids(annotations)
         if pairs is None:
-            if (count := len(ids) * (len(ids) - 1) // 2) > MAX_ALL_PAIRS:
-                raise InputError(
-                    f"{len(ids):,} annotations make {count:,} pairs, over the limit of {MAX_ALL_PAIRS:,}. "
-                    "List the pairs."
-                )
-            pairs = combinations(ids, 2)
-        listed = pairs[["a", "b"]].to_numpy() if isinstance(pairs, pd.DataFrame) else pairs
-        names = [(as_text(a), as_text(b)) for a, b in listed]
-        if unknown := sorted({name for pair in names for name in pair} - set(ids)):
-            raise InputError(f"The annotation table has no image_id {', '.join(map(repr, unknown[:10]))}.")
-        by_id = dict(zip(ids, annotations_of(annotations), strict=True))
-        return pd.DataFrame(names, columns=["a", "b"]).join(self.judge([(by_id[a], by_id[b]) for a, b in names]))
+            self.afford_all_pairs(len(ids))
+        listed = pairs[["a", "b"]].itertuples(index=False) if isinstance(pairs, pd.DataFrame) else pairs
+        names = combinations(ids, 2) if listed is None else ((as_text(a), as_text(b)) for a, b in listed)
+        by_id, part = dict(zip(ids, annotations_of(annotations), strict=True)), list(islice(names, CHUNK))
+        while True:
+            if unknown := sorted({name for pair in part for name in pair} - by_id.keys()):
+                raise InputError(f"The annotation table has no image_id {', '.join(map(repr, unknown[:10]))}.")
+            yield pd.DataFrame(part, columns=["a", "b"]).join(
+                self.judge([(by_id[a], by_id[b]) for a, b in part], cascade)
+            )
+            if not (part := list(islice(names, CHUNK))):
+                return
 
-    def judge(self, pairs: Sequence[Pair]) -> pd.DataFrame:
-        chunks = (pairs[start : start + CHUNK] for start in range(0, len(pairs) or 1, CHUNK))
-        verdicts = [self.model.judge(measure_pairs(chunk, self.model.features, self.cache)) for chunk in chunks]
-        return pd.concat(verdicts, ignore_index=True).assign(model_version=self.version)
+    def afford_all_pairs(self, annotations: int) -> None:
+        if (count := annotations * (annotations - 1) // 2) > MAX_ALL_PAIRS:
+            hours = count * (self.model.cascade.seconds[FULL] if self.model.cascade else USUAL_SECONDS) / 3600
+            raise InputError(
+                f"{annotations:,} annotations make {count:,} pairs, over the limit of {MAX_ALL_PAIRS:,}. Scoring them "
+                f"in full would take about {hours:,.0f} CPU hours. `resight search` finds each photo's likely matches "
+                "without trying every pair. Or list the pairs that you want."
+            )
+
+    def judge(self, pairs: Sequence[Pair], cascade: bool = False) -> pd.DataFrame:
+        """A model from before there were cascades judges every pair in full."""
+        model, cache, stopped = self.model, self.cache, pd.DataFrame()
+        if cascade and model.cascade and model.cascade.stages and pairs:
+            describe_all(
+                (each for pair in pairs for each in pair), model.features.extractor, cache, model.features.lore
+            )
+            stopped = model.cascade.stop(pairs, partial(glance_at, features=model.features, cache=cache))
+        rest = pd.RangeIndex(len(pairs)).difference(stopped.index)
+        full = model.judge(measure_pairs([pairs[k] for k in rest], model.features, cache)).set_axis(rest)
+        verdicts = pd.concat([full, stopped]).sort_index() if len(stopped) else full
+        return verdicts.assign(model_version=self.version)
 
 
 def as_annotation(subject: Subject) -> Annotation:

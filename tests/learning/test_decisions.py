@@ -9,8 +9,9 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import matthews_corrcoef
 
 from resight.learning.budget import cut, design_effect
+from resight.learning.calibration import Calibration
 from resight.learning.forest import Forest
-from resight.learning.model import Calibration, Model, Thresholds
+from resight.learning.model import Model, Thresholds
 from resight.learning.rules import calibrate, like_recaptures, mcc_by_threshold
 from resight.learning.storage import load_model, save_model
 from resight.matching.features import Features

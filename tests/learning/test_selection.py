@@ -8,7 +8,7 @@ from resight.learning.budget import Budget
 from resight.learning.fitting import ForestSettings
 from resight.learning.pair_table import FoldedFeatures
 from resight.learning.selection import choose, match_state_task, nested, outer_score
-from resight.learning.trial import run_trial
+from resight.learning.trial import both_learners, run_trial
 from resight.matching.features import Features
 from resight.runtime.cache import Cache
 from resight.vision.description import Extractor
@@ -32,7 +32,8 @@ def trial(signal_in_folds):
         photobomb=False,
     )
     features = FoldedFeatures(FEATURES, (FEATURES,) * 3)
-    return run_trial(table, features, ForestSettings(10, 5, "entropy"), Budget(0.1, 0.1), 1, 0, Cache())
+    learners = both_learners(table, features.final.names, ForestSettings(10, 5, "entropy"), 1, 0, Cache())
+    return run_trial(table, features, learners, Budget(0.1, 0.1))
 
 
 def test_the_nested_score_is_one_that_the_search_never_saw():

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from resight.data.annotation import Annotation
 from resight.data.rows import read_row
 from resight.matching.correspondences import Frames, match
-from resight.matching.features import Features, in_order, measure_pairs
+from resight.matching.features import Features, measure_pairs
 from resight.matching.geometry import verify_geometry
-from resight.matching.lnbnn import rank
 from resight.matching.local import measure_groups, summarise
 from resight.matching.metadata import GLOBAL_NAMES, global_features
-from resight.matching.neighbours import nearest
-from resight.runtime.cache import Cache, computed
-from resight.vision.description import Description, Extractor, describe
+from resight.matching.pairs import in_order
+from resight.runtime.cache import Cache
+from resight.runtime.workers import computed
+from resight.vision.description import Description, Extractor
 
 THESIS = (0.625, 0.8)
 
@@ -148,27 +148,3 @@ def test_global_features_have_their_units_and_keep_unknowns_unknown():
         "global(qual_min)": 5,
     }
     assert np.isfinite(global_features(a, Annotation(None, time=noon, place=(1, 1)))[-1])
-
-
-@pytest.mark.parametrize(("count", "recall"), [(500, 1), (6000, 0.97)])
-def test_neighbours_come_from_other_photos(count, recall):
-    rng = np.random.default_rng(0)
-    originals = rng.integers(0, 80, (count // 2, 128), np.uint8)
-    rows, photos = (
-        np.vstack([originals, originals + rng.integers(0, 8, originals.shape, np.uint8)]),
-        np.arange(count) * 2 // count,
-    )
-    found, distances = nearest(rows, photos, rows, photos, ~np.eye(2, dtype=bool), 3)
-    assert np.mean(found[:, 0] == (np.arange(count) + count // 2) % count) >= recall
-    assert (photos[found] != photos[:, None]).all()
-    assert (np.diff(distances) >= 0).all()
-
-
-def test_lnbnn_ranks_the_same_pattern_first(tmp_path):
-    photos = [warped(tmp_path / f"{k}.png", k // 2, 4 * (k % 2), 1 + 0.1 * (k % 2)) for k in range(8)]
-    descriptions = [describe(photo, Extractor(keypoints=200), Cache()) for photo in photos]
-    ranking = rank(descriptions, descriptions, ~np.eye(8, dtype=bool))
-    for query in range(8):
-        own = ranking["query"] == query
-        assert ranking["candidate"][own][ranking["score"][own].argmax()] == query ^ 1
-        assert query not in ranking["candidate"][own]

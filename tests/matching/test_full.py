@@ -14,7 +14,8 @@ from resight.matching.consensus import Links, backing
 from resight.matching.features import measure_pairs
 from resight.matching.full import FULL_NAMES
 from resight.matching.warp import grow_warp
-from resight.runtime.cache import Cache, computed
+from resight.runtime.cache import Cache
+from resight.runtime.workers import computed
 from resight.vision.gradients import gradient_cells
 
 

@@ -26,7 +26,8 @@ def test_a_sweep_shares_its_work_and_nominates_one_winner(retrain):
         **{f"ratios=[0.9] trees={trees}": "FINISHED" for trees in (1, 16)},
     }
     weak, strong = runs["ratios=[0.9] trees=1"], runs["ratios=[0.9] trees=16"]
-    assert (weak.data.tags["standing"], strong.data.tags["standing"]) == ("worse", "best")
+    assert weak.data.tags["standing"] == ("worse" if weak.data.metrics["gap_low"] > 0 else "as good")
+    assert (weak.data.metrics["gap_high"] > 0, strong.data.tags["standing"]) == (True, "best")
     assert len({run.data.tags["fingerprint"] for run in runs.values()}) == 1
     assert [weak.data.metrics[f"computed/{kind}"] for kind in ("descriptions", "matches")] == [0, 0]
     assert strong.data.metrics["computed/features"] == 0 < weak.data.metrics["computed/features"]

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from resight.runtime.cache import Cache, computed, digest
+from resight.runtime.cache import Cache, digest
 from resight.runtime.errors import ResightError
 from resight.runtime.files import write_whole
-from resight.runtime.workers import run_all
+from resight.runtime.workers import computed, run_all
 
 
 def numbers():
@@ -20,7 +20,7 @@ def test_an_entry_is_computed_once(tmp_path):
 def test_damage_anywhere_is_a_miss_and_never_a_wrong_value(tmp_path):
     cache = Cache(tmp_path)
     cache.fetch("k", digest(1), numbers)
-    (entry,) = tmp_path.rglob("*.npz")
+    (entry,) = tmp_path.rglob("*.k")
     whole = entry.read_bytes()
     for at in [*range(0, len(whole), 41), *range(len(whole) - 200, len(whole))]:
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
@@ -32,7 +32,7 @@ def test_size_is_capped(tmp_path):
     cache = Cache(tmp_path, max_bytes=256 * 20_000)
     for k in range(1500):
         cache.fetch("k", digest(k), numbers)
-    assert 0.5 * cache.max_bytes < sum(path.stat().st_size for path in tmp_path.rglob("*.npz")) <= cache.max_bytes
+    assert 0.5 * cache.max_bytes < sum(path.stat().st_size for path in tmp_path.rglob("*.k")) <= cache.max_bytes
 
 
 def test_an_unwritable_cache_warns_once_and_goes_on(tmp_path, caplog):

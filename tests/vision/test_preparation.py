@@ -60,7 +60,7 @@ def test_the_users_spine_outranks_the_traced_one():
 
 def test_only_a_plain_backdrop_is_cut_away(photo):
     cluttered = read_row({"path": photo})
-    assert (suited_pose([cluttered]), suited_pose([newt(0, 1, 1)])) == ("box", "straight")
+    assert (suited_pose([cluttered], Cache()), suited_pose([newt(0, 1, 1)], Cache())) == ("box", "straight")
     as_boxed, posed = (prepare(cluttered, 300, pose, Cache()) for pose in ("box", "straight"))
     np.testing.assert_array_equal(as_boxed.pixels, posed.pixels)
 

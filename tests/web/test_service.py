@@ -27,6 +27,13 @@ def test_verify_equals_the_library_with_boxes_and_metadata(client, files, verifi
     )
 
 
+def test_the_cascade_is_used_on_request(herd, photo, cascading):
+    client, files = TestClient(create_app(cascading)), {"a": herd.a.read_bytes(), "b": photo.read_bytes()}
+    lazy = client.post("/verify", files=files, data={"cascade": "true"}).json()
+    assert lazy == asdict(cascading.verify(herd.a, photo, cascade=True))
+    assert lazy["stage"] != client.post("/verify", files=files).json()["stage"] == "full"
+
+
 def test_the_model_card(client):
     card = client.get("/model").json()
     assert card["model_version"] == "herd:1"

@@ -7,26 +7,32 @@ from functools import partial
 from resight.data.annotation import Annotation
 from resight.matching import matchers
 from resight.matching.classic import CLASSICS
-from resight.matching.features import Pair
 from resight.matching.lnbnn import SHORTLIST
+from resight.matching.pairs import Pair
 from resight.runtime.arrays import Floats
 from resight.runtime.cache import Cache
 from resight.verifier import Verifier
 from resight.vision.description import Extractor, posed_extractor
 from resight.vision.preparation import suited_pose
+from resight.vision.quick import QuickExtractor
 
 RERANKED = 30
+QUICK_SHORTLIST, QUICK_UNVERIFIED = 10, 0.3  # with few keypoints, a true match can fail verification
 
 
 def extractor_for(annotations: Sequence[Annotation], pose: str) -> Extractor:
-    return posed_extractor(suited_pose(annotations) if pose == "auto" else pose)
+    return posed_extractor(suited_pose(annotations, Cache.default()) if pose == "auto" else pose)
 
 
 def untrained(extractor: Extractor, top: int) -> dict[str, matchers.Matcher]:
     """The matchers that need no model, able to rank at least `top` photos."""
     cache = Cache.default()
-    classics = {name: partial(matchers.pairwise, name, extractor, cache) for name in CLASSICS}
-    return {"lnbnn": partial(matchers.lnbnn, extractor, cache, max(top, SHORTLIST)), **classics}
+    quick = QuickExtractor("upright" if extractor.pose == "box" else "any")  # posing would take ten times as long
+    return {
+        "lnbnn": partial(matchers.lnbnn, extractor, cache, max(top, SHORTLIST)),
+        "fast": partial(matchers.lnbnn, quick, cache, max(top, QUICK_SHORTLIST), unverified=QUICK_UNVERIFIED),
+        **{name: partial(matchers.pairwise, name, extractor, cache) for name in CLASSICS},
+    }
 
 
 def verifying(verifier: Verifier, top: int, pose: str) -> matchers.Matcher:

@@ -3,6 +3,7 @@
 import re
 import signal
 from argparse import Namespace
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -72,17 +73,18 @@ def score(args: Namespace) -> Output:
 
     verifier, table = resight.load(args.model), _table(args)
     pairs = args.pairs and read_pairs(args.pairs, listed_ids(args.data), skip_bad=args.skip_bad)
-    scores = verifier.score(table, None if pairs is None else pairs[pairs.isin(set(table["image_id"])).all(axis=1)])
-    write_sheet(scores, args.output)
-    decisions = scores["decision"].value_counts().to_dict()
-    result = {
-        "output": str(args.output),
-        "pairs": len(scores),
-        "decisions": decisions,
-        "model_version": verifier.version,
-    }
-    counts = ", ".join(f"{count:,} {decision}" for decision, count in decisions.items())
-    return result, f"Scored {len(scores):,} pairs with {verifier.version} into {args.output}: {counts or 'none'}."
+    pairs = None if pairs is None else pairs[pairs.isin(set(table["image_id"])).all(axis=1)]
+    decisions, stages = Counter[str](), Counter[str]()
+
+    def counted(part: "pd.DataFrame") -> "pd.DataFrame":
+        decisions.update(part["decision"])
+        stages.update(part["stage"])
+        return part
+
+    write_sheet(map(counted, verifier.score_in_parts(table, pairs, args.cascade)), args.output)
+    result = {"output": str(args.output), "pairs": decisions.total(), "model_version": verifier.version}
+    result |= {"decisions": dict(decisions.most_common()), "stages": dict(stages.most_common())}
+    return result, text.scores(result, args.cascade)
 
 
 def search(args: Namespace) -> Output:
@@ -96,7 +98,7 @@ def search(args: Namespace) -> Output:
         matcher = matchers.verifying(resight.load(args.model), args.top, args.pose)
     else:
         matcher = matchers.untrained(matchers.extractor_for(annotations_of(table), args.pose), args.top)[args.matcher]
-    found = search(queries, table, matcher, args.top, args.same)
+    found = search(queries, table, matcher, args.top, args.same, repr((Path(args.data).resolve(), args.where)))
     write_sheet(found, args.output)
     result = {"output": str(args.output), "matcher": args.matcher, "queries": len(queries), "photos": len(table)}
     result["without_candidates"] = len(queries) - found["query"].nunique()

@@ -4,6 +4,7 @@ import argparse
 import io
 import json
 import logging
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,8 +13,9 @@ from typing import Any
 import resight
 from resight.cli import commands
 from resight.runtime.errors import ResightError
+from resight.runtime.workers import computing
 
-MATCHERS = ("verifier", "lnbnn", "wild-id", "i3s", "aphis-colour", "aphis", "amphident")
+MATCHERS = ("verifier", "lnbnn", "fast", "wild-id", "i3s", "aphis-colour", "aphis", "amphident")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,13 +25,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.parse_args(arguments or ["--help"])
     args = subcommands[arguments[0]].parse_intermixed_args(arguments[1:])
 
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: its idle threads would spin
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows console cannot show every name
     log = logging.getLogger("resight")
     log.addHandler(progress := logging.StreamHandler())
     log.setLevel(logging.INFO)
     try:
-        result, text = args.run(args)
+        with computing(args.workers, args.scheduler):
+            result, text = args.run(args)
     except ResightError as error:
         print(f"resight: {error}", file=sys.stderr)
         if args.json:
@@ -55,10 +59,11 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
         *,
         data: bool = False,
         model: bool = False,
+        spread: bool = False,
         port: int = 0,
     ) -> argparse.ArgumentParser:
         sub = subparsers.add_parser(run.__name__, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        sub.set_defaults(run=run, json=False)
+        sub.set_defaults(run=run, json=False, workers=None, scheduler=None)
         if data:
             sub.add_argument(
                 "--where",
@@ -73,6 +78,9 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
             sub.add_argument(
                 "--model", help="NAME, NAME@ALIAS, NAME:VERSION or a file (default: the only name, demo aside)"
             )
+        if spread:
+            sub.add_argument("--workers", type=_count, metavar="N", help="this machine's cores to use (default: all)")
+            sub.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster, such as tcp://host:8786")
         if port:
             sub.add_argument("--port", type=int, default=port, help="default: %(default)s")
             sub.add_argument("--host", default="127.0.0.1", help="default: %(default)s, this computer only")
@@ -112,14 +120,15 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     sub.add_argument("b", metavar="B", help="another")
     sub.add_argument("--plot", type=Path, metavar="PNG", help="draw the evidence")
 
-    sub = command(commands.score, "judge many pairs", data=True, model=True)
+    sub = command(commands.score, "judge many pairs", data=True, model=True, spread=True)
     sub.add_argument("data", metavar="DATA", help=table_help)
     sub.add_argument(
         "pairs", nargs="?", type=Path, metavar="PAIRS", help="a CSV of image ids a and b (default: all pairs)"
     )
     sub.add_argument("-o", "--output", type=Path, metavar="CSV", required=True)
+    sub.add_argument("--cascade", action="store_true", help="stop early on pairs that are clearly no match")
 
-    sub = command(commands.search, "rank the photos of DATA for each query", data=True, model=True)
+    sub = command(commands.search, "rank the photos of DATA for each query", data=True, model=True, spread=True)
     sub.add_argument("queries", metavar="QUERIES", help=f"a photo, {table_help}")
     sub.add_argument("--in", dest="data", metavar="DATA", required=True, help=table_help)
     sub.add_argument("-o", "--output", type=Path, metavar="CSV", required=True)

@@ -95,6 +95,16 @@ def comparison(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def scores(result: dict[str, Any], cascade: bool) -> str:
+    def listed(counts: dict[str, int], word: str) -> str:
+        return ", ".join(f"{count:,} {word}{name}" for name, count in counts.items()) or "none"
+
+    head = f"Scored {result['pairs']:,} pairs with {result['model_version']} into {result['output']}"
+    return (
+        f"{head}: {listed(result['decisions'], '')}." + cascade * f"\nStages: {listed(result['stages'], 'ended at ')}."
+    )
+
+
 def search(result: dict[str, Any]) -> str:
     line = "Searched {photos:,} photos for {queries:,} queries with {matcher}, into {output}."
     alone = " {without_candidates:,} had no candidate that was allowed." * bool(result["without_candidates"])

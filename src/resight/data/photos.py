@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -46,12 +47,19 @@ def open_photo(source: Path | bytes) -> Photo:
     return Photo(source, hashlib.sha256(content).hexdigest(), width, height, time, place)
 
 
-def read_pixels(photo: Photo, backdrop: int = NEUTRAL_GREY) -> Pixels:
-    """The upright picture as (height, width, 3) RGB. What is transparent becomes the `backdrop` grey."""
-    content = _content(photo.source)
+def read_pixels(photo: Photo, scale: float = 1, backdrop: int = NEUTRAL_GREY) -> Pixels:
+    """The upright picture as (height, width, 3) RGB. What is transparent becomes the `backdrop` grey.
+
+    A JPEG is decoded at a half, quarter or eighth of its size, if that is at least `scale`.
+    """
+    try:
+        content = _content(photo.source)
+    except InputError as error:  # it was there when the table was read, but this may be another machine
+        raise InputError(f"{photo.source!s} {error}.") from error
     if hashlib.sha256(content).hexdigest() != photo.sha256:
         raise InputError(f"{photo.source!s} changed while it was in use. Run the command again.")
     with _decoding(content) as stored:
+        stored.draft(None, (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
         image = ImageOps.exif_transpose(stored)
         if image.mode.startswith("I"):
             image = Image.fromarray(np.ceil(np.asarray(image) / 257).astype(np.uint8))

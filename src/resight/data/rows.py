@@ -1,6 +1,8 @@
 """From one row of annotation columns, in a table or a request, to an `Annotation`."""
 
+import json
 from collections.abc import Mapping
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,8 +12,11 @@ import numpy as np
 from resight.data.annotation import Annotation, Box
 from resight.data.cells import PARSERS, as_text, is_missing
 from resight.data.photos import Photo, open_photo
+from resight.runtime.arrays import Arrays
+from resight.runtime.cache import Cache, digest
 from resight.runtime.errors import InputError
 
+VERSION = 1  # keys what is cached about a photo
 FILES = ("path", "mask")
 Fault = tuple[str, str, str]  # column, value as typed, problem
 
@@ -39,12 +44,6 @@ def parse_row(
         problems["spine"] = f"leaves the photo, which is {photo.width} x {photo.height} pixels"
     if photo and mask and abs(np.log(mask.width * photo.height / (mask.height * photo.width))) > 0.02:
         problems["mask"] = f"is {mask.width} x {mask.height} pixels, but the photo is {photo.width} x {photo.height}"
-    if (
-        photo
-        and values["spine"]
-        and not any(0 <= x <= photo.width and 0 <= y <= photo.height for x, y in values["spine"])
-    ):
-        problems["spine"] = f"lies outside the photo, which is {photo.width} x {photo.height} pixels"
     for column, other in (("latitude", "longitude"), ("longitude", "latitude")):
         if is_missing(text[column]) and values[other] is not None:
             problems[column] = f"is missing, though {other} is given"
@@ -87,4 +86,13 @@ def _open(path: Path) -> Photo:
 
 @lru_cache(maxsize=200_000)
 def _open_unchanged(path: Path, *stamp: int) -> Photo:
-    return open_photo(path)
+    """Checking a photo takes milliseconds, which a large catalogue would spend again on every search."""
+
+    def check() -> Arrays:
+        photo = open_photo(path)
+        facts = photo.sha256, photo.width, photo.height, photo.time and photo.time.isoformat(), photo.place
+        return {"facts": np.array(json.dumps(facts).encode())}
+
+    stored = Cache.default().fetch("photos", digest(VERSION, str(path), stamp), check)
+    sha256, width, height, time, place = json.loads(stored["facts"].item())
+    return Photo(path, sha256, width, height, time and datetime.fromisoformat(time), place and tuple(place))

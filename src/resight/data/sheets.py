@@ -4,7 +4,7 @@ import csv
 import io
 import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -72,10 +72,13 @@ def read_sheet(path: Path, required: Sequence[str], spellings: Mapping[str, str]
     )
 
 
-def write_sheet(table: pd.DataFrame, path: Path) -> None:
+def write_sheet(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
     """Write CSV in which text that looks like a formula gets a leading apostrophe, which `read_sheet` removes."""
-    safe = table.map(_escape).rename(columns=_escape)
-    write_whole(path, safe.to_csv(index=False, lineterminator="\r\n").encode())
+    parts = (
+        part.map(_escape).rename(columns=_escape) for part in ([table] if isinstance(table, pd.DataFrame) else table)
+    )
+    lines = (part.to_csv(index=False, header=not k, lineterminator="\r\n") for k, part in enumerate(parts))
+    write_whole(path, map(str.encode, lines))
 
 
 def _read_text(path: Path) -> str:

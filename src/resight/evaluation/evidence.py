@@ -12,9 +12,10 @@ from matplotlib.figure import Figure
 from resight.data.annotation import Annotation
 from resight.matching.alignment import match_again
 from resight.matching.consensus import keypoint_links
-from resight.matching.features import Features, Pair, in_order, matched
+from resight.matching.features import Features, matched
 from resight.matching.full import align
 from resight.matching.local import MEASUREMENTS, measure_groups
+from resight.matching.pairs import Pair, in_order
 from resight.runtime.arrays import Pixels
 from resight.runtime.cache import Cache
 from resight.verifier import Verdict

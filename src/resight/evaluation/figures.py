@@ -13,8 +13,10 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 from resight.evaluation.metrics import Classified
 from resight.learning.rules import mcc_by_threshold
+from resight.runtime.arrays import Floats, Mask
 
 OURS, BASELINE, WARM = "#0b62b0", "#8c959f", "#d1600a"
+METHODS = {"boats": "BOATS-style", "roc_algebra": "ROC algebra", "exhaustive": "exhaustive search"}
 
 
 def panels(draw: Callable[[Axes, Any], None], items: Sequence[Any], height: float = 3.5, left: float = 0.8) -> bytes:
@@ -30,7 +32,7 @@ def panels(draw: Callable[[Axes, Any], None], items: Sequence[Any], height: floa
         draw(axes, item)
         axes.title.set_fontsize(11)
         if entries := len(axes.get_legend_handles_labels()[0]):
-            axes.legend(loc="best", frameon=False, fontsize=9, ncols=1 + entries // 5)
+            axes.legend(loc="best", frameon=False, fontsize=9, ncols=1 + entries // 6)
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=96)
     return png.getvalue()
@@ -141,6 +143,22 @@ def pruning(axes: Axes, curve: pd.DataFrame) -> None:
     axes.plot(curve["dimensions"], curve["mcc"], "o-", color=OURS)
     axes.set(title="Match state, ranked sample", xscale="log", xlabel="features kept", ylabel="MCC")
     axes.set_xticks([1, 2, 5, 10, 25, 50, 100], ["1", "2", "5", "10", "25", "50", "100"])
+
+
+def boundary(axes: Axes, item: tuple[Floats, Mask, dict[str, Floats]]) -> None:
+    scores, truth, fitted = item
+    low, high = scores.min(axis=0) / 2 + 1e-9, (1 + scores.max(axis=0)) / 2 - 1e-9
+    for rows, name, colour in ((~truth, "other", BASELINE), (truth, "match", OURS)):
+        axes.scatter(scores[rows, 0], scores[rows, 1], s=5, color=colour, alpha=0.5, linewidths=0, label=name)
+    for (name, thresholds), style in zip(fitted.items(), ("r-", "g--", "k:"), strict=True):
+        x, y = np.clip(thresholds[np.argsort(thresholds[:, 0])], low, high).T
+        floor = np.minimum.accumulate(y)
+        axes.step([*x[:1], *x, high[0]], [high[1], *floor, *floor[-1:]], style, where="post", label=METHODS[name])
+    axes.set(xscale="logit", yscale="logit", xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+    axes.set(title="Accepted: above and right of a line", xlabel="p_positive, signature", ylabel="p_positive, coarse")
+    axes.minorticks_off()
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:g}")
 
 
 def rank_cdf(axes: Axes, item: tuple[int, pd.DataFrame]) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 from resight.data.annotation import Annotation
 from resight.data.pairs import STATES
 from resight.evaluation.evidence import draw_pair
-from resight.learning.model import PROBABILITIES
+from resight.learning.calibration import PROBABILITIES
 from resight.learning.trial import Trial
 
 WIDTH = 860

@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from resight.data.pairs import STATES
 from resight.evaluation.intervals import interval, resample_ranking, resampled_weights
-from resight.learning.model import PROBABILITIES
+from resight.learning.calibration import PROBABILITIES
 from resight.learning.rules import photobomb_rows
 from resight.learning.trial import Trial
 from resight.runtime.arrays import Floats, Indices, Mask

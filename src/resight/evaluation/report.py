@@ -9,11 +9,12 @@ import pandas as pd
 
 from resight.data.annotation import Annotation
 from resight.data.sheets import write_sheet
-from resight.evaluation import analyses, figures, galleries
+from resight.evaluation import analyses, figures, forms, galleries
 from resight.evaluation.metrics import classifications
 from resight.evaluation.pages import write_page
 from resight.evaluation.suspects import find_suspects
 from resight.learning.split import Split
+from resight.learning.staging import Detectors
 from resight.learning.trial import Trial
 from resight.runtime.files import write_whole
 
@@ -77,6 +78,16 @@ class Report:
             f"rank{rank}/{by}": float(curve[by][rank - 1]) for rank in (1, 5) for by in ("lnbnn", "reranked")
         }
 
+    def add_cascade(self, detectors: Detectors, alpha: float) -> None:
+        table = self.tables["cascade_forms"] = forms.compare_forms(detectors)
+        self.figures["boundary"] = figures.panels(figures.boundary, [forms.boundaries(detectors)], height=4.6)
+        self.metrics |= {
+            f"cascade/{row.form}/{name}": float(getattr(row, name))
+            for row in table.itertuples()
+            for name in ("f1", "ms")
+        }
+        self.metrics |= {f"cascade/{name}": float(value) for name, value in forms.assess_gate(detectors, alpha).items()}
+
     def add_pruning(self) -> None:
         self.tables["pruning"] = analyses.pruning_curve(self.trial)
         self.figures["pruning"] = figures.panels(figures.pruning, [self.tables["pruning"]])
@@ -96,4 +107,12 @@ class Report:
         shown = ["a", "b", "fold", "label", "photobomb", "evaluation", "ranked", "made", "lnbnn"]
         write_sheet(rows[shown].join(self.trial.verdicts), folder / "tables" / "predictions.csv")
         counts = rows.loc[rows["evaluation"], "label"].value_counts()
-        write_page("report.html", folder / "report.html", report=self, counts=counts, budget=self.trial.budget, **facts)
+        write_page(
+            "report.html",
+            folder / "report.html",
+            report=self,
+            counts=counts,
+            budget=self.trial.budget,
+            methods=figures.METHODS,
+            **facts,
+        )

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resight.runtime.arrays import Floats, Indices, Mask
-
-BLOCK = 128
+from resight.runtime.compiled import compiled
+from resight.runtime.products import Whole
 
 
 @dataclass(frozen=True)
@@ -47,22 +47,27 @@ class Forest:
 
     def predict(self, vectors: Floats) -> Floats:
         """Class probabilities (n, classes) for feature vectors (n, features)."""
-        vectors = np.asarray(vectors, np.float32)
-        result = np.empty((len(vectors), self.shares.shape[1]))
-        for start in range(0, len(vectors), BLOCK):
-            result[start : start + BLOCK] = self.shares[self._leaves(vectors[start : start + BLOCK])].sum(axis=0)
-        return result / len(self.roots)
+        return _walk(np.array(vectors, np.float32, order="C"), *vars(self).values()) / len(self.roots)
 
-    def _leaves(self, vectors: Floats) -> Indices:
-        """The leaf that each tree gives each vector, (trees, n)."""
-        nodes = np.repeat(self.roots, len(vectors)).astype(np.intp)
-        offsets = np.tile(np.arange(len(vectors)) * vectors.shape[1], len(self.roots))
-        values, children = vectors.ravel(), self.children.ravel()
-        walking = np.flatnonzero(self.feature[nodes] >= 0)
-        while len(walking):
-            at = nodes[walking]
-            value = values[offsets[walking] + self.feature[at]]
-            left = (value <= self.threshold[at]) | (np.isnan(value) & self.nan_goes_left[at])
-            nodes[walking] = children[2 * at + ~left]
-            walking = walking[self.feature[nodes[walking]] >= 0]
-        return nodes.reshape(len(self.roots), -1)
+
+@compiled
+def _walk(
+    vectors: Floats,
+    roots: Whole,
+    feature: Whole,
+    threshold: Floats,
+    nan_goes_left: Mask,
+    children: Whole,
+    shares: Floats,
+) -> Floats:
+    """Tree by tree, so that one tree stays in the processor's cache."""
+    totals = np.zeros((len(vectors), shares.shape[1]))
+    for root in roots:
+        for i in range(len(vectors)):
+            node = root
+            while feature[node] >= 0:
+                value = vectors[i, feature[node]]
+                node = children[node, 0 if value <= threshold[node] or (np.isnan(value) and nan_goes_left[node]) else 1]
+            for k in range(shares.shape[1]):
+                totals[i, k] += shares[node, k]
+    return totals

@@ -50,7 +50,7 @@ def take_lesson(chips: Sequence[Chip], links: Links, rng: Generator) -> Lesson:
         x, y = np.clip(
             np.column_stack([points.real, points.imag]) * side / chip.pixels.shape[1::-1] * size, 0, size - 1
         ).T
-        prior = cv2.resize(chip.foreground(), size.tolist()).ravel().astype(float) ** 2 + 1e-9
+        prior = cv2.resize(chip.foreground, size.tolist()).ravel().astype(float) ** 2 + 1e-9
         marked += [grid[y.astype(int), x.astype(int)], rng.choice(flat, GUESSES, p=prior / prior.sum())]
         anywhere.append(rng.choice(flat, len(points) + GUESSES))
         at = (points[:, None] + _PATCH * factor[:, None]) * side

@@ -7,35 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from resight.learning.calibration import PROBABILITIES, Calibration
+from resight.learning.cascade import FULL, Cascade
 from resight.learning.forest import Forest
 from resight.matching.features import Features
 from resight.runtime.arrays import Arrays, Floats, Mask
-
-PROBABILITIES = ("p_positive", "p_negative", "p_incomparable")
-SMOOTHING = 1e-3  # keeps the log-odds of a unanimous forest finite
-
-
-def log_odds(shares: Floats) -> Floats:
-    """(n, 2): positive against the rest, and incomparable against negative."""
-    positive, negative, incomparable = shares.T
-    return np.log(
-        (np.column_stack([positive, incomparable]) + SMOOTHING)
-        / (np.column_stack([1 - positive, negative]) + SMOOTHING)
-    )
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """A rising line through each of the two `log_odds`, so that the order of pairs is kept."""
-
-    slopes: tuple[float, float] = (1.0, 1.0)
-    intercepts: tuple[float, float] = (0.0, 0.0)
-    has_incomparable: bool = True  # a class that was absent from training has probability 0
-
-    def apply(self, shares: Floats) -> Floats:
-        positive, incomparable = (1 / (1 + np.exp(-(log_odds(shares) * self.slopes + self.intercepts)))).T
-        incomparable = incomparable * self.has_incomparable
-        return np.column_stack([positive, (1 - positive) * (1 - incomparable), (1 - positive) * incomparable])
 
 
 @dataclass(frozen=True)
@@ -59,6 +35,7 @@ class Model:
     guards: tuple[Forest, ...]
     card: dict[str, Any] = field(default_factory=dict)
     record: Arrays = field(default_factory=dict)  # what it was trained on: see `evaluation.comparison`
+    cascade: Cascade | None = None
 
     def judge(self, measured: pd.DataFrame) -> pd.DataFrame:
         """The verdict's fields for each row of `measure_pairs`."""
@@ -72,7 +49,7 @@ class Model:
             highest[rows] = np.maximum(highest[rows], self.calibration.apply(guard.predict(vectors[rows]))[:, 0])
         decision, reason = decide(self.thresholds, states, photobomb, blank, highest)
         return pd.DataFrame(states, columns=PROBABILITIES).assign(
-            p_photobomb=photobomb, decision=decision, reason=reason
+            p_photobomb=photobomb, decision=decision, reason=reason, stage=FULL
         )
 
 

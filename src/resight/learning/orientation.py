@@ -22,7 +22,7 @@ TRIED = {"box": ("upright", "tilted", "any"), "body": ("upright", "any"), "strai
 def choose_extractor(split: Split, wanted: Extractor, cache: Cache) -> tuple[Extractor, bool]:
     """`wanted` with each `auto` settled, and whether that stays the choice with any one fold left out."""
     annotations = split.population.annotations
-    pose = suited_pose(annotations) if wanted.pose == "auto" else wanted.pose
+    pose = suited_pose(annotations, cache) if wanted.pose == "auto" else wanted.pose
     poses = [pose, "box"] if wanted.pose == "auto" and pose != "box" else [pose]
     options = [
         replace(wanted, pose=pose, orientation=orientation)

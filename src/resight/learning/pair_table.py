@@ -10,7 +10,8 @@ from resight.data.annotation import Annotation
 from resight.learning.made import make_examples
 from resight.learning.sampling import Sampling, ranked_sample
 from resight.learning.split import Split
-from resight.matching.features import CONTEXT, Features, Pair, measure_pairs
+from resight.matching.features import CONTEXT, Features, measure_pairs
+from resight.matching.pairs import Pair
 from resight.runtime.arrays import Indices
 from resight.runtime.cache import Cache
 

@@ -7,7 +7,8 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 from resight.learning.budget import Budget, Cut, cut
-from resight.learning.model import Calibration, Thresholds, log_odds
+from resight.learning.calibration import Calibration, log_odds
+from resight.learning.model import Thresholds
 from resight.runtime.arrays import Floats, Mask
 
 MIN_TO_CALIBRATE = 10

@@ -13,9 +13,8 @@ from resight.data.pairs import STATES
 from resight.learning.split import FOLDS, Split, thin
 from resight.matching.features import describe_all
 from resight.matching.lnbnn import rank_annotations
-from resight.runtime.arrays import Arrays, Indices
+from resight.runtime.arrays import Indices
 from resight.runtime.cache import Cache
-from resight.runtime.workers import run_all
 from resight.vision.description import Extractor
 
 
@@ -35,12 +34,12 @@ def rank_folds(split: Split, extractor: Extractor, cache: Cache) -> pd.DataFrame
     population = split.population
     describe_all(population.annotations, extractor, cache)
     folds = [np.flatnonzero(split.fold == k) for k in range(FOLDS)]
-
-    def rank_fold(fold: Indices) -> Arrays:
-        annotations = [population.annotations[k] for k in fold]
-        return rank_annotations(annotations, population.photo[fold], np.arange(len(fold)), extractor, cache)
-
-    rankings = run_all(rank_fold, folds, "Ranking folds", batch=1)
+    rankings = [
+        rank_annotations(
+            [population.annotations[k] for k in fold], population.photo[fold], np.arange(len(fold)), extractor, cache
+        )
+        for fold in folds
+    ]
     return pd.concat(
         pd.DataFrame(
             {"query": fold[ranking["query"]], "candidate": fold[ranking["candidate"]], "score": ranking["score"]}

@@ -10,7 +10,8 @@ from resight.data.annotation import Annotation
 from resight.learning.lessons import Lesson, add_bank, learn_markings, sample_descriptors, take_lesson
 from resight.learning.split import FOLDS, SPLIT_SEED, Split
 from resight.matching.consensus import keypoint_links
-from resight.matching.features import Pair, describe_all, in_order, matched
+from resight.matching.features import describe_all, matched
+from resight.matching.pairs import Pair, in_order
 from resight.runtime.arrays import Arrays, Indices
 from resight.runtime.cache import Cache, digest
 from resight.runtime.workers import run_all

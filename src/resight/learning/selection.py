@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from sklearn.metrics import average_precision_score
 
+from resight.learning.fitting import Learner
 from resight.learning.rules import photobomb_rows
 from resight.learning.split import FOLDS
 from resight.learning.trial import Folded, Trial, others
 from resight.runtime.arrays import Floats, Mask
+from resight.runtime.workers import run_all
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,16 @@ def combine(match_state: Trial, photobomb: Trial) -> Trial:
     return replace(
         match_state, photobomb=Folded.of(photobomb.photobomb.learner, match_state.table, match_state.features.names)
     )
+
+
+def fit_ahead(learners: Sequence[Learner]) -> None:
+    """Fill the cache with every forest that `nested` and its trials need, a forest to a worker."""
+    folds = [each for fold in range(FOLDS) for each in (others(fold), [fold])]
+    run_all(_fit, list(product(learners, folds)), "Fitting the grid", batch=1)
+
+
+def _fit(job: tuple[Learner, list[int]]) -> None:
+    job[0].fit(job[1])
 
 
 def nested(trials: Sequence[Trial], winner: Trial) -> Trial:

@@ -4,14 +4,16 @@ import io
 import json
 import zipfile
 import zlib
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from resight.learning.calibration import Calibration
+from resight.learning.cascade import Cascade, Stage
 from resight.learning.forest import Forest
-from resight.learning.model import Calibration, Model, Thresholds
+from resight.learning.model import Model, Thresholds
 from resight.matching.features import Features
 from resight.runtime.arrays import Arrays
 from resight.runtime.errors import InputError
@@ -20,7 +22,7 @@ from resight.vision.backbone import Backbone
 from resight.vision.description import EXTRACTOR_VERSION, Extractor
 from resight.vision.lore import Lore
 
-FORMAT_VERSION = 2  # 1 had no pose, lore or backbone, and reads as it is
+FORMAT_VERSION = 3  # 1 had no pose, lore or backbone, and 2 no cascade. Both read as they are
 LEARNED = {"lore": Lore, "backbone": Backbone}
 
 
@@ -33,14 +35,23 @@ def describe_model(model: Model) -> dict[str, Any]:
         "extractor": asdict(features.extractor),
         "ratio_thresholds": features.ratio_thresholds,
     }
+    if cascade := model.cascade:
+        stages = [
+            vars(stage) | {"forests": len(stage.forests), "calibration": asdict(stage.calibration)}
+            for stage in cascade.stages
+        ]
+        settings["cascade"] = {"stages": stages, "reject": cascade.reject, "seconds": cascade.seconds}
     return {"format_version": FORMAT_VERSION, **settings, "guards": len(model.guards), "card": model.card}
 
 
 def save_model(model: Model, path: Path) -> None:
     forests = {"match_state": model.match_state, "photobomb": model.photobomb}
     forests |= {f"guard{k}": guard for k, guard in enumerate(model.guards)}
+    for stage in model.cascade.stages if model.cascade else ():
+        forests |= {f"{stage.name}{k}": forest for k, forest in enumerate(stage.forests)}
     groups = {name: vars(forest) for name, forest in forests.items()} | {"record": model.record}
     groups |= {name: part.arrays() for name in LEARNED if (part := getattr(model.features, name))}
+    groups["cascade"] = {"gate": model.cascade.gate} if model.cascade else {}
     arrays, content = io.BytesIO(), io.BytesIO()
     named = {f"{name}.{part}": array for name, group in groups.items() for part, array in group.items()}
     np.savez(arrays, allow_pickle=False, **named)
@@ -62,24 +73,38 @@ def load_model(path: Path) -> Model:
             arrays = dict(np.load(io.BytesIO(archive.read("arrays.npz"))))
         features = stored["features"]
         learned = {name: kind(**parts) for name, kind in LEARNED.items() if (parts := _group(arrays, name))}
-        match_state, photobomb, *guards = (
-            Forest(*(arrays[f"{name}.{part.name}"] for part in fields(Forest)))
-            for name in ("match_state", "photobomb", *(f"guard{k}" for k in range(stored["guards"])))
-        )
         return Model(
             Features(Extractor(**features["extractor"]), tuple(features["ratio_thresholds"]), **learned),
-            match_state,
-            photobomb,
+            Forest(**_group(arrays, "match_state")),
+            Forest(**_group(arrays, "photobomb")),
             Calibration(**stored["calibration"]),
             Thresholds(**stored["thresholds"]),
-            tuple(guards),
+            _forests(arrays, "guard", stored["guards"]),
             stored["card"],
             _group(arrays, "record"),
+            _cascade(stored["cascade"], arrays) if "cascade" in stored else None,
         )
     except OSError as error:
         raise InputError(f"Cannot open the model {path}: {error.strerror}.") from error
     except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, EOFError) as error:
         raise InputError(f"{path} is damaged, or is not a verifier file from `resight export`.") from error
+
+
+def _cascade(stored: dict[str, Any], arrays: Arrays) -> Cascade:
+    stages = [
+        Stage(
+            each["name"],
+            _forests(arrays, each["name"], each["forests"]),
+            Calibration(**each["calibration"]),
+            each["photobomb"],
+        )
+        for each in stored["stages"]
+    ]
+    return Cascade(tuple(stages), arrays["cascade.gate"], stored["reject"], stored["seconds"])
+
+
+def _forests(arrays: Arrays, name: str, count: int) -> tuple[Forest, ...]:
+    return tuple(Forest(**_group(arrays, f"{name}{k}")) for k in range(count))
 
 
 def _group(arrays: Arrays, group: str) -> Arrays:

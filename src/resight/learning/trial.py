@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 
 from resight.learning.budget import Budget
+from resight.learning.calibration import PROBABILITIES
 from resight.learning.fitting import ForestSettings, Learner, match_state_examples, out_of_fold, photobomb_examples
 from resight.learning.forest import Forest
-from resight.learning.model import PROBABILITIES, Model, decide
+from resight.learning.model import Model, decide
 from resight.learning.pair_table import FoldedFeatures
 from resight.learning.rules import Rules, set_rules
 from resight.learning.split import FOLDS
-from resight.matching.features import Features, Pair
+from resight.matching.features import Features
+from resight.matching.pairs import Pair
 from resight.runtime.arrays import Floats, Indices
 from resight.runtime.cache import Cache
 
@@ -93,16 +95,15 @@ class Trial:
         return Model(self.features, match_state, photobomb, rules.calibration, rules.thresholds, guards)
 
 
-def run_trial(
-    table: pd.DataFrame,
-    features: FoldedFeatures,
-    settings: ForestSettings,
-    budget: Budget,
-    encounter_gap: float,
-    seed: int,
-    cache: Cache,
-) -> Trial:
-    names = features.final.names
-    match_state = Learner(match_state_examples(table, names, encounter_gap), settings, seed, cache)
-    photobomb = Learner(photobomb_examples(table, names), replace(settings, dimensions=None), seed, cache)
-    return Trial(table, features, budget, *(Folded.of(each, table, names) for each in (match_state, photobomb)))
+def run_trial(table: pd.DataFrame, features: FoldedFeatures, learners: Sequence[Learner], budget: Budget) -> Trial:
+    return Trial(table, features, budget, *(Folded.of(each, table, features.final.names) for each in learners))
+
+
+def both_learners(
+    table: pd.DataFrame, names: list[str], settings: ForestSettings, encounter_gap: float, seed: int, cache: Cache
+) -> list[Learner]:
+    """Of the match state, and of photobombs."""
+    return [
+        Learner(match_state_examples(table, names, encounter_gap), settings, seed, cache),
+        Learner(photobomb_examples(table, names), replace(settings, dimensions=None), seed, cache),
+    ]

@@ -42,7 +42,7 @@ def match_again(laid: Overlay, lore: Lore) -> tuple[Floats, Floats]:
     """
     a, similarities, weights = laid.base, [], []
     for level, cells in enumerate(gradient_cells(laid.grey, SPACINGS)):
-        probes, (rows, columns) = a.probes[a.level[a.probes] == level], cells.shape[:2]
+        probes, (rows, columns) = a.probes[a.probed[level]], cells.shape[:2]
         near = np.clip(
             a.point[probes, None] + [0, 1, -1, columns, -columns][: 1 if level else None], 0, rows * columns - 1
         )

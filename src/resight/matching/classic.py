@@ -11,8 +11,9 @@ from itertools import product
 import cv2
 import numpy as np
 
-from resight.matching.correspondences import closeness
+from resight.matching.correspondences import signed, squared_lengths
 from resight.runtime.arrays import Arrays
+from resight.runtime.products import products
 from resight.vision.binary import binarise
 from resight.vision.chip import Chip
 from resight.vision.keypoints import detect
@@ -38,7 +39,7 @@ class Classic:
 
 def trunk(chip: Chip) -> Chip:
     """A straightened body without its tail, limbs and most of its head: the paper's crop."""
-    foreground, height = chip.foreground(), len(chip.pixels)
+    foreground, height = chip.foreground, len(chip.pixels)
     stout = foreground.sum(axis=0).astype(float) ** 3 + 1e-9
     centre = np.average(np.arange(len(stout)), weights=stout), (height - 1) / 2
     size = round(TRUNK[1] * height), round(TRUNK[0] * height)
@@ -60,7 +61,8 @@ def wild_id(a: Arrays, b: Arrays) -> float:
     """How distinctive the SIFT matches are that agree on one shift, turn and zoom."""
     if min(len(a["xy"]), len(b["xy"])) < 3:
         return 0.0
-    close, rows = closeness(a["descriptors"], b["descriptors"]), np.arange(len(a["xy"]))
+    left, right, rows = signed(a["descriptors"]), signed(b["descriptors"]), np.arange(len(a["xy"]))
+    close = products(left, right) - (squared_lengths(left)[:, None] + squared_lengths(right)).astype(np.float32) / 2
     nearest = close.argmax(axis=1)
     best, mutual = close[rows, nearest], close[rows, nearest] >= close.max(axis=0)[nearest]
     close[rows, nearest] = -np.inf
@@ -78,7 +80,7 @@ def spots(chip: Chip, strip: bool) -> Arrays:
     shrink = 120 / np.sqrt(binary.size)
     small, foreground = (
         cv2.resize(each, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
-        for each in (binary * 255, chip.foreground())
+        for each in (binary * 255, chip.foreground)
     )
     xy = detect(small, foreground, SPOTS)[0]
     return {"xy": (xy - np.array(small.shape[::-1]) / 2) / np.sqrt(small.size)}

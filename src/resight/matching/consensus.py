@@ -6,6 +6,7 @@ import numpy as np
 
 from resight.matching.correspondences import Frames, Matches, ratios
 from resight.runtime.arrays import Floats, Indices
+from resight.runtime.compiled import compiled
 from resight.vision.description import Description
 
 #: Distances, in sides of a chip. Matches nearer than NEAR overlap, and would agree anyway.
@@ -47,17 +48,31 @@ def keypoint_links(a: Description, b: Description, matches: Matches) -> Links:
     return Links(source, target, factor, weight.astype(np.float32)).strongest(KEYPOINT_LINKS)
 
 
-def neighbours(links: Links) -> tuple[Indices, Indices, Floats]:
-    """Each two links that are near each other, and how well the first predicts the second, from 0 to 1."""
-    x, y = links.source.real, links.source.imag
-    first, second = np.nonzero(np.square(x - x[:, None]) + np.square(y - y[:, None]) < FAR**2)
-    apart = links.source[second] - links.source[first]
-    distance, miss = abs(apart), abs(links.target[second] - links.target[first] - apart * links.factor[first])
-    fit = np.maximum(1 - np.square(miss / (SLACK + STRETCH * distance)), 0) * (1 - np.square(distance / FAR))
-    return first, second, np.square(fit * np.minimum(distance / NEAR, 1))
-
-
 def backing(links: Links) -> Floats:
     """For each link, the weight of the neighbours that agree with it."""
-    first, second, agreement = neighbours(links)
-    return np.bincount(first, agreement * links.weight[second], len(links.weight))
+    return agreement(links) @ links.weight
+
+
+def agreement(links: Links) -> Floats:
+    """How well each link (a row) predicts each other one near it, from 0 to 1."""
+    parts = [part for each in (links.source, links.target, links.factor) for part in (each.real, each.imag)]
+    return _agreement(np.array(parts, np.float32))
+
+
+@compiled
+def _agreement(parts: Floats) -> Floats:
+    """Without branches and in single precision, so that the processor takes many links at once."""
+    x, y, u, v, cos, sin = parts[0], parts[1], parts[2], parts[3], parts[4], parts[5]
+    zero, one, near, far = np.float32(0), np.float32(1), np.float32(1 / NEAR), np.float32(1 / (FAR * FAR))
+    agreed = np.empty((len(x), len(x)), np.float32)
+    for i in range(len(x)):
+        for j in range(len(x)):
+            dx, dy = x[j] - x[i], y[j] - y[i]
+            du, dv = u[j] - u[i] - (dx * cos[i] - dy * sin[i]), v[j] - v[i] - (dx * sin[i] + dy * cos[i])
+            squared = dx * dx + dy * dy
+            distance = np.sqrt(squared)
+            allowed = np.float32(SLACK) + np.float32(STRETCH) * distance
+            fit = max(one - (du * du + dv * dv) / (allowed * allowed), zero) * max(one - squared * far, zero)
+            fit *= min(distance * near, one)
+            agreed[i, j] = fit * fit
+    return agreed

@@ -1,16 +1,18 @@
 """Reciprocal nearest neighbours between two descriptions."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
 
 from resight.runtime.arrays import Floats
+from resight.runtime.compiled import compiled
+from resight.runtime.products import Bytes, Whole, products
 from resight.vision.description import Description
 from resight.vision.keypoints import DESCRIPTOR_NORM
 
-BLOCK = 256
+BLOCK = 252
+FAR = 2**30  # a squared distance that no two descriptors have
 MATCH = np.dtype([("i", "u2"), ("j", "u2"), ("copy", "u1"), ("distance", "f4"), ("normaliser", "f4")])
 Matches = NDArray[np.void]  # rows of MATCH: keypoint i of the first chip, and that copy of keypoint j of the second
 
@@ -36,60 +38,78 @@ class Frames:
         )
 
 
-def closeness(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """Minus half the squared distance between each row of `a` and each of `b`, by one matrix product.
-
-    Every term is a multiple of one half below 2²³, so float32 holds it exactly in any order of summation.
-    """
-    return _padded(a, -1) @ _padded(b, -2).T
+def signed(descriptors: NDArray[np.uint8]) -> Bytes:
+    """Less 128, which changes no distance."""
+    return (descriptors ^ 128).view(np.int8)
 
 
-def _padded(descriptors: NDArray[np.uint8], column: int) -> NDArray[np.float32]:
-    """Two more columns: minus half the squared length in that one, and 1 in the other."""
-    padded = np.ones((len(descriptors), descriptors.shape[1] + 2), np.float32)
-    padded[:, :-2] = descriptors
-    padded[:, column] = -0.5 * np.einsum("ij,ij->i", padded[:, :-2], padded[:, :-2])
-    return padded
+@compiled
+def squared_lengths(vectors: Bytes) -> Whole:
+    lengths = np.zeros(len(vectors), np.int32)
+    for i in range(len(vectors)):
+        total = np.int32(0)
+        for k in range(vectors.shape[1]):
+            total = np.int32(total + vectors[i, k] * vectors[i, k])
+        lengths[i] = total
+    return lengths
 
 
-def to_distance(close: Floats) -> Floats:
-    """`closeness` as the distance between unit descriptors, divided by √2: from 0 to 1."""
-    return np.minimum(np.sqrt(np.abs(close)) / DESCRIPTOR_NORM, 1)
+def to_distance(squared: Whole) -> Floats:
+    """A squared distance between bytes, as the distance between unit descriptors divided by √2: from 0 to 1."""
+    return np.minimum(np.sqrt(squared.astype(np.float32) / 2) / DESCRIPTOR_NORM, 1)
 
 
-def match(a: Description, b: Description) -> Matches:
-    """The keypoints that are each other's nearest, with the nearer of their two runners-up as normaliser.
+def match(a: Description, b: Description, limit: int | None = None) -> Matches:
+    """Of the best `limit` keypoints, those that are each other's nearest. The nearer runner-up is the normaliser.
 
     Only `b` uses its turned copies, which covers the relative angles. A keypoint is as near as its
     nearest copy, so the normaliser is always another keypoint. Ties go to the lowest index.
     """
-    if min(len(a.xy), len(b.xy)) < 2:
+    left, right = signed(a.descriptors[:limit, 0]), signed(b.descriptors[:limit])
+    if min(len(left), len(right)) < 2:
         return np.zeros(0, MATCH)
-    first = a.descriptors[:, 0]
-    left, copies = _padded(first, -1), [_padded(copy, -2).T for copy in b.descriptors.swapaxes(0, 1)]
-    blocks, rival = [], np.full(len(b.xy), -np.inf, np.float32)
+    copies = right.swapaxes(0, 1).reshape(-1, right.shape[2])
+    lengths = squared_lengths(left), squared_lengths(np.ascontiguousarray(copies))
+    rows, columns = np.empty((3, len(left)), np.int32), np.full((2, len(right)), FAR, np.int32)
     for start in range(0, len(left), BLOCK):
-        close = reduce(np.maximum, (left[start : start + BLOCK] @ copy for copy in copies))
-        winners = np.arange(len(close)), close.argmax(axis=1)
-        top, close[winners] = close[winners], -np.inf
-        blocks.append((winners[1], top, close.max(axis=1)))
-        np.maximum(rival, close.max(axis=0), out=rival)
-    nearest, best, runner_up = map(np.concatenate, zip(*blocks, strict=True))
-
-    # Of the rows that chose a column, the closest is its match unless a rival is closer; the others are rivals.
-    order = np.argsort(-best, kind="stable")
-    j, earliest = np.unique(nearest[order], return_index=True)
-    losers = np.delete(order, earliest)
-    np.maximum.at(rival, nearest[losers], best[losers])
-    mutual = best[order[earliest]] >= rival[j]
-    i, j = order[earliest][mutual], j[mutual]
+        _nearest_two(products(left[start : start + BLOCK], copies), start, *lengths, rows, columns)
+    best, runner_up, nearest = rows
+    mutual = np.flatnonzero(best == columns[0, nearest])
+    j, earliest = np.unique(nearest[mutual], return_index=True)
+    i = mutual[earliest]
 
     matches = np.zeros(len(i), MATCH)
     matches["i"], matches["j"] = i, j
-    matches["copy"] = np.square(b.descriptors[j] - first[i, None].astype(np.float32)).sum(axis=2).argmin(axis=1)
+    if right.shape[1] > 1:
+        matches["copy"] = np.square(right[j] - left[i, None].astype(np.float32)).sum(axis=2).argmin(axis=1)
     matches["distance"] = to_distance(best[i])
-    matches["normaliser"] = to_distance(np.maximum(runner_up[i], rival[j]))
+    matches["normaliser"] = to_distance(np.minimum(runner_up[i], columns[1, j]))
     return matches
+
+
+@compiled
+def _nearest_two(dots: Whole, start: int, left: Whole, right: Whole, rows: Whole, columns: Whole) -> None:
+    """Keeps the two least squared distances of each row and column, and each row's nearest column."""
+    count = columns.shape[1]
+    squared, least, second = np.empty(count, np.int32), columns[0], columns[1]
+    for i in range(len(dots)):
+        squared[:], own = FAR, left[start + i]
+        for first in range(0, len(right), count):
+            lengths, row = right[first : first + count], dots[i, first : first + count]
+            for j in range(count):
+                squared[j] = min(squared[j], np.int32(own + lengths[j] - 2 * row[j]))
+        best = runner_up = np.int32(FAR)
+        for j in range(count):
+            second[j] = min(second[j], max(least[j], squared[j]))
+            least[j] = min(least[j], squared[j])
+            best = min(best, squared[j])
+        nearest = np.int32(count)
+        for j in range(count):
+            nearest = min(nearest, np.int32(j if squared[j] == best else count))
+        squared[nearest] = FAR
+        for j in range(count):
+            runner_up = min(runner_up, squared[j])
+        rows[0, start + i], rows[1, start + i], rows[2, start + i] = best, runner_up, nearest
 
 
 def ratios(matches: Matches) -> Floats:

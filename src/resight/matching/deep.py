@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-from tqdm import tqdm
 
 from resight.data.annotation import Annotation
+from resight.matching.pairs import Pair, each_pair
 from resight.runtime.arrays import Arrays, Floats
 from resight.runtime.cache import Cache, digest
+from resight.runtime.workers import computing
 from resight.vision.backbone import Backbone, embed
 from resight.vision.description import Extractor
 
@@ -16,9 +17,7 @@ DEEP_NAMES = [f"deep({name})" for name in ("whole", "body", "patch_min", "patch_
 COHERENT = 0.15  # of a chip's side: how far a patch's move may differ from the median move
 
 
-def measure_deep(
-    pairs: Sequence[tuple[Annotation, Annotation]], extractor: Extractor, backbone: Backbone, cache: Cache
-) -> list[Floats]:
+def measure_deep(pairs: Sequence[Pair], extractor: Extractor, backbone: Backbone, cache: Cache) -> Floats:
     """In this process alone, since the network uses every core or the GPU, and is too large to send to workers."""
 
     @lru_cache(maxsize=1024)
@@ -26,8 +25,8 @@ def measure_deep(
         key = digest(extractor.chip_size, extractor.pose, backbone, annotation.key)
         return cache.fetch("embeddings", key, lambda: embed(extractor.chip(annotation, cache), backbone))
 
-    shown = tqdm(pairs, desc="Running the backbone", unit="", leave=False, delay=0.5, disable=None)
-    return [deep_features(described(a), described(b)) for a, b in shown]
+    with computing(workers=1):
+        return each_pair(lambda pair: deep_features(*map(described, pair)), pairs, "Running the backbone", 1)
 
 
 def deep_features(a: Arrays, b: Arrays) -> Floats:

@@ -31,14 +31,14 @@ def align(a: Pattern, b: Pattern, keypoints: Links, turns: tuple[int, ...]) -> t
 def full_features(a: Pattern, b: Pattern, keypoints: Links, turns: tuple[int, ...], lore: Lore) -> Floats:
     """In the order of `FULL_NAMES`."""
     dense, warp, laid = align(a, b, keypoints, turns)
-    common = sorted(each.commonness.mean() for each in (a, b))
+    common = sorted(each.usual for each in (a, b))
     return np.array(
         [
             keypoints.weight @ backing(keypoints),
             *(dense.weight.sum(), dense.weight @ backing(dense), *common),
             *_warp(warp, np.concatenate([dense.weight, keypoints.weight])),
             *np.mean([_aligned(each.base, *match_again(each, lore)) for each in laid], axis=0),
-            *_look(a, b),
+            *look(a, b),
         ],
         np.float32,
     )
@@ -58,7 +58,7 @@ def _aligned(a: Pattern, similarity: Floats, shared: Floats) -> list[float]:
     return [*gains, gains.sum(), strong, margin @ shared / total, shared.sum(), (similarity < 0.25) @ shared / total]
 
 
-def _look(a: Pattern, b: Pattern) -> list[float]:
+def look(a: Pattern, b: Pattern) -> list[float]:
     hues = [each.colour[1:] / (each.colour[0] + 16) for each in (a, b)]
     shapes = [np.log(each.grey.shape[0] / each.grey.shape[1]) for each in (a, b)]
     likeness = np.linalg.norm(a.likeness - b.likeness)

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from resight.data.annotation import Annotation
 from resight.matching import classic
-from resight.matching.features import Pair, describe_all
-from resight.matching.lnbnn import rank
-from resight.runtime.arrays import Arrays, Floats, Mask
+from resight.matching.index import Index, open_index
+from resight.matching.lnbnn import rank_all
+from resight.matching.pairs import Pair
+from resight.runtime.arrays import Arrays, Floats, Indices, Mask
 from resight.runtime.cache import Cache, digest
 from resight.runtime.workers import run_all
 from resight.vision.chip import Chip
-from resight.vision.description import Extractor, describe
-
-UNVERIFIED = 1e-3  # the worth of LNBNN's votes that fail verification, which only break ties
+from resight.vision.description import Extractor
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Search:
     queries: Sequence[Annotation]
     database: Sequence[Annotation]
     allowed: Mask  # (queries, database)
+    name: str = ""  # of the database, so that its index is found again once it has grown
 
 
 #: Gives scores (queries, database), higher for a likelier match. Those of pairs that are not allowed mean nothing.
@@ -45,15 +46,12 @@ def pairwise(name: str, extractor: Extractor, cache: Cache, search: Search) -> F
     return scores
 
 
-def lnbnn(extractor: Extractor, cache: Cache, shortlist: int, search: Search) -> Floats:
-    """LNBNN, with the allowed photos alone as each query's neighbours."""
-    describe_all([*search.queries, *search.database], extractor, cache)
-    queries, database = (
-        [describe(each, extractor, cache) for each in side] for side in (search.queries, search.database)
-    )
-    ranking = rank(queries, database, search.allowed, shortlist)
+def lnbnn(extractor: Extractor, cache: Cache, shortlist: int, search: Search, unverified: float = 1e-3) -> Floats:
+    """LNBNN among each query's allowed photos. By default, votes that fail verification only break ties."""
+    index, places = _indexed(search.database, extractor, cache, search.name)
+    ranking = rank_all(search.queries, index, places, search.allowed.__getitem__, extractor, cache, shortlist)
     scores = np.zeros(search.allowed.shape)
-    scores[ranking["query"], ranking["candidate"]] = ranking["score"] + UNVERIFIED * ranking["unverified"]
+    scores[ranking["query"], ranking["candidate"]] = ranking["score"] + unverified * ranking["unverified"]
     return scores
 
 
@@ -65,6 +63,12 @@ def reranked(first: Matcher, judge: Callable[[Sequence[Pair]], Floats], count: i
     pairs = [(search.queries[i], search.database[j]) for i, j in np.argwhere(shortlisted)]
     scores[shortlisted] = judge(pairs) * (1 + 1e-9 * scores[shortlisted])  # `first` breaks ties
     return scores
+
+
+@cached(LRUCache(1), key=lambda database, *rest: (*(each.key for each in database), *rest))
+def _indexed(database: Sequence[Annotation], extractor: Extractor, cache: Cache, name: str) -> tuple[Index, Indices]:
+    index = open_index(database, extractor, cache, name or extractor.key(*database))
+    return index, index.places_of(database)
 
 
 @lru_cache(maxsize=4096)

@@ -1,62 +1,65 @@
-"""Nearest neighbours among many descriptors: exact within the few k-means cells nearest to each query."""
+"""The nearest neighbours of one photo's descriptors in an index."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from resight.matching.correspondences import closeness, to_distance
-from resight.runtime.arrays import Floats, Indices, Mask
+from resight.matching.correspondences import FAR, squared_lengths
+from resight.matching.index import EXACT_UP_TO, Index
+from resight.matching.inverted import STRIDE
+from resight.runtime.arrays import Indices, Mask
+from resight.runtime.compiled import compiled
+from resight.runtime.products import Bytes, Whole, products
 
-Descriptors = NDArray[np.uint8]
-
-PROBES = 4
-EXACT_UP_TO = 4000
-BLOCK = 2048
+RESCANNED = 20  # photos
+PHOTOS, PRODUCTS = 16, 150_000  # gathered, and computed, at once
 
 
-def nearest(
-    queries: Descriptors, asker: Indices, database: Descriptors, owner: Indices, allowed: Mask, k: int
-) -> tuple[Indices, Floats]:
-    """The indices and distances, each (queries, k), of the nearest rows with `allowed[asker, owner]`, nearest first.
+def nearest(queries: Bytes, index: Index, allowed: Mask, k: int) -> tuple[Indices, Whole]:
+    """The ids and squared distances, each (queries, k), among the allowed photos, nearest first. Id -1 means none.
 
-    Where fewer than k are found, the rest have distance 1.
+    A large index gives approximate neighbours, and the photos that these favour are then scanned exactly.
     """
-    centres = _centres(database, 1 if len(database) <= EXACT_UP_TO else int(np.sqrt(len(database))))
-    home, probes = _cells(database, centres, 1)[:, 0], _cells(queries, centres, min(PROBES, len(centres)))
-    found = np.zeros((probes.size, k), np.int32)
-    close = np.full((probes.size, k), -np.inf, np.float32)
-    for cell in np.unique(home):
-        members, visits = np.flatnonzero(home == cell), np.flatnonzero(probes == cell)
-        for start in range(0, len(visits), BLOCK):
-            slots = visits[start : start + BLOCK]
-            rows = slots // probes.shape[1]
-            block = closeness(queries[rows], database[members])
-            block[~allowed[:, owner[members]][asker[rows]]] = -np.inf
-            columns, close[slots] = _top(block, k)
-            found[slots] = members[columns]
-    columns, best = _top(close.reshape(len(queries), -1), k)
-    return np.take_along_axis(found.reshape(len(queries), -1), columns, axis=1).astype(np.intp), to_distance(best)
+    ids, squared = np.full((len(queries), k), -1), np.full((len(queries), k), FAR, np.int32)
+    scanned = np.flatnonzero(allowed)
+    if index.table and len(queries) and len(scanned) * index.table.size > EXACT_UP_TO * len(allowed):
+        ids, rough = index.table.nearest(queries, allowed, k)
+        squared = np.where(ids < 0, FAR, rough).astype(np.int32)
+        margins = (np.sqrt(squared[:, -1:]) - np.sqrt(squared)) * (ids[:, -1:] >= 0)
+        votes = np.bincount(ids[ids >= 0] // STRIDE, margins[ids >= 0], len(allowed))
+        scanned = np.sort(scanned[np.argsort(-votes[scanned], kind="stable")[:RESCANNED]])
+        again = np.isin(ids // STRIDE, scanned)
+        ids[again], squared[again] = -1, FAR
+        order = np.argsort(squared, axis=1, kind="stable")
+        ids, squared = np.take_along_axis(ids, order, axis=1), np.take_along_axis(squared, order, axis=1)
+
+    own, step = squared_lengths(queries), PRODUCTS // (len(queries) + 1) + 1
+    for places in (scanned[start : start + PHOTOS].tolist() for start in range(0, len(scanned), PHOTOS)):
+        rows = np.concatenate([index.photos[place]["descriptor"] for place in places])
+        names = np.concatenate([place * STRIDE + np.arange(len(index.photos[place])) for place in places])
+        for start in range(0, len(rows), step):
+            block = rows[start : start + step]
+            _keep(products(block, queries), squared_lengths(block), own, names[start:], ids, squared)
+    return ids, squared
 
 
-def _top(block: NDArray[np.float32], k: int) -> tuple[Indices, Floats]:
-    """Each row's k largest entries, as columns and values. Ties go to the lowest column. Overwrites `block`."""
-    rows, columns, values = np.arange(len(block)), [], []
-    for _ in range(k):
-        columns.append(block.argmax(axis=1))
-        values.append(block[rows, columns[-1]])
-        block[rows, columns[-1]] = -np.inf
-    return np.transpose(columns), np.transpose(values)
-
-
-def _cells(descriptors: Descriptors, centres: Descriptors, k: int) -> Indices:
-    starts = range(0, len(descriptors), BLOCK)
-    return np.concatenate([_top(closeness(descriptors[start : start + BLOCK], centres), k)[0] for start in starts])
-
-
-def _centres(database: Descriptors, count: int) -> Descriptors:
-    sample = database[np.random.default_rng(0).permutation(len(database))[: 40 * count]]
-    centres = sample[:count].copy()
-    for _ in range(4):
-        home = _cells(sample, centres, 1)[:, 0]
-        for cell in np.unique(home):
-            centres[cell] = np.rint(sample[home == cell].mean(axis=0))
-    return centres
+@compiled
+def _keep(dots: Whole, lengths: Whole, own: Whole, names: Indices, ids: Indices, squared: Whole) -> None:
+    """Inserts each row where it is nearer than a query's last neighbour. That is rare, so marks are read in eights."""
+    last, bars = squared.shape[1] - 1, np.empty(len(own), np.int32)
+    for j in range(len(own)):
+        bars[j] = squared[j, last] - own[j]
+    marks = np.zeros(-(-len(own) // 8) * 8, np.uint8)
+    eights = marks.view(np.uint64)
+    for i in range(len(dots)):
+        row, length = dots[i], lengths[i]
+        for j in range(len(own)):
+            marks[j] = np.int32(length - 2 * row[j]) < bars[j]
+        for eight in range(len(eights)):
+            if eights[eight]:
+                for j in range(8 * eight, 8 * eight + 8):
+                    if marks[j]:
+                        k, distance = last, length - 2 * row[j] + own[j]
+                        while k and squared[j, k - 1] > distance:
+                            ids[j, k], squared[j, k] = ids[j, k - 1], squared[j, k - 1]
+                            k -= 1
+                        ids[j, k], squared[j, k] = names[i], distance
+                        bars[j] = squared[j, last] - own[j]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from resight.matching.consensus import Links, neighbours
+from resight.matching.consensus import Links, agreement
 from resight.runtime.arrays import Floats
 
 SPACING = 0.18  # of the bumps that bend the map
@@ -38,8 +38,8 @@ def grow_warp(links: Links) -> Warp:
     """A Gaussian process, refitted as it admits links. Far from those that it has, it admits larger misses."""
     if not len(links.weight):
         return Warp(0, np.array([0, 1, 1j, *[0] * BUMPS]), np.zeros(0), np.zeros(0))
-    first, second, agreement = neighbours(links)
-    support = links.weight * np.bincount(first, agreement * links.weight[second], len(links.weight))
+    agreed = agreement(links)
+    support = links.weight * (agreed @ links.weight.astype(float))
     seed = support.argmax()
     origin, factor = complex(links.source[seed]), links.factor[seed]
     start = np.array([links.target[seed], factor, 1j * factor, *[0] * BUMPS], complex)
@@ -48,8 +48,8 @@ def grow_warp(links: Links) -> Warp:
         (links.target - basis @ start).view(float).reshape(-1, 2),
         np.sqrt(support / (support[seed] + 1e-12)),
     )
-    inliers = np.zeros(len(support))
-    inliers[second[first == seed]], inliers[seed] = agreement[first == seed], 1
+    inliers = agreed[seed].astype(float)
+    inliers[seed] = 1
     for _ in range(ROUNDS):
         weighted = basis.T * (inliers * trust / NOISE**2)
         covariance = np.linalg.inv(weighted @ basis + np.diag(SPREAD**-2))

@@ -74,6 +74,10 @@ class BudgetConfig(Section):
     missed_match: Annotated[float, Field(ge=0, lt=0.5)]
 
 
+class CascadeConfig(Section):
+    alpha: float = Field(gt=0, le=1)
+
+
 class ChecksConfig(Section):
     min_pairs: NonNegativeInt
     min_class_share: Share
@@ -83,6 +87,7 @@ class ChecksConfig(Section):
 
 class ComputeConfig(Section):
     workers: PositiveInt | None
+    scheduler: str | None = None
 
 
 class Config(Section):
@@ -93,6 +98,7 @@ class Config(Section):
     model: ModelConfig
     tuning: NoTuning | GridTuning = Field(discriminator="kind")
     budget: BudgetConfig
+    cascade: CascadeConfig
     report: ReportConfig
     checks: ChecksConfig
     compute: ComputeConfig

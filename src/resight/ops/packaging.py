@@ -15,6 +15,8 @@ _SCORING = (
     "cachetools",
     "charset-normalizer",
     "joblib",
+    "llvmlite",
+    "numba",
     "numpy",
     "opencv-python-headless",
     "pandas",

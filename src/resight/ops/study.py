@@ -15,19 +15,21 @@ from resight.evaluation.metrics import measure_trial, resample_trial
 from resight.evaluation.report import Report
 from resight.learning import selection
 from resight.learning.budget import Budget
-from resight.learning.fitting import ForestSettings
+from resight.learning.fitting import ForestSettings, Learner
 from resight.learning.orientation import choose_extractor
 from resight.learning.pair_table import FoldedFeatures, build_pair_table
 from resight.learning.sampling import Sampling, rank_folds
 from resight.learning.schooling import learn_lores
 from resight.learning.split import FOLDS, Split
-from resight.learning.trial import Trial, run_trial
+from resight.learning.staging import Detectors
+from resight.learning.trial import Trial, both_learners, run_trial
 from resight.matching.features import Features
 from resight.ops.checks import Check, ChecksFailed, check_pair_table, enforce
 from resight.ops.composition import grid
 from resight.ops.config import Config
 from resight.ops.tracking import Run
-from resight.runtime.cache import Cache, computed
+from resight.runtime.cache import Cache
+from resight.runtime.workers import computed
 from resight.vision.backbone import fetch_backbone
 from resight.vision.description import Extractor
 
@@ -67,15 +69,17 @@ class Study:
     def explore(self, config: Config, label: str, run: Run) -> Candidate:
         """Cross-validate a config in `run`, or search its grid in child runs."""
         if config.tuning.kind == "grid":
-            winner = self.sweep(grid(config), run, nested=True)
+            configs = grid(config)
+            sound = [each for each in configs.values() if all(check.passed for check in self._prepare(each).checks)]
+            selection.fit_ahead([learner for each in sound for learner in self._learners(each)])
+            winner = self.sweep(configs, run, nested=True)
             return replace(winner, config=winner.config.model_copy(update={"tuning": config.tuning}))
         _log_config(config, run)
         prepared = self._prepare(config)
         _log_table(prepared, run)
         log.info("Cross-validating")
-        settings, budget = ForestSettings(**config.model.model_dump()), Budget(**config.budget.model_dump())
         trial = run_trial(
-            prepared.table, prepared.features, settings, budget, config.data.encounter_gap, config.seed, self.cache
+            prepared.table, prepared.features, self._learners(config), Budget(**config.budget.model_dump())
         )
         return Candidate(label, config, prepared, trial, trial)
 
@@ -89,7 +93,7 @@ class Study:
                 with parent.child(label) as run:
                     before = computed.copy()
                     candidate = self.explore(config, label, run)
-                    scores.append(self.report(candidate, run, before, final=False)[0])
+                    scores.append(self.report(candidate, run, before)[0])
             except ChecksFailed as error:
                 if k == len(configs) and not candidates:
                     raise
@@ -132,17 +136,18 @@ class Study:
         return replace(winner, trial=trial, assessed=assessed, notes=notes, rivals=table)
 
     def report(
-        self, candidate: Candidate, run: Run, before: Counter[str], *, final: bool
+        self, candidate: Candidate, run: Run, before: Counter[str], detectors: Detectors | None = None
     ) -> tuple[dict[str, float], list[str]]:
-        """Log a candidate's report, with the costly parts if `final`, and return its metrics and notes."""
+        """Log a candidate's report, and return its metrics and notes. With `detectors`, it has the costly parts."""
         config, prepared, population = candidate.config, candidate.prepared, self.split.population
         _log_config(config, run)
         report = Report(self.split, candidate.assessed)
         report.add_basics()
         if candidate.rivals is not None:
             report.tables["candidates"] = candidate.rivals
-        if final:
+        if detectors:
             log.info("Analysing the results")
+            report.add_cascade(detectors, config.cascade.alpha)
             if config.report.queries:
                 report.add_reranking(prepared.ranking, config.report.queries)
             if config.report.gallery:
@@ -167,6 +172,11 @@ class Study:
         facts = {"name": self.name, "label": candidate.label, "run_id": run.id, "notes": notes, "settings": settings}
         report.write(run.folder, m=metrics, thresholds=candidate.trial.rules().thresholds, **facts)
         return metrics, notes
+
+    def _learners(self, config: Config) -> list[Learner]:
+        prepared, settings = self._prepare(config), ForestSettings(**config.model.model_dump())
+        names = prepared.features.final.names
+        return both_learners(prepared.table, names, settings, config.data.encounter_gap, config.seed, self.cache)
 
     def _prepare(self, config: Config) -> Prepared:
         key = config.model_dump_json(include={"features", "sampling", "seed", "checks"})

@@ -9,19 +9,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from joblib import parallel_config
-
 import resight
 from resight.data.herd.survey import Herd, write_herd
 from resight.evaluation.comparison import training_record
+from resight.learning.cascade import FULL
 from resight.learning.labels import read_population
 from resight.learning.split import split_animals
+from resight.learning.staging import fit_cascade, fit_detectors
 from resight.ops.composition import describe, load_configs, read_settings
 from resight.ops.registry import DEMO, register
 from resight.ops.store import Store
 from resight.ops.tracking import start_run
-from resight.runtime.cache import Cache, computed
+from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
+from resight.runtime.workers import computed, computing
 from resight.verifier import Verifier
 
 log = logging.getLogger("resight")
@@ -66,7 +67,7 @@ def train(
     store, cache = Store.locate(), Cache.default()
     first, name, before = next(iter(configs.values())), _model_name(name, data, store), computed.copy()
     labels = [Path(each) for each in ([pairs] if isinstance(pairs, str | PathLike) else pairs or [])]
-    with parallel_config(n_jobs=first.compute.workers):
+    with computing(first.compute.workers, first.compute.scheduler):
         if data is None:
             log.info("Drawing the synthetic herd in demo/")
             data, reviewed = write_herd(Herd(**first.data.herd.model_dump()), Path(DEMO), cache)
@@ -88,7 +89,11 @@ def train(
                 {"fingerprint": split.fingerprint, "data": str(Path(data).absolute())},
             ) as run:
                 winner = study.sweep(configs, run) if sweeping else study.explore(first, title, run)
-                metrics, notes = study.report(winner, run, before, final=True)
+                log.info("Fitting the cascade")
+                detectors = fit_detectors(winner.trial, winner.prepared.annotations, winner.config.data.encounter_gap)
+                cascade = fit_cascade(winner.trial, detectors, winner.config.cascade.alpha)
+                run.log(params={"chosen.stages": ", ".join([*(stage.name for stage in cascade.stages), FULL])})
+                metrics, notes = study.report(winner, run, before, detectors)
                 log.info("Fitting on everything")
                 card = {
                     "model_version": f"{name}/{run.id}",
@@ -99,7 +104,9 @@ def train(
                     "metrics": metrics,
                     "notes": notes,
                 }
-                model = replace(winner.trial.model(), card=card, record=training_record(split, winner.assessed))
+                model = replace(
+                    winner.trial.model(), card=card, record=training_record(split, winner.assessed), cascade=cascade
+                )
                 models = run.log_models(Verifier(model))
             tags = {
                 "average_precision": repr(metrics["average_precision"]),

@@ -1,28 +1,27 @@
 """A cache of arrays on disk, keyed on content, capped in size and safe to delete at any time."""
 
 import hashlib
-import io
+import json
 import logging
 import os
-from collections import Counter
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from platformdirs import user_cache_path
 
 from resight.runtime.arrays import Arrays
 from resight.runtime.errors import InputError, ResightError
 from resight.runtime.files import write_whole
+from resight.runtime.workers import computed
 
 SHARDS = 256
 BLOCK_BYTES = 4096  # what the smallest file takes on disk
-
-#: How many entries of each kind were computed rather than found, by this process and its workers.
-computed: Counter[str] = Counter()
 
 
 def digest(*parts: object) -> str:
@@ -32,7 +31,7 @@ def digest(*parts: object) -> str:
 
 @dataclass(frozen=True)
 class Cache:
-    """Entries are `.npz` files, whose checksums expose damage. With no folder, nothing is kept."""
+    """Entries are files, whose checksums expose damage. With no folder, nothing is kept."""
 
     folder: Path | None = None
     max_bytes: float = 10e9
@@ -59,48 +58,62 @@ class Cache:
         if self.folder is None:
             return None
         path = _entry(self.folder, kind, key)
-        try:
-            with np.load(io.BytesIO(path.read_bytes())) as stored:
-                arrays = {name: stored[name] for name in stored["names"].tolist()}
-        except Exception:  # zipfile and numpy raise a dozen types on damage, and each means a miss
-            return None
+        arrays = None
         with suppress(OSError):
+            arrays = _unpack(path.read_bytes())
             os.utime(path)
         return arrays
 
     def _put(self, kind: str, key: str, arrays: Arrays) -> None:
         if self.folder is None:
             return
-        path, content = _entry(self.folder, kind, key), io.BytesIO()
-        np.savez(content, allow_pickle=False, names=list(arrays), **arrays)
+        path, content = _entry(self.folder, kind, key), _pack(arrays)
         try:
-            write_whole(path, content.getvalue())
+            write_whole(path, content)
         except ResightError:
-            _warn_unwritable(self.folder)
+            warn_unwritable(self.folder)
             return
         # Keys are uniform, so this trims a shard about once per twentieth of its allowance written,
         # with no ledger for processes to share.
         allowance = self.max_bytes / SHARDS
-        if int(key[-8:], 16) / 16**8 * allowance < 20 * max(content.tell(), BLOCK_BYTES):
-            _trim(path.parent, allowance)
+        if int(key[-8:], 16) / 16**8 * allowance < 20 * max(len(content), BLOCK_BYTES):
+            trim(path.parent, allowance)
 
 
 def _entry(folder: Path, kind: str, key: str) -> Path:
-    return folder / "arrays" / key[:2] / f"{key}.{kind}.npz"
+    return folder / f"arrays/{key[:2]}/{key}.{kind}"
 
 
-def _trim(shard: Path, allowance: float) -> None:
+def _pack(arrays: Arrays) -> bytes:
+    """A checksum, a line of JSON with the layout, and the bytes. `.npz` takes ten times as long to read."""
+    named = {name: np.asarray(array) for name, array in arrays.items()}
+    layout = json.dumps([(name, dtype_to_descr(array.dtype), array.shape) for name, array in named.items()])
+    body = b"".join([layout.encode(), b"\n", *(array.tobytes() for array in named.values())])
+    return zlib.crc32(body).to_bytes(4) + body
+
+
+def _unpack(content: bytes) -> Arrays | None:
+    if len(content) <= 4 or zlib.crc32(memoryview(content)[4:]).to_bytes(4) != content[:4]:
+        return None
+    arrays, start = {}, content.index(b"\n", 4) + 1
+    for name, kind, shape in json.loads(content[4:start]):
+        arrays[name] = np.ndarray(shape, descr_to_dtype(kind), content, start).copy()
+        start += arrays[name].nbytes
+    return arrays
+
+
+def trim(folder: Path, allowance: float, spared: Collection[Path] = ()) -> None:
     """Delete the least recently used entries beyond the allowance."""
     with suppress(OSError):  # another process is trimming too
-        entries = [(path.stat(), path) for path in shard.iterdir()]
+        entries = [(path.stat(), path) for path in folder.iterdir()]
         for stat, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
             allowance -= max(stat.st_size, BLOCK_BYTES)
-            if allowance < 0:
+            if allowance < 0 and path not in spared:
                 path.unlink()
 
 
 @cache
-def _warn_unwritable(folder: Path) -> None:
+def warn_unwritable(folder: Path) -> None:
     logging.getLogger("resight").warning(
         "Cannot write to the cache in %s, so work will be repeated. Set RESIGHT_CACHE to another folder.", folder
     )

@@ -1,6 +1,7 @@
 """Writing files whole or not at all, and finding the folders that ship with the package."""
 
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,12 +15,13 @@ def bundled(name: str) -> Path:
     return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parents[1] / name
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Replace `path` in one step. A failure leaves what was there."""
+def write_whole(path: Path, content: bytes | Iterable[bytes]) -> None:
+    """Replace `path` in one step, with bytes that may come in parts. A failure leaves what was there."""
     partial = path.parent / f".{uuid.uuid4().hex}.partial"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(content)
+        with partial.open("wb") as file:
+            file.writelines([content] if isinstance(content, bytes) else content)
         partial.replace(path)
     except OSError as error:
         raise ResightError(f"Cannot write {path}: {error.strerror}.") from error

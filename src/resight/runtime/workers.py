@@ -1,47 +1,100 @@
-"""Running one function over many items on all cores, with a progress bar."""
+"""Running one function over many items, on all cores or on a Dask cluster, with a progress bar."""
 
 import warnings
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import TypeVar
-
-from tqdm import tqdm
-
-from resight.runtime.cache import computed
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+#: Work is spread over processes, so each gets one thread.
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+#: How many cache entries of each kind were computed rather than found, by this process and its workers.
+computed: Counter[str] = Counter()
+AHEAD = 4  # batches per worker that are submitted and not yet consumed
 
 # joblib replaces a worker that has grown by 300 MB, as one does by remembering descriptions. No work is lost.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs")
 
 
-def worker_count() -> int:
-    """One per core, unless `joblib.parallel_config(n_jobs=...)` says otherwise."""
-    from joblib.parallel import cpu_count, get_active_backend
+@dataclass(frozen=True)
+class _Pool:
+    workers: int | None = None
+    cluster: tuple[Executor, int] | None = None  # and its number of threads
 
-    return int(get_active_backend()[1] or cpu_count())
+
+_pool: ContextVar[_Pool] = ContextVar("pool", default=_Pool())  # noqa: B039
+
+
+@contextmanager
+def computing(workers: int | None = None, scheduler: str | None = None) -> Iterator[None]:
+    """Within the block, use so many of this machine's cores (default: all), and any Dask `scheduler`."""
+    with ExitStack() as stack:
+        cluster = None
+        if scheduler:
+            from resight.runtime.cluster import connect
+
+            cluster = stack.enter_context(connect(scheduler, workers))
+        stack.callback(_pool.reset, _pool.set(_Pool(workers, cluster)))
+        yield
+
+
+def worker_count() -> int:
+    """How many of this machine's cores may be used."""
+    from joblib import cpu_count
+
+    return int(_pool.get().workers or cpu_count())
 
 
 def run_all(function: Callable[[Item], Result], items: Sequence[Item], label: str, batch: int = 8) -> list[Result]:
-    """`function` of each item, in order. Work that fits in one batch stays in this process."""
-    if len(items) <= batch:
-        return [function(item) for item in items]
-    from joblib import Parallel, delayed
+    return list(run_each(function, items, label, batch))
 
-    tasks = (delayed(_run_batch)(function, items[i : i + batch]) for i in range(0, len(items), batch))
-    results: list[Result] = []
-    counts = computed.copy()
-    with tqdm(total=len(items), desc=label, unit="", leave=False, delay=0.5, disable=None) as bar:
-        for done, counted in Parallel(worker_count(), return_as="generator", batch_size=1, max_nbytes=None)(tasks):
-            results += done
-            counts += counted
-            bar.update(len(done))
-    computed.update(counts - computed)  # batches that ran in this process have counted themselves
-    return results
+
+def run_each(function: Callable[[Item], Result], items: Sequence[Item], label: str, batch: int = 8) -> Iterator[Result]:
+    """`function` of each item, in order, never far ahead of the reader. One batch of work stays in this process."""
+    if len(items) <= batch:
+        return map(function, items)
+    from tqdm import tqdm
+
+    cluster = _pool.get().cluster
+    if cluster is None and worker_count() == 1:
+        results: Iterator[Result] = map(function, items)
+    else:
+        results = _submit(function, items, batch, *(cluster or _processes()))
+    return iter(tqdm(results, label, len(items), unit="", leave=False, delay=0.5, disable=None))
+
+
+def _processes() -> tuple[Executor, int]:
+    from joblib.externals.loky import get_reusable_executor
+
+    return get_reusable_executor(worker_count(), timeout=300, env=ONE_THREAD), worker_count()
+
+
+def _submit(
+    function: Callable[[Item], Result], items: Sequence[Item], batch: int, executor: Executor, workers: int
+) -> Iterator[Result]:
+    waiting, pending = deque(range(0, len(items), batch)), deque[Future[tuple[list[Result], Counter[str]]]]()
+    try:
+        while waiting or pending:
+            while waiting and len(pending) < AHEAD * workers:
+                start = waiting.popleft()
+                pending.append(executor.submit(_run_batch, function, items[start : start + batch]))
+            results, counted = pending.popleft().result()
+            computed.update(counted)
+            yield from results
+    finally:
+        for future in pending:
+            future.cancel()
 
 
 def _run_batch(function: Callable[[Item], Result], items: Sequence[Item]) -> tuple[list[Result], Counter[str]]:
     before = computed.copy()
-    results = [function(item) for item in items]
-    return results, computed - before
+    with computing(workers=1):
+        return [function(item) for item in items], computed - before

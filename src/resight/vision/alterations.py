@@ -11,7 +11,7 @@ from resight.vision.chip import Chip
 def paste(host: Chip, donor: Chip, rng: Generator, *, animal: bool) -> Chip:
     """`host` with a piece of the donor's animal, or of its background, reaching in from an edge."""
     height, width = host.pixels.shape[:2]
-    foreground = cv2.blur(donor.foreground(), (61, 61))
+    foreground = cv2.blur(donor.foreground, (61, 61))
     source = np.unravel_index(foreground.argmax() if animal else foreground.argmin(), foreground.shape)[::-1]
     direction = rng.uniform(0, 2 * np.pi)
     outward = np.array([np.cos(direction), np.sin(direction)])
@@ -37,7 +37,7 @@ def obscure(host: Chip, rng: Generator) -> Chip:
     blotches = cv2.resize(
         rng.uniform(0.5, 1.4, (height // grain + 2, width // grain + 2)), (width, height), interpolation=cv2.INTER_CUBIC
     )
-    return _blend(host, blurred * blotches[..., None], np.clip(5 * host.foreground(), 0, 1))
+    return _blend(host, blurred * blotches[..., None], np.clip(5 * host.foreground, 0, 1))
 
 
 def _blend(host: Chip, cover: Floats, opacity: Floats) -> Chip:

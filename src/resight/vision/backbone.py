@@ -54,7 +54,7 @@ def embed(chip: Chip, backbone: Backbone) -> Arrays:
     tokens = grid.reshape(-1, grid.shape[-1])
     side = isqrt(len(tokens))
     patches = tokens[-(side**2) :]  # a transformer's class and register tokens precede them
-    weights = cv2.resize(chip.foreground(), (side, side), interpolation=cv2.INTER_AREA).ravel() + 1e-3
+    weights = cv2.resize(chip.foreground, (side, side), interpolation=cv2.INTER_AREA).ravel() + 1e-3
     vectors = {"whole": output.pooler_output.cpu().numpy().ravel(), "patches": patches}
     units = {name: each / (np.linalg.norm(each, axis=-1, keepdims=True) + 1e-9) for name, each in vectors.items()}
     return {name: each.astype(np.float16) for name, each in units.items()} | {"weights": weights}

@@ -1,6 +1,7 @@
 """The chip: an annotation's pixels, turned upright and scaled."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -20,13 +21,14 @@ class Chip:
     pixels: Pixels  # (height, width, 3) RGB
     mask: Floats | None  # (height, width), 0 to 1: the user's foreground
 
+    @cached_property
     def foreground(self) -> Floats:
         return estimate_foreground(self.pixels) if self.mask is None else self.mask
 
 
 def cut_chip(annotation: Annotation, size: int) -> Chip:
     """The box scaled to an area of `size`² pixels, if it is large enough. What overhangs the photo is grey."""
-    pixels = _cut(read_pixels(annotation.photo), annotation, size, NEUTRAL_GREY)
+    pixels = _cut(read_pixels(annotation.photo, _scale(annotation, size)), annotation, size, NEUTRAL_GREY)
     if annotation.mask is None:
         return Chip(pixels, None)
     mask = read_pixels(annotation.mask, backdrop=0).max(axis=2)
@@ -43,23 +45,29 @@ def chip_points(annotation: Annotation, chip: Chip, points: Floats) -> Floats:
     return (upright / [w, h] + 0.5) * chip.pixels.shape[1::-1]
 
 
+def _scale(annotation: Annotation, size: int) -> float:
+    w, h = annotation.box[2:]
+    return min(size / np.sqrt(w * h), size * np.sqrt(MAX_ASPECT) / max(w, h), MAX_ZOOM)
+
+
 def _cut(image: Pixels, annotation: Annotation, size: int, fill: int) -> Pixels:
-    x, y, w, h = annotation.box
-    scale = min(size / np.sqrt(w * h), size * np.sqrt(MAX_ASPECT) / max(w, h), MAX_ZOOM)
+    """`image` is the whole photo, at any scale."""
+    shrunk = np.array(image.shape[1::-1]) / [annotation.photo.width, annotation.photo.height]
+    (x, y, w, h), scale = annotation.box, _scale(annotation, size)
     shape = np.maximum(np.rint([w * scale, h * scale]), MIN_SIDE)
     cos, sin = np.cos(annotation.theta), np.sin(annotation.theta)
     turn, centre = np.array([[cos, -sin], [sin, cos]]), np.array([x + w / 2, y + h / 2])
 
     # Scale the part under the box first: a warp alone would alias when it shrinks.
-    reach, extent = np.abs(turn) @ [w / 2, h / 2], np.array(image.shape[1::-1])
+    centre, reach, extent = centre * shrunk, np.abs(turn) @ [w / 2, h / 2] * shrunk, np.array(image.shape[1::-1])
     low = np.clip(np.floor(centre - reach), 0, extent - 1).astype(int)
     high = np.clip(np.ceil(centre + reach), low + 1, extent).astype(int)
-    scaled = np.maximum(np.rint((high - low) * scale), 1)
+    scaled = np.maximum(np.rint((high - low) * scale / shrunk), 1)
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
     part = cv2.resize(image[low[1] : high[1], low[0] : high[0]], scaled.astype(int).tolist(), interpolation=method)
 
     zoom = scaled / (high - low)
-    linear = zoom[:, None] * turn * ([w, h] / shape)
+    linear = (zoom * shrunk)[:, None] * turn * ([w, h] / shape)
     offset = zoom * (centre - low) - 0.5 - linear @ (shape - 1) / 2
     return np.asarray(
         cv2.warpAffine(

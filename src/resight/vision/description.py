@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from threading import Lock
+from typing import ClassVar
 
 import cv2
 import numpy as np
@@ -27,15 +28,42 @@ cv2.setNumThreads(1)  # work is spread over processes
 
 
 @dataclass(frozen=True)
+class Description:
+    """A chip's keypoints, best first."""
+
+    size: Floats  # the chip's width and height
+    scenery: Floats  # unit vector: the colours of the background
+    xy: Floats  # (n, 2)
+    scales: Floats  # (n,) sigma, in pixels
+    weights: Floats  # (n,) foregroundness
+    angles: Floats  # (n, copies) radians, clockwise
+    descriptors: NDArray[np.uint8]  # (n, copies, length)
+
+
+@dataclass(frozen=True)
 class Extractor:
     orientation: str = "upright"
     chip_size: int = 450
     keypoints: int = 1500
     version: int = EXTRACTOR_VERSION
     pose: str = "box"
+    batch: ClassVar[int] = 8  # so many photos are worth sending to a worker
+
+    @property
+    def budget(self) -> int:
+        """Keypoints to keep. Matching costs their square times their copies, so every orientation costs the same."""
+        return round(self.keypoints / np.sqrt(len(ORIENTATIONS[self.orientation])))
 
     def chip(self, annotation: Annotation, cache: Cache) -> Chip:
         return prepare(annotation, self.chip_size, self.pose, cache)
+
+    def describe(self, chip: Chip) -> Description:
+        grey = np.asarray(cv2.cvtColor(chip.pixels, cv2.COLOR_RGB2GRAY))
+        xy, scales, weights = detect(grey, chip.foreground, self.budget)
+        upright = np.tile(np.radians(ORIENTATIONS[self.orientation], dtype=np.float32), (len(xy), 1))
+        angles = dominant_angles(grey, xy, scales) if self.orientation == "any" else upright
+        size, scenery = np.array(grey.shape[::-1], np.float32), scenery_colours(chip.pixels, chip.foreground)
+        return Description(size, scenery, xy, scales, weights, angles, root_sift(grey, xy, scales, angles))
 
     def key(self, *annotations: Annotation) -> str:
         return digest(self, *(annotation.key for annotation in annotations))
@@ -46,33 +74,6 @@ def posed_extractor(pose: str) -> Extractor:
     return Extractor({"box": "upright", "body": "any", "straight": "either_end"}[pose], pose=pose)
 
 
-@dataclass(frozen=True)
-class Description:
-    """A chip's keypoints, best first."""
-
-    size: Floats  # the chip's width and height
-    scenery: Floats  # unit vector: the colours of the background
-    xy: Floats  # (n, 2)
-    scales: Floats  # (n,) sigma, in pixels
-    weights: Floats  # (n,) foregroundness
-    angles: Floats  # (n, copies) radians, clockwise
-    descriptors: NDArray[np.uint8]  # (n, copies, 128)
-
-
-def describe_chip(chip: Chip, extractor: Extractor) -> Description:
-    grey = np.asarray(cv2.cvtColor(chip.pixels, cv2.COLOR_RGB2GRAY))
-    foreground = chip.foreground()
-    tilts = np.radians(ORIENTATIONS[extractor.orientation], dtype=np.float32)
-    # Matching costs keypoints² × copies, so this makes every orientation cost the same.
-    xy, scales, weights = detect(grey, foreground, round(extractor.keypoints / np.sqrt(len(tilts))))
-    upright = np.tile(tilts, (len(xy), 1))
-    angles = dominant_angles(grey, xy, scales) if extractor.orientation == "any" else upright
-    size = np.array(grey.shape[::-1], np.float32)
-    return Description(
-        size, scenery_colours(chip.pixels, foreground), xy, scales, weights, angles, root_sift(grey, xy, scales, angles)
-    )
-
-
 @cached(LRUCache(256), key=lambda annotation, *settings: (annotation.key, *settings), lock=Lock())
 def describe(annotation: Annotation, extractor: Extractor, cache: Cache) -> Description:
     """An annotation's description: from the cache, or else computed and kept there."""
@@ -80,6 +81,6 @@ def describe(annotation: Annotation, extractor: Extractor, cache: Cache) -> Desc
         **cache.fetch(
             "descriptions",
             extractor.key(annotation),
-            lambda: vars(describe_chip(extractor.chip(annotation, cache), extractor)),
+            lambda: vars(extractor.describe(extractor.chip(annotation, cache))),
         )
     )

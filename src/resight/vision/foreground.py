@@ -5,22 +5,21 @@ import numpy as np
 
 from resight.runtime.arrays import Floats, Indices, Pixels
 
-GRID = 64  # the estimate is made on about this many cells squared
 BINS = 14  # per colour axis
 SPREAD = 0.62  # of the prior, in half-widths of the chip
 ROUNDS = 2
-SMOOTH = 2.0  # in cells
+SMOOTH = 1 / 32  # of the chip's side
 
 
-def estimate_foreground(pixels: Pixels) -> Floats:
-    """The probability that each pixel of a (height, width, 3) chip is animal.
+def estimate_foreground(pixels: Pixels, grid: int = 64) -> Floats:
+    """The probability that each pixel of a (height, width, 3) chip is animal, judged on about `grid`² cells.
 
     A box is drawn around its animal, so the middle is likely animal and the rim likely not. That prior
     weights two histograms of colour, whose ratio sharpens it. Where animal and rim look alike, as on a
     close crop, the prior is what remains.
     """
     height, width = pixels.shape[:2]
-    shrink = GRID / np.sqrt(height * width)
+    shrink = grid / np.sqrt(height * width)
     small = cv2.resize(
         pixels, (max(round(width * shrink), 4), max(round(height * shrink), 4)), interpolation=cv2.INTER_AREA
     )
@@ -35,7 +34,7 @@ def estimate_foreground(pixels: Pixels) -> Floats:
     for _ in range(ROUNDS):
         ratio = _density(colour, belief**2) / _density(colour, (1 - belief) ** 2)
         odds = ratio[colour] * prior / (1 - prior)
-        belief = cv2.GaussianBlur(odds / (1 + odds), (0, 0), SMOOTH)
+        belief = cv2.GaussianBlur(odds / (1 + odds), (0, 0), SMOOTH * grid)
     return np.asarray(cv2.resize(belief, (width, height)), np.float32)
 
 

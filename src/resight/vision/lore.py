@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resight.runtime.arrays import Floats, Learned, Pixels
+from resight.runtime.compiled import compiled
+from resight.runtime.products import products
 from resight.vision.chip import Chip
 from resight.vision.gradients import gradient_cells, working_shape
 
@@ -40,15 +42,25 @@ class Lore(Learned):
 
     def encode(self, descriptors: NDArray[np.uint8]) -> Codes:
         """Whitened, at length `UNIT`. The product is of small whole numbers, so it is exact in any order."""
-        white = (descriptors - self.centre) @ self.projection
-        white *= UNIT / np.sqrt(np.einsum("ij,ij->i", white, white) + 1)[:, None]
-        return np.rint(white).clip(-127, 127).astype(np.int8)
+        return _to_codes((descriptors - self.centre) @ self.projection)
 
     def resemblance(self, level: int, codes: Codes) -> Floats:
         """Each descriptor's highest similarity, up to 1, to each photo of the bank: (n, photos)."""
-        bank = self.bank[level].astype(np.float32)
-        similar = bank.reshape(-1, bank.shape[2]) @ codes.astype(np.float32).T
-        return similar.reshape(*bank.shape[:2], len(codes)).max(axis=1).T / np.float32(UNIT**2)
+        best = [products(photo, codes).max(axis=0) for photo in self.bank[level]]
+        return np.array(best, np.float32).T / np.float32(UNIT**2)
+
+
+@compiled
+def _to_codes(white: Floats) -> Codes:
+    codes = np.empty(white.shape, np.int8)
+    for i in range(len(white)):
+        total = 1
+        for k in range(white.shape[1]):
+            total += int(white[i, k]) ** 2
+        scale = np.float32(UNIT / np.sqrt(total))
+        for k in range(white.shape[1]):
+            codes[i, k] = min(max(np.rint(white[i, k] * scale), np.float32(-127)), np.float32(127))
+    return codes
 
 
 def cues(chip: Chip) -> Floats:
@@ -57,7 +69,7 @@ def cues(chip: Chip) -> Floats:
     cells = gradient_cells(np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)), [1])[0]
     size = cells.shape[1::-1]
     lab = lab_colours(np.asarray(small), size) / 20
-    prior = cv2.resize(chip.foreground(), size, interpolation=cv2.INTER_AREA)[..., None]
+    prior = cv2.resize(chip.foreground, size, interpolation=cv2.INTER_AREA)[..., None]
     energy = np.linalg.norm(cells, axis=2, keepdims=True) + 0.1
     local = np.dstack([lab, np.log(energy)])
     texture = (cells[..., :4] + cells[..., 4:]) / energy

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from threading import Lock
 
 import cv2
@@ -45,6 +46,20 @@ class Pattern:
     probes: Indices  # (m,) rising
     turned: Codes  # (m, turns, dimensions): the probes as they would look in a chip that is turned so
     commonness: Floats  # (m,) the similarity that a probe reaches on other animals
+
+    @cached_property
+    def usual(self) -> float:
+        return float(self.commonness.mean())
+
+    @cached_property
+    def bounds(self) -> list[int]:
+        """Where each level's points start, and where the last end."""
+        return np.searchsorted(self.level, range(len(SPACINGS) + 1)).tolist()
+
+    @cached_property
+    def probed(self) -> list[Indices]:
+        """Each level's places in `probes`."""
+        return [np.flatnonzero(self.level[self.probes] == level) for level in range(len(SPACINGS))]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -23,6 +24,7 @@ RADIUS_SHARE = 1 / 9  # of the length of a user's spine, where no body is found 
 SAMPLE = 24
 
 
+@lru_cache(maxsize=1)  # keypoints and the pattern are described in turn
 def prepare(annotation: Annotation, size: int, pose: str, cache: Cache) -> Chip:
     """The chip in that pose. A photo in which no body is found stays as it is boxed."""
     if pose == "box" or annotation.prepared:
@@ -32,10 +34,12 @@ def prepare(annotation: Annotation, size: int, pose: str, cache: Cache) -> Chip:
     return Chip(posed["pixels"], posed["mask"].astype(np.float32) / 255) if posed else cut_chip(annotation, size)
 
 
-def suited_pose(annotations: Sequence[Annotation]) -> str:
+def suited_pose(annotations: Sequence[Annotation], cache: Cache) -> str:
     """The pose for a set of photos, from a sample: `box`, unless most have a plain backdrop or a given spine."""
     sample = sorted(annotations, key=lambda annotation: annotation.key)[:SAMPLE]
-    poses = Counter(run_all(_suited_pose, sample, "Looking for plain backdrops"))
+    key = digest(VERSION, [annotation.key for annotation in sample])
+    found = cache.fetch("poses", key, lambda: {"pose": np.array(run_all(_suited_pose, sample, "Finding backdrops"))})
+    poses = Counter(found["pose"].tolist())
     return "box" if poses["box"] > len(sample) / 4 else max(POSES[1:], key=poses.__getitem__)
 
 

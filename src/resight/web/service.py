@@ -16,6 +16,7 @@ from resight.verifier import Verdict, Verifier
 
 MAX_REQUEST_BYTES = 100_000_000
 Meta = Annotated[str, Form(description='Annotation columns as a JSON object, such as {"bbox": [10, 20, 300, 200]}')]
+Lazily = Annotated[bool, Form(description="Stop early if the pair is clearly no match")]
 
 
 def create_app(verifier: Verifier, max_bytes: int = MAX_REQUEST_BYTES) -> FastAPI:
@@ -29,9 +30,11 @@ def create_app(verifier: Verifier, max_bytes: int = MAX_REQUEST_BYTES) -> FastAP
         )
 
     @app.post("/verify")
-    def verify(a: UploadFile, b: UploadFile, meta_a: Meta = "{}", meta_b: Meta = "{}") -> Verdict:
+    def verify(
+        a: UploadFile, b: UploadFile, meta_a: Meta = "{}", meta_b: Meta = "{}", cascade: Lazily = False
+    ) -> Verdict:
         """Whether two photos show the same animal."""
-        return verifier.verify(_annotation("a", a, meta_a), _annotation("b", b, meta_b))
+        return verifier.verify(_annotation("a", a, meta_a), _annotation("b", b, meta_b), cascade=cascade)
 
     @app.get("/model")
     def model() -> dict[str, Any]:

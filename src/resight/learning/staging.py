@@ -1,0 +1,161 @@
+"""Training the cascade: a detector for each stage, the gate over those that pay, and what they may reject."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from resight.data.annotation import Annotation
+from resight.learning.boats import BOA
+from resight.learning.boolean import accepts_lazily
+from resight.learning.budget import cut
+from resight.learning.cascade import FULL, Cascade, Stage
+from resight.learning.fitting import ForestSettings, Learner, match_state_examples
+from resight.learning.rules import calibrate, like_recaptures
+from resight.learning.trial import Folded, Trial
+from resight.matching.features import Features, describe_all, measure_pair
+from resight.matching.glances import ROUGH, ROUGH_NAMES, SIGNATURE, SIGNATURE_NAMES, STAGES, glance, glance_at
+from resight.matching.pairs import Pair, in_order
+from resight.runtime.arrays import Arrays, Floats, Indices, Mask
+from resight.runtime.cache import Cache, digest
+
+VERSION = 1  # keys the cache
+FORESTS = ForestSettings(n_estimators=24, min_samples_leaf=20, criterion="entropy")
+SAVING = 1.1  # a stage is kept only if the cascade costs this many times more without it
+MARGIN = 2  # thresholds are lowered by this factor in odds, since training sets each exactly on a match
+MIN_MATCHES = 20  # to train a gate on
+TIMED_PAIRS = 30
+
+
+@dataclass(frozen=True)
+class Detectors:
+    """Every stage, cheapest first, with its out-of-fold results on the evaluation pairs."""
+
+    stages: list[Stage]
+    seconds: dict[str, float]  # per pair, for `FULL` too
+    rows: pd.DataFrame  # of the pair table
+    scores: Floats  # (views, rows, stages + 1): `p_positive`, the full model's last
+    wanted: Mask  # true matches that the full model finds
+
+
+def fit_detectors(trial: Trial, annotations: Mapping[str, Annotation], encounter_gap: float) -> Detectors:
+    learner, chosen = trial.match_state.learner, (trial.table["evaluation"] | (trial.table["made"] == "incomparable"))
+    table, cache = trial.table[chosen].assign(ranked=trial.table["evaluation"]), learner.cache
+    pairs = [(annotations[a], annotations[b]) for a, b in zip(table["a"], table["b"], strict=True)]
+    seen = {
+        stage: np.zeros((len(pairs), len(ROUGH_NAMES if stage in ROUGH else SIGNATURE_NAMES)), np.float32)
+        for stage in STAGES
+    }
+    for fold, features in enumerate(trial.folded_features.by_fold):
+        rows = np.flatnonzero(table["fold"] == fold)
+        for stage, vectors in _glances([pairs[k] for k in rows.tolist()], features, cache).items():
+            seen[stage][rows] = vectors
+    seconds = _seconds(
+        [pairs[k] for k in np.flatnonzero(table["fold"] == 0).tolist()], trial.folded_features.by_fold[0], cache
+    )
+
+    real, label, stages, scores = table["evaluation"].to_numpy(), table["label"].to_numpy(), [], []
+    for stage in sorted(STAGES, key=seconds.__getitem__):
+        names = [*SIGNATURE_NAMES, *ROUGH_NAMES * (stage in ROUGH)]
+        own = table.assign(**dict(zip(names, np.hstack([seen[SIGNATURE], seen[stage]]).T, strict=False)))
+        folded = Folded.of(
+            Learner(match_state_examples(own, names, encounter_gap), FORESTS, learner.seed, cache), own, names
+        )
+        shares = [view[real] for view in folded.shares.values()]
+        calibration = calibrate(np.concatenate(shares), np.tile(label[real], len(shares)))
+        calibration = replace(calibration, has_incomparable=bool((label == "incomparable").any()))
+        stages.append(Stage(stage, folded.forests(), calibration, 0.0))
+        scores.append([calibration.apply(view)[:, 0] for view in shares])
+    rules, rows = trial.rules(), table[real]
+    scores.append(
+        [rules.calibration.apply(view[trial.table["evaluation"]])[:, 0] for view in trial.match_state.shares.values()]
+    )
+    found = np.max(scores[-1], axis=0) > (rules.thresholds.accept or 0.5)
+    return Detectors(stages, seconds, rows, np.stack(scores, axis=-1), found & (rows["label"] == "positive").to_numpy())
+
+
+def fit_cascade(trial: Trial, detectors: Detectors, alpha: float) -> Cascade:
+    kept, gate = fit_gate(detectors, alpha, np.ones(len(detectors.rows), bool))
+    photobomb = trial.verdicts["p_photobomb"][detectors.rows.index].to_numpy()
+    stops = [stopping(gate, view[:, kept]) for view in detectors.scores]
+    stages = [
+        replace(detectors.stages[k], photobomb=float(photobomb[stops[0] == at].sum() / max((stops[0] == at).sum(), 1)))
+        for at, k in enumerate(kept)
+    ]
+    return Cascade(tuple(stages), gate, _reject(trial, detectors, kept, stops), detectors.seconds)
+
+
+def fit_gate(detectors: Detectors, alpha: float, rows: Mask) -> tuple[list[int], Floats]:
+    """From those rows: the stages that pay, and the BOA over them that passes `alpha` of the wanted matches."""
+    wanted, animals = detectors.wanted[rows], detectors.rows["animal_a"].to_numpy()[rows]
+    scores = np.where(wanted[:, None], detectors.scores.min(axis=0)[rows], detectors.scores[0, rows])  # in any view
+    seconds, count = (
+        np.array([*(detectors.seconds[each.name] for each in detectors.stages), detectors.seconds[FULL]]),
+        len(detectors.stages),
+    )
+
+    def gate(kept: list[int], conjunctions: int) -> Floats:
+        if not kept:
+            return np.zeros((1, 0))
+        boa = BOA([range(len(kept))], alpha, conjunctions, seconds[[*kept[1:], count]].tolist())
+        tight = boa.fit(scores[:, kept], wanted, animals).thresholds()
+        return tight / (tight + MARGIN * (1 - tight))
+
+    def cost(kept: list[int]) -> float:
+        stops = stopping(gate(kept, 1), scores[~wanted][:, kept])
+        return np.cumsum(seconds[[*kept, count]])[stops].mean() * SAVING ** len(kept)
+
+    sizes = range(count + 1 if wanted.sum() >= MIN_MATCHES else 1)
+    kept = min((list(each) for size in sizes for each in combinations(range(count), size)), key=cost)
+    return kept, gate(kept, BOA().max_conjunctions)
+
+
+def stopping(gate: Floats, scores: Floats) -> Indices:
+    """The stage at which each pair stops; one past the last, if it goes on to the full model."""
+    passed, last = accepts_lazily(gate, lambda k, rows: scores[rows, k], len(scores))
+    return np.where(passed, gate.shape[1], last)
+
+
+def _reject(trial: Trial, detectors: Detectors, kept: list[int], stops: list[Indices]) -> float | None:
+    """The threshold for stopped pairs, from what the full model's own rejections leave of the budget."""
+    errors, final = like_recaptures(detectors.rows), trial.rules().thresholds.reject or 0
+    animals, limits = detectors.rows[["animal_a", "animal_b"]].to_numpy()[errors], [0.5]
+    for view, stop in zip(detectors.scores, stops, strict=True):
+        p = view[:, [*kept, -1]][np.arange(len(stop)), stop]
+        # A pair that reaches the full model lies off the scale: above it if that rejects the pair, and else below.
+        badness = np.where(stop < len(kept), -p, np.where(p < final, 2, -2) - p)
+        score = cut(badness[errors], animals, trial.budget.missed_match).score
+        limits.append(0 if score is None else -score)
+    return min(limits) if kept and final and min(limits) > 0 else None
+
+
+def _glances(pairs: Sequence[Pair], features: Features, cache: Cache) -> Arrays:
+    def compute() -> Arrays:
+        describe_all((each for pair in pairs for each in pair), features.extractor, cache, features.lore)
+        return {stage: glance_at(stage, pairs, features, cache) for stage in STAGES}
+
+    return cache.fetch("glances", digest(VERSION, ROUGH, features.extractor, features.lore, pairs), compute)
+
+
+def _seconds(pairs: Sequence[Pair], features: Features, cache: Cache) -> dict[str, float]:
+    """Each stage's median time for a pair whose descriptions are at hand. It is cached, so that a rerun agrees."""
+    sample = [in_order(*pair) for pair in pairs[:: max(len(pairs) // TIMED_PAIRS, 1)]]
+    steps: dict[str, Callable[[Pair], object]] = {stage: partial(glance, stage, features, cache) for stage in STAGES}
+    steps[FULL] = partial(measure_pair, features, cache, Cache())
+
+    def timed(step: Callable[[Pair], object], pair: Pair) -> float:
+        steps[SIGNATURE](pair)
+        start = time.perf_counter()
+        step(pair)
+        return time.perf_counter() - start
+
+    def compute() -> Arrays:
+        medians = np.median([[timed(step, pair) for step in steps.values()] for pair in sample], axis=0)
+        return dict(zip(steps, medians, strict=True))
+
+    key = digest(VERSION, ROUGH, features.light)
+    return {name: float(value) for name, value in cache.fetch("timings", key, compute).items()}

@@ -1,0 +1,66 @@
+"""Large files in the cache. Each is named by its checksum and never changes, so it is safe to map."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from resight.runtime.cache import trim, warn_unwritable
+from resight.runtime.errors import ResightError
+from resight.runtime.files import write_whole
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Lists of files, each list under a name. With no folder, nothing is kept."""
+
+    folder: Path | None
+    max_bytes: float
+
+    def files(self, name: str) -> list[Path]:
+        """What was committed under that name, or nothing if any of it is missing or damaged."""
+        with suppress(OSError, ValueError, TypeError):
+            paths = self.folder and [self.folder / each for each in json.loads((self.folder / name).read_bytes())]
+            if paths and all(_checksum(path) == path.name for path in paths):
+                with suppress(OSError):
+                    for path in [*paths, paths[0].with_name(name)]:
+                        os.utime(path)
+                return paths
+        return []
+
+    def put(self, write: Callable[[BinaryIO], object]) -> Path | None:
+        """A new file, if it can be kept."""
+        if self.folder is None:
+            return None
+        partial = self.folder / f".{uuid.uuid4().hex}.partial"
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as file:
+                write(file)
+            return partial.replace(self.folder / _checksum(partial))
+        except OSError:
+            warn_unwritable(self.folder.parent)
+            return None
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+
+    def commit(self, name: str, paths: Sequence[Path | None], replaced: Sequence[Path] = ()) -> None:
+        """List the files, if all were kept. Then delete those that they replace, and others' beyond the cap."""
+        kept = [path for path in paths if path]
+        if self.folder and len(kept) == len(paths):
+            with suppress(ResightError, OSError):  # Windows keeps a file while it is mapped
+                write_whole(self.folder / name, json.dumps([path.name for path in kept]).encode())
+                for path in set(replaced) - set(kept):
+                    path.unlink()
+            trim(self.folder, self.max_bytes, spared={self.folder / name, *kept})
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:40]
