@@ -6,13 +6,14 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
+import pandas as pd
 import psutil
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -54,26 +55,47 @@ def resight(*arguments: object, folder: Path, cache: Path) -> Measured:
         return Measured(json.load(output), cpu, time.monotonic() - start, peak / 2**30)
 
 
-def train(name: str, work: Path, features: str = "full", *, analyses: bool = False) -> Measured:
+def train(name: str, work: Path, features: str = "full") -> Measured:
     """Train on a set and export the model to `model_file`. The costly analyses do not change it."""
     file, cache = model_file(name, work, features), work / "cache"
     data = [] if name == "demo" else [SHARED / "data" / name / "train.csv"]
-    training = resight(
-        "train", *data, f"features={features}", *NO_ANALYSES * (not analyses), folder=file.parent, cache=cache
-    )
+    training = resight("train", *data, f"features={features}", *NO_ANALYSES, folder=file.parent, cache=cache)
     resight("export", "-o", file, "--model", f"{name}:{training.result['version']}", folder=file.parent, cache=cache)
     return training
+
+
+def trained(name: str, work: Path) -> Path:
+    if not model_file(name, work).exists():
+        train(name, work)
+    return model_file(name, work)
 
 
 def model_file(name: str, work: Path, features: str = "full") -> Path:
     return work / features / name / "model.resight"
 
 
-def score(name: str, model: Path, cache: Path, table: Path | None = None) -> Measured:
+def score(name: str, model: Path, cache: Path, table: Path | None = None, flags: Sequence[object] = ()) -> Measured:
     """Score a set's test pairs into a CSV beside the model."""
     data, output = SHARED / "data" / name, model.with_name(f"{name}.csv")
     arguments = table or data / "test.csv", data / "test_pairs.csv", "-o", output, "--model", model
-    return resight("score", *arguments, folder=model.parent, cache=cache)
+    return resight("score", *arguments, *flags, folder=model.parent, cache=cache)
+
+
+def search_task(name: str, folder: Path) -> pd.DataFrame:
+    """Writes each animal's first photo of each side to gallery.csv and the rest to queries.csv, with no metadata."""
+    rows = pd.read_csv(SHARED / "data" / name / "test.csv", dtype=str)
+    rows["path"] = [SHARED / "data" / name / path for path in rows["path"]]
+    sides = rows.groupby([column for column in ("identity", "viewpoint") if column in rows])
+    sighting = "encounter" if "encounter" in rows else "image_id"
+    gallery, queries = sides.head(1), rows[rows[sighting] != sides[sighting].transform("first")]
+    gallery[["image_id", "path", "identity"]].to_csv(folder / "gallery.csv", index=False)
+    queries[["image_id", "path"]].to_csv(folder / "queries.csv", index=False)
+    return queries
+
+
+def top1(queries: pd.DataFrame, folder: Path) -> float:
+    found = pd.read_csv(folder / "found.csv", dtype=str).groupby("query")["identity"].first()
+    return (queries["image_id"].map(found) == queries["identity"]).mean()
 
 
 def judge(name: str, scores: Path | str) -> str:
@@ -95,9 +117,9 @@ def run_parts(description: str | None, *functions: Callable[[Path], None]) -> No
             parts[part]((args.keep or Path(temporary)).resolve())
 
 
-def python_json(python: Path | str, *arguments: object) -> dict[str, Any]:
+def python_json(python: Path | str, *arguments: object, **options: Any) -> dict[str, Any]:
     """The JSON on the last line that a script prints."""
-    printed = subprocess.run([python, *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True).stdout
+    printed = subprocess.run([python, *map(str, arguments)], check=True, stdout=subprocess.PIPE, **options).stdout
     return json.loads(printed.splitlines()[-1])
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 import pandas as pd
-from common import NO_ANALYSES, SETS, SHARED, judge, model_file, print_table, resight, run_parts, score, train
+from common import NO_ANALYSES, SETS, SHARED, judge, model_file, print_table, resight, run_parts, score, trained
 from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_limits
 
@@ -31,12 +31,6 @@ from resight.vision.description import describe
 from resight.vision.pattern import pattern_of
 
 TRAY = (900, 1200)  # pixels down and across; a newt is about 450 long
-
-
-def trained(name: str, work: Path) -> Path:
-    if not model_file(name, work).exists():
-        train(name, work)
-    return model_file(name, work)
 
 
 def ablation(work: Path) -> None:

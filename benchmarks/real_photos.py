@@ -1,39 +1,28 @@
-"""Train on each real photo set and score its test pairs, beside IBEIS: accuracy, decisions, CPU time and memory."""
+"""Train on each real photo set and score its test pairs, beside IBEIS; then the parts of speed.py and scale.py."""
 
 import argparse
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+import scale
+import speed
 from common import (
-    ROOT,
     SETS,
     SHARED,
     judge,
     model_file,
     print_table,
-    python_json,
     require_photos,
     resight,
     score,
+    search_task,
+    top1,
     train,
 )
 
 import resight as library
-
-TIMED = ("zebra", "tiger", "nyala")
-
-
-def peer_seconds(name: str, pairs: pd.DataFrame) -> float:
-    """IBEIS's CPU time for these pairs, from its time per photo and per pair on a sample."""
-    python = ROOT / "build" / "peer" / "bin" / "python"
-    uv = [sys.executable, "-m", "uv", "-q"]
-    subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, python.parents[1]], check=True)
-    subprocess.run([*uv, "pip", "install", "--python", python, "-r", SHARED / "peer" / "requirements.txt"], check=True)
-    each = python_json(python, SHARED / "peer" / "ibeis_pairs.py", SHARED / "data" / name)
-    return (len({*pairs["a"], *pairs["b"]}) * each["cpu_ms_per_photo"] + len(pairs) * each["cpu_ms_per_pair"]) / 1000
 
 
 def decisions(scores: pd.DataFrame, thresholds: dict[str, float | None]) -> dict[str, object]:
@@ -49,67 +38,52 @@ def decisions(scores: pd.DataFrame, thresholds: dict[str, float | None]) -> dict
     }
 
 
-def top1(name: str, model: Path, cache: Path) -> float:
-    """With a gallery of each animal's first photo of each side, the rest as queries, and no metadata."""
-    rows = pd.read_csv(SHARED / "data" / name / "test.csv", dtype=str)
-    rows["path"] = [SHARED / "data" / name / path for path in rows["path"]]
-    sides = rows.groupby([column for column in ("identity", "viewpoint") if column in rows])
-    sighting = "encounter" if "encounter" in rows else "image_id"
-    gallery, queries = sides.head(1), rows[rows[sighting] != sides[sighting].transform("first")]
-    gallery[["image_id", "path", "identity"]].to_csv(model.with_name("gallery.csv"), index=False)
-    queries[["image_id", "path"]].to_csv(model.with_name("queries.csv"), index=False)
+def verifier_top1(name: str, model: Path, cache: Path) -> float:
+    queries = search_task(name, model.parent)
     arguments = "queries.csv", "--in", "gallery.csv", "-o", "found.csv", "--top", 1, "--model", model
     resight("search", *arguments, folder=model.parent, cache=cache)
-    found = pd.read_csv(model.with_name("found.csv"), dtype=str).set_index("query")["identity"]
-    return (queries["image_id"].map(found) == queries["identity"]).mean()
+    return top1(queries, model.parent)
 
 
-def main(names: list[str], work: Path, features: str, timed: bool) -> None:
-    accuracy, decided, times = [], [], {}
+def accuracy(names: list[str], work: Path, features: str) -> None:
+    judged, decided = [], []
     for name in names:
-        training, model = train(name, work, features, analyses=timed), model_file(name, work, features)
-        with TemporaryDirectory() as empty:
-            scoring = score(name, model, Path(empty) if timed and name in TIMED else work / "cache")
-        card, output = library.load(model).card, scoring.result["output"]
+        training, model = train(name, work, features), model_file(name, work, features)
+        card, output = library.load(model).card, score(name, model, work / "cache").result["output"]
         scores = pd.read_csv(SHARED / "data" / name / "test_pairs.csv").merge(pd.read_csv(output))
-        accuracy.append(
+        judged.append(
             {
                 "Set": name,
                 "resight": judge(name, output),
                 "IBEIS": judge(name, next((SHARED / "peer" / "scores").glob(f"{name}_[sr][to]*.csv"))),
-                "Top-1": f"{top1(name, model, work / 'cache'):.3f}" if features == "full" else "",
+                "Top-1": f"{verifier_top1(name, model, work / 'cache'):.3f}" if features == "full" else "",
                 "Pose, keypoints": "{pose}, {orientation}".format(**card["features"]["extractor"]),
                 "Training": f"{training.wall_seconds:.0f} s, {training.peak_gib:.1f} GiB",
             }
         )
         decided.append({"Set": name, **decisions(scores, card["thresholds"])})
-        print(accuracy[-1], decided[-1], file=sys.stderr)
-        if timed and name in TIMED:
-            times[name] = scoring.cpu_seconds, peer_seconds(name, scores)
-    print_table(accuracy)
+        print(judged[-1], decided[-1], file=sys.stderr)
+    print_table(judged)
     print_table(decided)
-    if times:
-        times["all"] = sum(ours for ours, _ in times.values()), sum(peer for _, peer in times.values())
-        print_table(
-            [
-                {
-                    "Set": name,
-                    "resight, CPU s": round(ours),
-                    "IBEIS, CPU s": round(peer),
-                    "Ratio": f"1 / {peer / ours:.1f}",
-                }
-                for name, (ours, peer) in times.items()
-            ]
-        )
 
 
 if __name__ == "__main__":
+    parts = {
+        "accuracy": lambda work: accuracy(args.sets, work, args.features),
+        "cascade": lambda work: speed.cascade(args.sets, work),
+        "all_pairs": speed.all_pairs,
+        "fast": lambda work: speed.fast(args.sets),
+        "cores": speed.cores,
+        "catalogues": scale.catalogues,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=list(SETS), help="default: all")
+    parser.add_argument("--only", choices=parts, action="append", help="repeat it to choose some parts (default: all)")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work here, and keep the stores and the cache")
-    parser.add_argument("--features", choices=("thesis", "full", "deep"), default="full")
-    parser.add_argument("--untimed", action="store_true", help="skip the analyses and the comparison of CPU time")
+    parser.add_argument("--features", choices=("thesis", "full", "deep"), default="full", help="for accuracy")
     args = parser.parse_args()
-    require_photos()
+    if args.only != ["catalogues"]:
+        require_photos()
     with TemporaryDirectory() as temporary:
-        main(args.sets, (args.keep or Path(temporary)).resolve(), args.features, not args.untimed)
+        for part in args.only or parts:
+            parts[part]((args.keep or Path(temporary)).resolve())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import print_table, resight, run_parts
+from common import print_table, resight
 
 import resight as library
 from resight.data.herd.animal import SPECIES
@@ -81,7 +81,3 @@ def catalogues(work: Path) -> None:
             }
         )
     print_table([*rows, {name: f"× {rows[1][name] / rows[0][name]:.2f}" for name in rows[0]}])
-
-
-if __name__ == "__main__":
-    run_parts(__doc__, catalogues)

@@ -48,7 +48,7 @@ def cluster():
 def test_score_and_search_equal_a_local_run_though_a_worker_is_killed(cluster, cli, cascading, herd, tmp_path):
     cascading.save("m.resight")
     score = ["score", herd.table, "--model", "m.resight", "--cascade"]
-    search = ["search", herd.table, "--in", herd.table, "--model", "m.resight"]
+    search = ["search", herd.a, "--in", herd.table, "--model", "m.resight"]
     for k, arguments in enumerate([score, search]):
         remote = command("resight", *arguments, "-o", "remote.csv", "--scheduler", cluster.address)
         done = cluster.tasks()["b"][0]

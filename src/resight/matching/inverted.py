@@ -44,7 +44,8 @@ class Table:
     @classmethod
     def read(cls, path: Path) -> "Table":
         with path.open("rb") as file:  # faiss itself cannot open every path on Windows
-            return cls(_faiss().read_index(_faiss().PyCallbackIOReader(file.read)))
+            reader = _faiss().PyCallbackIOReader(file.read)
+            return cls(_faiss().read_index(_faiss().BufferedIOReader(reader)))
 
     def write(self, file: BinaryIO) -> None:
         _faiss().write_index(self.index, _faiss().PyCallbackIOWriter(file.write))

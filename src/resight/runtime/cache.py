@@ -106,7 +106,7 @@ def trim(folder: Path, allowance: float, spared: Collection[Path] = ()) -> None:
     """Delete the least recently used entries beyond the allowance."""
     with suppress(OSError):  # another process is trimming too
         entries = [(path.stat(), path) for path in folder.iterdir()]
-        for stat, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        for stat, path in sorted(entries, key=lambda entry: -entry[0].st_atime):
             allowance -= max(stat.st_size, BLOCK_BYTES)
             if allowance < 0 and path not in spared:
                 path.unlink()

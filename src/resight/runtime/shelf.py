@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -24,13 +25,17 @@ class Shelf:
 
     def files(self, name: str) -> list[Path]:
         """What was committed under that name, or nothing if any of it is missing or damaged."""
-        with suppress(OSError, ValueError, TypeError):
-            paths = self.folder and [self.folder / each for each in json.loads((self.folder / name).read_bytes())]
-            if paths and all(_checksum(path) == path.name for path in paths):
+        if self.folder is None:
+            return []
+        with suppress(OSError, ValueError, AttributeError):
+            stamps = {
+                self.folder / each: stamp for each, stamp in json.loads((self.folder / name).read_bytes()).items()
+            }
+            if all(_stamp(path) == stamp or _checksum(path) == path.name for path, stamp in stamps.items()):
                 with suppress(OSError):
-                    for path in [*paths, paths[0].with_name(name)]:
-                        os.utime(path)
-                return paths
+                    for path in [*stamps, self.folder / name]:
+                        os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
+                return list(stamps)
         return []
 
     def put(self, write: Callable[[BinaryIO], object]) -> Path | None:
@@ -55,10 +60,15 @@ class Shelf:
         kept = [path for path in paths if path]
         if self.folder and len(kept) == len(paths):
             with suppress(ResightError, OSError):  # Windows keeps a file while it is mapped
-                write_whole(self.folder / name, json.dumps([path.name for path in kept]).encode())
+                write_whole(self.folder / name, json.dumps({path.name: _stamp(path) for path in kept}).encode())
                 for path in set(replaced) - set(kept):
                     path.unlink()
             trim(self.folder, self.max_bytes, spared={self.folder / name, *kept})
+
+
+def _stamp(path: Path) -> list[int]:
+    """While this stays the same, gigabytes need not be read again for their checksum."""
+    return [path.stat().st_size, path.stat().st_mtime_ns]
 
 
 def _checksum(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""A description for `search --matcher fast`: a few short descriptors, at a twentieth of the usual cost."""
+"""A description for `search --matcher fast`: a few short descriptors, at a tenth of the usual cost."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,11 +12,12 @@ from resight.runtime.compiled import compiled
 from resight.vision.chip import Chip
 from resight.vision.description import ORIENTATIONS, Description, Extractor
 from resight.vision.foreground import estimate_foreground
-from resight.vision.keypoints import DESCRIPTOR_NORM, LOCAL_FLOOR, LOCAL_RADIUS, MIN_RESPONSE
+from resight.vision.keypoints import DESCRIPTOR_NORM, MIN_RESPONSE
 
-SIGMA, LEVELS = 1.5, 5  # the finest scale, and how many there are, two to an octave
+SIGMA, LEVELS = 1.2, 5  # the finest scale, and how many there are, two to an octave
+LOCAL_RADIUS, LOCAL_FLOOR = 3.5, 2.0  # as in `keypoints`, but tighter, which spreads the few keypoints more evenly
 FINE = 0.2  # keypoints are ranked by their contrast over their scale to this power
-FOREGROUND_GRID = 32
+FOREGROUND_GRID, SKIP = 24, 4  # the foreground is estimated from every fourth pixel
 CELLS, SAMPLES = 4, 3  # along a descriptor's side, and along a cell's
 SPACING = 1.1  # of the samples, in sigmas
 LOBE = 0.2  # a gradient votes for those of the four directions whose cosine with it is above this
@@ -24,13 +25,17 @@ LOBE = 0.2  # a gradient votes for those of the four directions whose cosine wit
 
 @dataclass(frozen=True)
 class QuickExtractor(Extractor):
-    chip_size: int = 280
+    chip_size: int = 240
     keypoints: int = 250
     batch: ClassVar[int] = 500
 
     def describe(self, chip: Chip) -> Description:
         grey = cv2.cvtColor(chip.pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-        foreground = estimate_foreground(chip.pixels, FOREGROUND_GRID) if chip.mask is None else chip.mask
+        foreground = (
+            estimate_foreground(chip.pixels[::SKIP, ::SKIP], FOREGROUND_GRID)
+            if chip.mask is None
+            else chip.mask[::SKIP, ::SKIP]
+        )
         images, found = _pyramid(grey), []
         for level, image in enumerate(images):
             sigma, zoom = SIGMA * 2 ** (level % 2 / 2), 2 ** (level // 2)
@@ -39,8 +44,8 @@ class QuickExtractor(Extractor):
             x, y, contrast = _peaks(response, usual + MIN_RESPONSE, LOCAL_FLOOR).T
             found.append([x * zoom, y * zoom, np.full(len(x), level), contrast / (sigma * zoom) ** FINE])
         x, y, level, contrast = np.hstack(found, dtype=np.float32)
-        weights = foreground[y.astype(int), x.astype(int)]
-        best = np.argsort(-contrast * weights, kind="stable")[: min(self.budget, np.count_nonzero(weights > 0.01))]
+        weights = foreground[y.astype(int) // SKIP, x.astype(int) // SKIP]
+        best = np.argsort(-contrast * weights)[: min(self.budget, np.count_nonzero(weights > 0.01))]
         xy, level, turning = np.column_stack([x, y])[best], level[best], self.orientation == "any"
 
         angles = np.tile(
