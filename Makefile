@@ -8,7 +8,7 @@ TABLE := $(if $(DATA),"$(DATA)")
 COMMA := ,
 SWEPT := $(findstring $(COMMA),$(ARGS))$(findstring experiment=,$(ARGS))$(findstring --config,$(ARGS))
 
-.PHONY: train sweep ui serve bento test test-slow lint bench bench-features bench-experiments install deep pins
+.PHONY: train sweep ui serve bento test test-slow lint bench bench-features bench-experiments bench-formats install deep pins
 
 train: $(READY)
 	@$(BIN)/resight train $(TABLE) $(ARGS)
@@ -42,6 +42,9 @@ bench-features: $(READY)
 
 bench-experiments: $(READY)
 	$(BIN)/python benchmarks/experiments.py $(ARGS)
+
+bench-formats: $(READY)
+	$(BIN)/python benchmarks/formats.py $(ARGS)
 
 install: $(READY)
 

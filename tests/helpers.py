@@ -73,6 +73,13 @@ def save(path, pixels, **options):
     return path
 
 
+def stand_ins(*paths, size=(400, 300)):
+    """Plain photos, each of another colour."""
+    for k, path in enumerate(map(Path, paths)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", size, (k % 16 * 16, k // 16 * 16, 99)).save(path)
+
+
 def artifact(folder, name):
     """The newest file of that name in the folder's store."""
     return max(folder.glob(f"mlruns/**/{name}"), key=lambda path: path.stat().st_mtime)

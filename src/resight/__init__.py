@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from resight.runtime.errors import InputError, ResightError
 
 if TYPE_CHECKING:
-    from resight.data.table import read_annotations
+    from resight.data.reading import read_annotations
     from resight.learning.boats import BOA
     from resight.ops.training import train
     from resight.verifier import Verdict, Verifier
@@ -19,7 +19,7 @@ __all__ = ["BOA", "InputError", "ResightError", "Verdict", "Verifier", "load", "
 # Imported on first use, so that nobody pays for the frameworks that they do not need.
 _HOMES = {
     "BOA": "learning.boats",
-    "read_annotations": "data.table",
+    "read_annotations": "data.reading",
     "train": "ops.training",
     "Verdict": "verifier",
     "Verifier": "verifier",

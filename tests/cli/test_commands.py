@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import SMALL, newt_on_tray, save
+from helpers import SMALL, newt_on_tray, save, stand_ins
 from PIL import Image
 
 
@@ -30,6 +30,34 @@ def test_check_reports_and_writes_the_table(cli, herd):
     assert (counts["animals"], counts["trainable"]) == (8, True)
     assert len(pd.read_csv("clean.csv")) == counts["annotations"]
     assert "Too little to train on" in cli("check", herd.table, "--where", "identity=striped-00").out
+
+
+def test_check_shows_what_it_understood_beside_what_is_wrong(cli):
+    stand_ins("in/a.png", "in/b.png")
+    Path("t.csv").write_text("Bild;Tier;Date\nD:\\a.png;x;01/02/2024\nD:\\b.png;x;03/02/2024\nD:\\c.png;y;")
+    arguments = (
+        "check",
+        "t.csv",
+        "--column",
+        "path=Bild",
+        "--column",
+        "identity=Tier",
+        "--images",
+        "in",
+        "--dates",
+        "dmy",
+    )
+    done = cli(*arguments, "-o", "clean.csv")
+    assert (done.code, Path("clean.csv").exists()) == (2, False)
+    for said in ("row 4, Bild", "identity (Tier)", "1 animals in 2 encounters", "from 2024-02-01 to 2024-02-03"):
+        assert said in done.err
+    assert cli(*arguments, "--skip-bad", "--json").json["annotations"] == 2
+
+
+def test_train_suggests_that_folders_may_be_individuals(cli):
+    stand_ins("in/Al/a.png", "in/Bo/b.png")
+    assert "identity to learn from. Subfolders" in cli("train", "in").err
+    assert "2 animal(s)" in cli("train", "in", "--format", "individuals").err
 
 
 def test_check_previews_the_prepared_photos(cli):
@@ -72,7 +100,7 @@ def test_models_and_export(cli, project, herd):
     ("arguments", "cause"),
     [
         (["verify", "p.png", "p.png"], "no trained model"),
-        (["verify", "p.png", "gone.png"], "'gone.png': cannot be opened"),
+        (["verify", "p.png", "gone.png"], "'gone.png': was not found"),
         (["verify", "p.png", "one.csv"], "is not a photo"),
         (["promote", "herd", "1"], "no trained model"),
         (["train", "model.trees=5"], "model.n_estimators"),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import bend, save, texture
 
+from resight.data.reading import read_data
 from resight.data.rows import read_row
 from resight.learning.labels import read_population
 from resight.learning.schooling import learn_lores
@@ -80,7 +81,7 @@ def test_new_ratio_thresholds_repeat_no_alignment(verifier, tmp_path):
 
 def test_a_folds_lore_learns_nothing_from_that_fold(verifier, herd):
     split, extractor = (
-        split_animals(read_population(herd.table, [herd.pairs], 1.0, None, False)),
+        split_animals(read_population(read_data(herd.table), [herd.pairs], 1.0)),
         verifier.model.features.extractor,
     )
     annotations = list(split.population.annotations)

@@ -6,6 +6,7 @@ from helpers import SMALL, artifact, artifacts
 from PIL import Image
 
 import resight
+from resight.data.reading import read_data
 from resight.learning.labels import read_population
 from resight.ops import registry
 from resight.ops.store import Store
@@ -90,7 +91,7 @@ def test_planted_label_errors_are_found_shown_as_text_and_can_be_passed_back(pro
 
     suspects.loc[found.index, "label"] = "negative"
     suspects.to_csv("edited.csv", index=False)
-    population = read_population("wrong.csv", [Path("edited.csv")], 1, None, False)
+    population = read_population(read_data("wrong.csv"), [Path("edited.csv")], 1)
     (index,) = (population.ids == "<script>alert(1)</script>").nonzero()[0]
     assert (population.animal == population.animal[index]).sum() == 1
 

@@ -28,7 +28,7 @@ def search(
     `source` names the database, so that its index is extended when it has grown.
     """
     asked, stored = annotations_of(queries), annotations_of(database)
-    photos = pd.factorize(np.array([each.photo.sha256 for each in [*asked, *stored]]))[0]
+    photos = pd.factorize(np.array([each.photo.picture for each in [*asked, *stored]]))[0]
     encounters, limits = _codes(queries, database, "encounter"), [_codes(queries, database, column) for column in same]
     names, ids, rows = image_ids(queries), image_ids(database), []
     identities, chunk = list(database["identity"]), max(CELLS // len(stored), 16)

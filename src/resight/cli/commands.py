@@ -16,6 +16,8 @@ from resight.runtime.files import write_whole
 if TYPE_CHECKING:
     import pandas as pd
 
+    from resight.data.reading import Dataset, Options
+
 Output = tuple[dict[str, Any], str]
 
 
@@ -24,28 +26,43 @@ def train(args: Namespace) -> Output:
     data = [word for word in args.words if word not in overrides]
     if len(data) > 1:
         raise InputError(f"Expected one table and then KEY=VALUE settings, but got {' and '.join(map(repr, data))}.")
-    options = {"pairs": args.pairs, "name": args.name, "promote": not args.no_promote, "skip_bad": args.skip_bad}
+    options = {"pairs": args.pairs, "name": args.name, "promote": not args.no_promote}
     options |= {"multirun": args.multirun, "config": args.config, "like": args.like}
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the run is marked as killed
-    result = resight.train(*data, overrides=overrides, where=_where(args), **options)
+    result = resight.train(*data, overrides=overrides, **options, **_reading(args))
     source = data or ["demo/annotations.csv", "--pairs", "demo/pairs.csv"]
     source += [word for path in args.pairs for word in ("--pairs", str(path))]
-    source += [word for condition in args.where for word in ("--where", "=".join(condition))]
+    source += [
+        word for flag in ("where", "column") for each in vars(args)[flag] for word in (f"--{flag}", "=".join(each))
+    ]
+    given = {flag: vars(args)[flag] for flag in ("format", "images", "boxes", "confidence", "dates")}
+    source += [word for flag, value in given.items() if value is not None for word in (f"--{flag}", str(value))]
     return asdict(result), text.training(result, source + ["--skip-bad"] * args.skip_bad, demo=not data)
 
 
 def check(args: Namespace) -> Output:
+    from resight.data.reading import read_data
+    from resight.data.sheets import write_sheet
     from resight.data.table import annotations_of, write_annotations
     from resight.learning.census import census
+    from resight.runtime.cache import Cache
 
-    table = _table(args)
+    dataset = read_data(args.data, **_reading(args))
+    table = dataset.table if len(dataset.table) else dataset.settled().table
+    counts = census(dataset, Cache.default())
+    counts["written"] = []
+    if dataset.faults.rows and not args.skip_bad:
+        raise InputError(f"{dataset.faults.report()}\n\nWithout them:\n{text.census(counts)}")
+    dataset.faults.settle(skip_bad=True)
     if args.output:
         write_annotations(table, args.output)
-    counts = census(table)
+        counts["written"].append(str(args.output))
+    if args.output and counts["reviews"]:
+        write_sheet(dataset.reviews, reviews := args.output.with_suffix(".pairs.csv"))
+        counts["written"].append(str(reviews))
     if args.preview:
         from resight.catalogue.matchers import extractor_for
         from resight.evaluation.preview import contact_sheet
-        from resight.runtime.cache import Cache
 
         annotations = dict(zip(table["image_id"], annotations_of(table), strict=True))
         extractor = extractor_for(list(annotations.values()), args.pose)
@@ -67,13 +84,10 @@ def verify(args: Namespace) -> Output:
 
 
 def score(args: Namespace) -> Output:
-    from resight.data.pairs import read_pairs
     from resight.data.sheets import write_sheet
-    from resight.data.table import listed_ids
 
-    verifier, table = resight.load(args.model), _table(args)
-    pairs = args.pairs and read_pairs(args.pairs, listed_ids(args.data), skip_bad=args.skip_bad)
-    pairs = None if pairs is None else pairs[pairs.isin(set(table["image_id"])).all(axis=1)]
+    verifier, dataset = resight.load(args.model), _dataset(args)
+    table, pairs = dataset.table, args.pairs and dataset.pairs(args.pairs)
     decisions, stages = Counter[str](), Counter[str]()
 
     def counted(part: "pd.DataFrame") -> "pd.DataFrame":
@@ -93,7 +107,9 @@ def search(args: Namespace) -> Output:
     from resight.data.sheets import write_sheet
     from resight.data.table import annotations_of
 
-    queries, table = resight.read_annotations(args.queries, skip_bad=args.skip_bad), _table(args)
+    queries = table = _dataset(args).table
+    if Path(args.queries).resolve() != Path(args.data).resolve():
+        queries = resight.read_annotations(args.queries, dates=args.dates, skip_bad=args.skip_bad)
     if args.matcher == "verifier":
         matcher = matchers.verifying(resight.load(args.model), args.top, args.pose)
     else:
@@ -112,7 +128,7 @@ def compare(args: Namespace) -> Output:
     from resight.evaluation.rank_study import PLOTTED_RANKS, study_ranks
     from resight.ops.comparing import log_comparison
 
-    table, notes = _table(args), []
+    table, notes = _dataset(args).table, []
     annotations = annotations_of(table)
     extractor = matchers.extractor_for(annotations, args.pose)
     available, params = matchers.untrained(extractor, PLOTTED_RANKS), {"pose": extractor.pose}
@@ -140,7 +156,7 @@ def evaluate(args: Namespace) -> Output:
 
     verifiers = [resight.load(model) for model in args.model or [None]]
     gap = verifiers[0].card["config"]["data"]["encounter_gap"]
-    comparison = compare_models(read_population(args.data, args.pairs, gap, _where(args), args.skip_bad), verifiers)
+    comparison = compare_models(read_population(_dataset(args), args.pairs, gap), verifiers)
     return comparison, text.comparison(comparison)
 
 
@@ -192,11 +208,23 @@ def bundle(args: Namespace) -> Output:
     )
 
 
-def _table(args: Namespace) -> "pd.DataFrame":
-    return resight.read_annotations(args.data, where=_where(args), skip_bad=args.skip_bad)
+def _dataset(args: Namespace) -> "Dataset":
+    from resight.data.reading import read_data
+
+    return read_data(args.data, **_reading(args)).settled()
 
 
-def _where(args: Namespace) -> dict[str, str]:
-    if len(dict(args.where)) < len(args.where):
-        raise InputError("--where takes one value per column.")
-    return dict(args.where)
+def _reading(args: Namespace) -> "Options":
+    for flag, pairs in (("--where", args.where), ("--column", args.column)):
+        if len(dict(pairs)) < len(pairs):
+            raise InputError(f"{flag} takes one value per column.")
+    return {
+        "format": args.format,
+        "columns": dict(args.column),
+        "images": args.images,
+        "boxes": args.boxes,
+        "confidence": args.confidence,
+        "dates": args.dates,
+        "where": dict(args.where),
+        "skip_bad": args.skip_bad,
+    }

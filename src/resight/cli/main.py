@@ -16,6 +16,10 @@ from resight.runtime.errors import ResightError
 from resight.runtime.workers import computing
 
 MATCHERS = ("verifier", "lnbnn", "fast", "wild-id", "i3s", "aphis-colour", "aphis", "amphident")
+FORMATS = (
+    *("folder", "individuals", "table", "wildlife-datasets", "miewid", "wildbook"),
+    *("coco", "camtrap-dp", "megadetector"),
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -65,15 +69,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
         sub = subparsers.add_parser(run.__name__, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         sub.set_defaults(run=run, json=False, workers=None, scheduler=None)
         if data:
-            sub.add_argument(
-                "--where",
-                action="append",
-                type=_condition,
-                default=[],
-                metavar="COLUMN=VALUE",
-                help="use only these rows",
-            )
-            sub.add_argument("--skip-bad", action="store_true", help="go on without bad rows, and list them")
+            _add_reading(sub)
         if model:
             sub.add_argument(
                 "--model", help="NAME, NAME@ALIAS, NAME:VERSION or a file (default: the only name, demo aside)"
@@ -92,7 +88,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     pair_files["help"] = "explicit labels: a, b, label, photobomb; a later file outranks an earlier"
     pose: dict[str, Any] = {"choices": ("auto", "box", "body", "straight"), "default": "auto"}
     pose["help"] = "leave the box as it is, cut the animal out, or straighten it too; auto leaves a model its own"
-    table_help = "an annotation table (CSV) or a folder of photos"
+    table_help = "a table (CSV or xlsx), another tool's export, or a folder of photos"
     sub = command(commands.train, "train and register the match-state and photobomb models", data=True)
     sub.add_argument(
         "words",
@@ -166,6 +162,19 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     return parser, dict(subparsers.choices)
 
 
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading DATA").add_argument
+    repeated: dict[str, Any] = {"action": "append", "type": _condition, "default": []}
+    add("--format", choices=FORMATS, metavar="FORMAT", help="%(choices)s (default: from content)")
+    add("--column", metavar="OURS=THEIRS", help="take one of our columns from that header; OURS= for none", **repeated)
+    add("--images", type=Path, metavar="DIR", help="where the photos are, if the paths do not lead there")
+    add("--boxes", type=Path, metavar="JSON", help="MegaDetector's output, for the photos that have no box")
+    add("--confidence", type=float, metavar="C", help="the least for a detection (default: the file's own, or 0.2)")
+    add("--dates", choices=("dmy", "mdy", "ymd"), help="the order of day, month and year, where that is ambiguous")
+    add("--where", metavar="COLUMN=VALUE", help="use only these rows", **repeated)
+    add("--skip-bad", action="store_true", help="go on without bad rows, and list them")
+
+
 def _count(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
@@ -175,5 +184,5 @@ def _count(text: str) -> int:
 def _condition(text: str) -> tuple[str, str]:
     column, equals, value = text.partition("=")
     if not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=VALUE")
+        raise argparse.ArgumentTypeError(f"{text!r} has no =, as in site=north")
     return column.strip(), value

@@ -134,14 +134,27 @@ def verdict(verdict: "Verdict") -> str:
 
 
 def census(counts: dict[str, Any]) -> str:
-    known = ", ".join(f"{column} {count:,}" for column, count in counts["known"].items() if count)
-    lines = [
-        f"{counts['annotations']:,} annotations in {counts['photos']:,} photos, of {counts['animals']:,} animals.",
-        f"Rows with a value: {known or 'path only'}.",
-        *([f"Carried along, not used: {', '.join(counts['other_columns'])}."] if counts["other_columns"] else []),
-        counts["training"],
-        *([f"Drew the photos in the pose {counts['pose']!r} in {counts['preview']}."] if "preview" in counts else []),
-    ]
+    total, days, others = counts["annotations"], counts["days"], counts["other_columns"]
+    read = [ours + f" ({', '.join(theirs)})" * (theirs != [ours]) for ours, theirs in counts["columns"].items()]
+    facts = {
+        "Format": counts["format"],
+        "Columns": ", ".join(read),
+        "Not used": ", ".join(others[:8]) + f" and {len(others) - 8} more" * (len(others) > 8),
+        "Found": f"{total:,} annotations in {counts['photos']:,} photos, of {counts['animals']:,} animals"
+        + f" in {counts['encounters']:,} encounters" * bool(counts["encounters"])
+        + f"; {counts['reviews']:,} reviewed pairs" * bool(counts["reviews"]),
+        "Species": ", ".join(f"{name} {count:,}" for name, count in list(counts["species"].items())[:8]),
+        "Known": ", ".join(f"{column} {count:,}" for column, count in counts["known"].items() if count),
+        "Time": "{count:,} day(s), from {first} to {last}".format(**days) if days else "unknown",
+        "Place": "unknown" if counts["extent_km"] is None else f"within {counts['extent_km']:,.1f} km",
+    }
+    lines = [f"{title:<9}{fact}" for title, fact in facts.items() if fact]
+    lines += [f"Warning: {warning}" for warning in counts["warnings"]]
+    lines.append(counts["training"])
+    if not counts["animals"] and others:
+        lines.append("If one of the unused columns names the animals, give --column identity=HEADER.")
+    lines += [f"Wrote {path}." for path in counts.get("written", ())]
+    lines += [f"Drew the photos in the pose {counts.get('pose')!r} in {counts.get('preview')}."] * ("preview" in counts)
     return "\n".join(lines)
 
 

@@ -4,18 +4,21 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
-from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
-from dateutil import parser as dates
-
 from resight.data.annotation import Box, Points
+from resight.data.times import parse_time
 from resight.data.viewpoints import parse_viewpoint
 
 QUALITIES = ("junk", "poor", "ok", "good", "excellent")
 MAX_SPINE_POINTS = 200
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "unknown", "unidentified"}
+_NAMELESS = re.compile(
+    r"-1|unkn?|un(id|assigned|marked|matched|named|identifiable|determined)|no(id|name|match)|not(known|identified)"
+    r"|new(animal|individual|whale)?|tb[acd]|pending|(unknown|unidentified)(animal|individual|id)"
+)
+_SEXAGESIMAL = re.compile(r"([NSEW]?) *([\d.,]+)[°º ]*(?:([\d.,]+)['′’ ]*)?(?:([\d.,]+)[\"″”' ]*)?([NSEW]?)")  # noqa: RUF001
+DEGREES = "; give the angle in radians, not degrees"
 
 
 def as_text(value: object) -> str:
@@ -35,6 +38,11 @@ def parse_name(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def parse_identity(text: str) -> str | None:
+    """None for a placeholder, which would otherwise make all unknown animals one."""
+    return None if _NAMELESS.fullmatch(re.sub(r"[\s_.?]|(?<=\w)-", "", text.casefold())) else parse_name(text)
+
+
 def parse_number(text: str, limit: float = math.inf, advice: str = "") -> float:
     try:
         number = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", " "))
@@ -45,7 +53,20 @@ def parse_number(text: str, limit: float = math.inf, advice: str = "") -> float:
     return number
 
 
-def parse_box(text: str) -> Box:
+def parse_coordinate(text: str, limit: int, sides: str) -> float | None:
+    """Decimal degrees, or degrees, minutes and seconds with one of two `sides`. None for a placeholder."""
+    advice = f"; use decimal degrees from -{limit} to {limit}"
+    if re.fullmatch(r"-?9{3,}([.,][09]*)?", text):
+        return None
+    found = len(text) < 40 and _SEXAGESIMAL.fullmatch(text.upper())
+    if not found or (side := found[1] + found[5]) not in list(sides):
+        return parse_number(text.removesuffix("°"), limit, advice)
+    parts = zip(found.groups("0")[1:4], (limit, 60, 60), strict=True)
+    degrees = sum(parse_number(part, most, advice) / 60**k for k, (part, most) in enumerate(parts))
+    return parse_number(repr(degrees if side == sides[0] else -degrees), limit, advice)
+
+
+def parse_box(text: str, fractions: bool = False) -> Box:
     inner = text.strip("[]() ")
     parts = next((parts for gap in (";", r",\s", r"\s+", ",") if len(parts := re.split(gap, inner)) == 4), None)
     if parts is None:
@@ -53,8 +74,10 @@ def parse_box(text: str) -> Box:
     x, y, width, height = (parse_number(part, 1e6, "; a box is [x, y, width, height] in pixels") for part in parts)
     if min(width, height) <= 0:
         raise ValueError("is an empty box; width and height must be above 0")
-    if min(width, height) <= 1:
-        raise ValueError("is at most one pixel across; give the box in pixels, not as fractions of the photo")
+    if fractions and max(map(abs, (x, y, width, height))) > 1.5:
+        raise ValueError("is not in fractions of the photo")
+    if not fractions and min(width, height) <= 1:
+        raise ValueError("is at most one pixel across; for fractions of the photo, name the column bbox_fraction")
     return x, y, width, height
 
 
@@ -76,37 +99,6 @@ def parse_quality(text: str) -> int:
     raise ValueError(f"is not a quality; use 1 to 5, or {', '.join(QUALITIES)}")
 
 
-def parse_time(text: str) -> datetime:
-    """A full date, with or without a time and zone. One whose day and month could be swapped is refused."""
-    text = re.sub(r"^(\d{4})[:/.](\d\d?)[:/.]", r"\1-\2-", text)
-    text = re.sub(r"\s*(UTC|GMT)(?=[+-])", "", text)  # dateutil reads UTC+3 as POSIX does: three hours west
-    with suppress(ValueError):
-        return datetime.fromisoformat(text)
-    # Two readings that differ show that the parser had to guess, at the order or at a missing part.
-    try:
-        first, second = (
-            dates.parse(
-                text,
-                tzinfos=_offset,
-                default=datetime(2000 + k, 1 + 2 * k, 1 + k),
-                dayfirst=bool(k) and not re.match(r"\d{4}", text),
-            )
-            for k in (0, 1)
-        )
-        first.isoformat()  # fails on an impossible zone
-    except (ValueError, ArithmeticError):
-        raise ValueError("is not a date; write it as 2024-05-31 14:30, with any zone as +03:00") from None
-    if first != second:
-        raise ValueError("is incomplete, or its day and month could be swapped; write it year first, as 2024-05-31")
-    return first
-
-
-def _offset(name: str | None, seconds: int | None) -> int | None:
-    if name and seconds is None:
-        raise ValueError(f"{name} may be one of several zones")
-    return seconds
-
-
 def parse_flag(text: str) -> bool:
     word = re.sub(r"[.,]0*$", "", text.casefold())
     if word not in ("true", "yes", "y", "1", "x", "false", "no", "n", "0"):
@@ -115,15 +107,15 @@ def parse_flag(text: str) -> bool:
 
 
 PARSERS: dict[str, Callable[[str], Any]] = {
-    "identity": parse_name,
+    "identity": parse_identity,
     "bbox": parse_box,
-    "theta": lambda text: parse_number(text, 2 * math.pi + 0.01, "; give the angle in radians, not degrees"),
+    "theta": lambda text: parse_number(text, 2 * math.pi + 0.01, DEGREES),
     "spine": parse_spine,
     "viewpoint": parse_viewpoint,
     "quality": parse_quality,
     "time": parse_time,
-    "latitude": lambda text: parse_number(text, 90, "; use decimal degrees from -90 to 90"),
-    "longitude": lambda text: parse_number(text, 180, "; use decimal degrees from -180 to 180"),
+    "latitude": lambda text: parse_coordinate(text, 90, "NS"),
+    "longitude": lambda text: parse_coordinate(text, 180, "EW"),
     "encounter": parse_name,
     "group": parse_name,
     "species": parse_name,

@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from resight.data.cells import is_missing, parse_flag
-from resight.data.sheets import Faults, read_sheet
+from resight.data.faults import Faults
+from resight.data.sheets import read_sheet, squash
 
 STATES = ("positive", "negative", "incomparable")
 COLUMNS = ("a", "b", "label", "photobomb")
@@ -22,7 +23,8 @@ def parse_state(text: str) -> str:
 def read_pairs(path: Path, ids: Collection[str], *, labelled: bool = False, skip_bad: bool = False) -> pd.DataFrame:
     """The pairs `a`, `b`. If `labelled`, also `label` and `photobomb`, which are None where the file is silent."""
     faults, known = Faults(str(path)), set(ids)
-    cells = read_sheet(path, ["a", "b"], {name: name for name in COLUMNS}, faults)
+    cells = read_sheet(path, lambda headers: "a" in headers and "b" in headers, "'a' and 'b'", faults).cells
+    cells = cells.rename(columns=squash)
     pairs = cells[["a", "b"]].copy()
     for row, a, b in pairs.itertuples():
         for column, name in (("a", a), ("b", b)):

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -11,14 +12,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from resight.runtime.arrays import Pixels
 from resight.runtime.errors import InputError
 
-FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
-MAX_PIXELS = 80_000_000
+FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "BMP")
+SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif", ".hif", ".bmp"}
+MAX_PIXELS, MAX_BYTES = 120_000_000, 1_000_000_000
 NEUTRAL_GREY = 128
+
+register_heif_opener()
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # the limit is MAX_PIXELS
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Photo:
     height: int
     time: datetime | None = None
     place: tuple[float, float] | None = None
+    orientation: int = 1  # as EXIF numbers it
+    picture: str = ""  # a hash of the pixels, which copies share even if their metadata differs
 
 
 def open_photo(source: Path | bytes) -> Photo:
@@ -42,9 +50,12 @@ def open_photo(source: Path | bytes) -> Photo:
         stored = image.size
         exif = image.getexif()
         time, place = _exif_time(exif), _exif_place(exif)
-        if ImageOps.exif_transpose(image).size != stored:
+        orientation, upright = exif.get(ExifTags.Base.Orientation), ImageOps.exif_transpose(image)
+        if upright.size != stored:
             width, height = height, width
-    return Photo(source, hashlib.sha256(content).hexdigest(), width, height, time, place)
+        picture = hashlib.sha256(upright.tobytes() + bytes(upright.getpalette() or ())).hexdigest()
+    orientation = int(orientation or 1) if orientation in range(9) else 1
+    return Photo(source, hashlib.sha256(content).hexdigest(), width, height, time, place, orientation, picture)
 
 
 def read_pixels(photo: Photo, scale: float = 1, backdrop: int = NEUTRAL_GREY) -> Pixels:
@@ -61,8 +72,10 @@ def read_pixels(photo: Photo, scale: float = 1, backdrop: int = NEUTRAL_GREY) ->
     with _decoding(content) as stored:
         stored.draft(None, (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
         image = ImageOps.exif_transpose(stored)
-        if image.mode.startswith("I"):
-            image = Image.fromarray(np.ceil(np.asarray(image) / 257).astype(np.uint8))
+        if image.mode[0] in "IF":  # 16 bits may hold 8, 12 or 14, and floats run to 1 or further
+            values = np.nan_to_num(np.asarray(image, np.float32)).clip(0, 2**31)
+            white = next(top for top in (1, 255, 4095, 16383, 65535, 2**31) if values.max() <= top)
+            image = Image.fromarray(np.ceil(values / np.float32(white / 255)).clip(0, 255).astype(np.uint8))
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, (backdrop,) * 3), image.convert("RGBA"))
         return np.asarray(image.convert("RGB"))
@@ -70,6 +83,8 @@ def read_pixels(photo: Photo, scale: float = 1, backdrop: int = NEUTRAL_GREY) ->
 
 def _content(source: Path | bytes) -> bytes:
     try:
+        if isinstance(source, Path) and source.stat().st_size > MAX_BYTES:
+            raise InputError(f"is over the limit of {MAX_BYTES // 10**6:,} MB")
         return source if isinstance(source, bytes) else source.read_bytes()
     except OSError as error:
         raise InputError(f"cannot be opened ({error.strerror})") from error
@@ -86,8 +101,8 @@ def _decoding(content: bytes) -> Iterator[Image.Image]:
         raise InputError(f"is over the limit of {MAX_PIXELS // 10**6} megapixels") from error
     except UnidentifiedImageError as error:
         raise InputError(f"is not a photo in a format that can be read ({', '.join(FORMATS)})") from error
-    except (OSError, ValueError, SyntaxError) as error:
-        raise InputError(f"is damaged ({error})") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise InputError(f"is damaged ({str(error).strip()})") from error
 
 
 def _exif_time(exif: Image.Exif) -> datetime | None:

@@ -1,51 +1,72 @@
 """From one row of annotation columns, in a table or a request, to an `Annotation`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from resight.data.annotation import Annotation, Box
-from resight.data.cells import PARSERS, as_text, is_missing
+from resight.data.cells import PARSERS, as_text, is_missing, parse_box
+from resight.data.paths import Finder
 from resight.data.photos import Photo, open_photo
+from resight.data.times import ORDERS, parse_time
 from resight.runtime.arrays import Arrays
 from resight.runtime.cache import Cache, digest
 from resight.runtime.errors import InputError
 
-VERSION = 1  # keys what is cached about a photo
+VERSION = 2  # keys what is cached about a photo
 FILES = ("path", "mask")
 Fault = tuple[str, str, str]  # column, value as typed, problem
 
 
+@dataclass(frozen=True)
+class Style:
+    """What a row's file says about how to read it."""
+
+    finder: Finder = field(default_factory=Finder)
+    date_orders: Sequence[str] = ORDERS
+    stored_pixels: bool = False  # boxes ignore EXIF orientation
+
+
 def parse_row(
-    row: Mapping[Any, object], folder: Path, upload: Photo | None = None
+    row: Mapping[Any, object], style: Style, upload: Photo | None = None
 ) -> tuple[dict[str, Any], list[Fault]]:
     """The row's values, None where unknown, and its faults. `path` and `mask` become `Photo`s."""
-    text = {column: as_text(row.get(column)) for column in (*FILES, *PARSERS)}
+    parsers: dict[str, Callable[[str], Any]] = dict.fromkeys(FILES, lambda text: _open(style.finder.find(text)))
+    parsers |= PARSERS | {"time": partial(parse_time, orders=style.date_orders)}
+    parsers["bbox_fraction"] = partial(parse_box, fractions=True)
+    text = {column: as_text(row[column]) if column in row else "" for column in parsers}
     values: dict[str, Any] = dict.fromkeys(text) | {"path": upload}
     problems = {}
     for column, cell in text.items():
         try:
-            if not is_missing(cell):
-                values[column] = _open(folder / cell.replace("\\", "/")) if column in FILES else PARSERS[column](cell)
+            if cell and not is_missing(cell):
+                values[column] = parsers[column](cell)
         except (ValueError, InputError) as error:
             problems[column] = str(error)
 
-    photo, mask = values["path"], values["mask"]
+    photo, mask, share = values["path"], values["mask"], values.pop("bbox_fraction")
+    box_column = "bbox" if values["bbox"] else "bbox_fraction"
+    if photo and values["bbox"] and style.stored_pixels:
+        values["bbox"], values["theta"] = _upright(values["bbox"], values["theta"], photo)
+    if photo and share and not values["bbox"]:
+        x, y, w, h = (round(part * side, 2) for part, side in zip(share, (photo.width, photo.height) * 2, strict=True))
+        values["bbox"] = x, y, max(w, 2.0), max(h, 2.0)
     if photo is None:
         problems.setdefault("path", "names no photo")
     elif values["bbox"] and not _touches(values["bbox"], values["theta"] or 0, photo):
-        problems["bbox"] = f"lies outside the photo, which is {photo.width} x {photo.height} pixels"
+        problems[box_column] = f"lies outside the photo, which is {photo.width} x {photo.height} pixels"
     if photo and not all(0 <= x <= photo.width and 0 <= y <= photo.height for x, y in values["spine"] or ()):
         problems["spine"] = f"leaves the photo, which is {photo.width} x {photo.height} pixels"
     if photo and mask and abs(np.log(mask.width * photo.height / (mask.height * photo.width))) > 0.02:
         problems["mask"] = f"is {mask.width} x {mask.height} pixels, but the photo is {photo.width} x {photo.height}"
     for column, other in (("latitude", "longitude"), ("longitude", "latitude")):
-        if is_missing(text[column]) and values[other] is not None:
+        if values[column] is None and values[other] is not None and column not in problems:
             problems[column] = f"is missing, though {other} is given"
 
     if (values["latitude"], values["longitude"]) in ((None, None), (0, 0), (-1, -1)):  # placeholders for "no fix"
@@ -63,10 +84,18 @@ def to_annotation(values: Mapping[str, Any]) -> Annotation:
 
 def read_row(row: Mapping[Any, object], upload: Photo | None = None) -> Annotation:
     """One annotation, with paths relative to the working folder, or an error that lists its faults."""
-    values, faults = parse_row(row, Path(), upload)
+    values, faults = parse_row(row, Style(), upload)
     if faults:
         raise InputError("\n".join(f"{column} {value!r}: {problem}" for column, value, problem in faults))
     return to_annotation(values)
+
+
+def _upright(box: Box, theta: float | None, photo: Photo) -> tuple[Box, float | None]:
+    """From the pixels as they are stored."""
+    x, y, w, h = (box[1], box[0], box[3], box[2]) if photo.orientation > 4 else box
+    x = photo.width - x - w if photo.orientation in (2, 3, 6, 7) else x
+    y = photo.height - y - h if photo.orientation in (3, 4, 7, 8) else y
+    return (x, y, w, h), -theta if theta and photo.orientation in (2, 4, 5, 7) else theta
 
 
 def _touches(box: Box, theta: float, photo: Photo) -> bool:
@@ -90,9 +119,9 @@ def _open_unchanged(path: Path, *stamp: int) -> Photo:
 
     def check() -> Arrays:
         photo = open_photo(path)
-        facts = photo.sha256, photo.width, photo.height, photo.time and photo.time.isoformat(), photo.place
-        return {"facts": np.array(json.dumps(facts).encode())}
+        return {"facts": np.array(json.dumps(vars(photo), default=str).encode())}
 
     stored = Cache.default().fetch("photos", digest(VERSION, str(path), stamp), check)
-    sha256, width, height, time, place = json.loads(stored["facts"].item())
-    return Photo(path, sha256, width, height, time and datetime.fromisoformat(time), place and tuple(place))
+    facts = json.loads(stored["facts"].item())
+    time, place = facts["time"] and datetime.fromisoformat(facts["time"]), facts["place"] and tuple(facts["place"])
+    return Photo(**facts | {"source": path, "time": time, "place": place})

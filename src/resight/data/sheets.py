@@ -1,75 +1,73 @@
-"""CSV files as people save them, and CSV that is safe to open in a spreadsheet."""
+"""CSV files and workbooks as people save them, and CSV that is safe to open in a spreadsheet."""
 
 import csv
 import io
-import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
+from resight.data.cells import as_text
+from resight.data.faults import Faults
 from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole
 
-MAX_BYTES = 200_000_000
+MAX_BYTES = 500_000_000
+MAX_ROWS = 2_000_000
 MAX_TITLE_ROWS = 50
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+WORKBOOK = b"PK\3\4"
 _FORMULA = re.compile(r"'*[=+\-@\t\r](?![\d.]*(e-\d+)?$)")
 
+csv.field_size_limit(MAX_BYTES)  # a cell may hold a whole segmentation
 
-@dataclass
-class Faults:
-    """Everything that is wrong with one file, to be reported together."""
-
-    source: str
-    rows: dict[object, list[str]] = field(default_factory=dict)
-
-    def add(self, row: object, column: str, value: str, problem: object) -> None:
-        self.rows.setdefault(row, []).append(f"row {row}, {column} {value!r}: {problem}")
-
-    def settle(self, skip_bad: bool = False) -> None:
-        """Raise, or with `skip_bad` list the rows that the caller leaves out."""
-        lines = [f"\n  {line}" for faults in self.rows.values() for line in faults]
-        count = f"{len(self.rows)} bad row{'s' * (len(self.rows) > 1)}"
-        if lines and not skip_bad:
-            raise InputError(
-                f"{self.source} has {count}:{''.join(lines)}\nCorrect these, or go on without them (--skip-bad)."
-            )
-        if lines:
-            logging.getLogger("resight").warning("Skipping %s of %s:%s", count, self.source, "".join(lines))
+Rows = Iterator[list[str]]
 
 
-def read_sheet(path: Path, required: Sequence[str], spellings: Mapping[str, str], faults: Faults) -> pd.DataFrame:
-    """A CSV file's cells as text, indexed by the row numbers that a spreadsheet shows.
+@dataclass(frozen=True)
+class Sheet:
+    cells: pd.DataFrame  # text, under the file's own headers, indexed by the row numbers that a spreadsheet shows
+    notes: list[str]
 
-    The header is the first row that names the `required` columns, which also settles the delimiter.
-    `spellings` gives our name for a header in lower case without separators; other headers stay as typed.
+
+def squash(header: str) -> str:
+    """A header without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFC", header).casefold())
+
+
+def read_sheet(path: Path, rate: Callable[[Collection[str]], int], needs: str, faults: Faults) -> Sheet:
+    """The table in a CSV file or a workbook.
+
+    Its header is the early row whose squashed cells `rate` highest, and above 0. That also settles the
+    delimiter, or the worksheet. `needs` completes the sentence "It needs a header row that names".
     """
-    text = _read_text(path)
-
-    def rows(delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-        number, lines = 0, io.StringIO(text, newline="")
-        try:
-            for number, cells in enumerate(
-                csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
-            ):
-                yield number, cells
-        except csv.Error as error:
-            raise InputError(f"{path}, row {number + 1}: {error}. Look for a stray or unclosed quote.") from error
-
-    for delimiter in ",;\t|":
-        for first, cells in islice(rows(delimiter, strict=False), MAX_TITLE_ROWS):
-            header = [spellings.get(re.sub(r"[\W_]", "", cell.casefold()), _unescape(cell)) for cell in cells]
-            if set(required) <= set(header):
-                body = islice(rows(delimiter, strict=True), first, None)
-                return _frame(header, {number: cells for number, cells in body if "".join(cells).strip()}, faults)
-    start = text.strip().partition("\n")[0].strip()[:100]
-    raise InputError(
-        f"{path} needs a header row that names {' and '.join(map(repr, required))}. It starts with {start!r}."
-    )
+    content = read_bytes(path)
+    readings = _worksheets(path, content) if content.startswith(WORKBOOK) else _delimited(path, decode(path, content))
+    starts = {name: list(islice(rows(False), MAX_TITLE_ROWS)) for name, rows in readings.items()}
+    ratings = {
+        (name, k): (rating, sum(map(bool, cells)))
+        for name, start in starts.items()
+        for k, cells in enumerate(start)
+        if (rating := rate(set(map(squash, cells))))
+    }
+    if not ratings:
+        start = next((",".join(cells) for start in starts.values() for cells in start if any(cells)), "")
+        raise InputError(f"{path} needs a header row that names {needs}. It starts with {start[:200]!r}.")
+    name, first = max(ratings, key=ratings.__getitem__)
+    header, rows = starts[name][first], list(islice(readings[name](True), MAX_ROWS + MAX_TITLE_ROWS + 1))
+    limit_rows(path, len(rows) - first - 1)
+    body = {k: cells for k, cells in enumerate(rows[first + 1 :], first + 2) if any(cells) and cells != header}
+    others = sorted({other for other, _ in ratings} - {name}) * content.startswith(WORKBOOK)
+    notes = [f"Only the worksheet {name!r} was read, and not {other!r}." for other in others]
+    return Sheet(_frame(header, body, faults), notes)
 
 
 def write_sheet(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
@@ -78,34 +76,79 @@ def write_sheet(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> Non
         part.map(_escape).rename(columns=_escape) for part in ([table] if isinstance(table, pd.DataFrame) else table)
     )
     lines = (part.to_csv(index=False, header=not k, lineterminator="\r\n") for k, part in enumerate(parts))
-    write_whole(path, map(str.encode, lines))
+    write_whole(path, (text.encode(errors="backslashreplace") for text in lines))
 
 
-def _read_text(path: Path) -> str:
-    from charset_normalizer import from_bytes
-
+def read_bytes(path: Path, size: int = -1) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a table.")
-        decoded = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS).best()
+            raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB.")
+        with path.open("rb") as file:
+            return file.read(size if size > 0 else MAX_BYTES)
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error
+
+
+def decode(path: Path, content: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    decoded = from_bytes(content, cp_isolation=ENCODINGS).best()
     if decoded is None:
-        raise InputError(f"{path} is not text in a known encoding. Save the table as CSV in UTF-8.")
+        raise InputError(f"{path} is not text in a known encoding. Save the table as CSV in UTF-8, or as xlsx.")
     return str(decoded)
+
+
+def limit_rows(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows.")
+
+
+def _delimited(path: Path, text: str) -> dict[str, Callable[[bool], Rows]]:
+    limit_rows(path, text.count("\n") - MAX_TITLE_ROWS)
+
+    def rows(delimiter: str, strict: bool) -> Rows:
+        done, lines = 0, io.StringIO(text, newline="")
+        try:
+            for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict):
+                done += 1
+                yield list(map(_unescape, cells))
+        except csv.Error as error:
+            raise InputError(f"{path}, row {done + 1}: {error}. Look for a stray or unclosed quote.") from error
+
+    return {delimiter: partial(rows, delimiter) for delimiter in ",;\t|"}
+
+
+def _worksheets(path: Path, content: bytes) -> dict[str, Callable[[bool], Rows]]:
+    from openpyxl import load_workbook
+
+    def shown(value: object) -> str:
+        return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else as_text(value)
+
+    sheets = {}
+    try:
+        if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_BYTES:
+            raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES // 10**6} MB. Save it as CSV.")
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+            for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # some programs state them wrongly
+                sheets[sheet.title] = [list(map(shown, row)) for row in sheet.iter_rows(values_only=True)]
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its ZIP and XML parsers raise
+        raise InputError(f"{path} is not an xlsx workbook that can be read. Unpack it, or save it as CSV.") from error
+    return {name: partial(lambda rows, _: iter(rows), rows) for name, rows in sheets.items()}
 
 
 def _frame(header: list[str], rows: dict[int, list[str]], faults: Faults) -> pd.DataFrame:
     named = {k: name for k, name in enumerate(header) if name}
-    repeated = sorted({name for name in named.values() if header.count(name) > 1})
-    if repeated:
+    keys = pd.Series([squash(name) or name for name in named.values()], list(named.values()))
+    if repeated := list(keys.index[keys.duplicated()]):
         raise InputError(f"{faults.source} has more than one column for {' and '.join(map(repr, repeated))}. Keep one.")
     for number, cells in rows.items():
-        if surplus := "".join(cells[max(named) + 1 :]).strip():
-            faults.add(
-                number, "after the last column", surplus, "put a value that holds the delimiter in double quotes"
-            )
-    body = [[_unescape(cells[k]) if k < len(cells) else "" for k in named] for cells in rows.values()]
+        if surplus := "".join(cells[max(named) + 1 :]):
+            advice = "name its column, or put a value that holds the delimiter in double quotes"
+            faults.add(number, "after the last column", surplus, advice)
+    body = [[cells[k] if k < len(cells) else "" for k in named] for cells in rows.values()]
     return pd.DataFrame(body, index=list(rows), columns=list(named.values()), dtype=object)
 
 

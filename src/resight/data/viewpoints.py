@@ -1,6 +1,8 @@
 """Viewpoints: which side of the animal faces the camera."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 
 AROUND = ("right", "frontright", "front", "frontleft", "left", "backleft", "back", "backright")
 _SYNONYMS = {"dorsal": "up", "top": "up", "ventral": "down", "bottom": "down", "rear": "back"}
+_SYNONYMS |= {"above": "up", "below": "down", "side": "", "flank": ""}
 _GRAMMAR = re.compile("(up|down)?(front|back)?(left|right)?")
 _AXES = {"up": 1, "down": -1, "front": 1, "back": -1, "left": 1, "right": -1, None: 0}
 
@@ -21,6 +24,15 @@ def parse_viewpoint(text: str) -> str:
     if not word or not _GRAMMAR.fullmatch(word):
         raise ValueError(f"is not a viewpoint; use {', '.join(AROUND)}, up or down")
     return word
+
+
+def are_viewpoints(texts: Iterable[str]) -> bool:
+    """Whether a third or more of the different values name a side in words. Numbers may be anything."""
+    filled, named = {text.casefold() for text in texts if text}, set()
+    for text in filled:
+        with suppress(ValueError):
+            named |= {text} if parse_viewpoint(text) and not text.isdigit() else set()
+    return 3 * len(named) >= len(filled) > 0
 
 
 def viewpoint_code(viewpoint: str | None) -> float:

@@ -1,7 +1,13 @@
 """What a user should know before trusting a run, in plain sentences."""
 
+import numpy as np
+import pandas as pd
+
+from resight.learning.labels import Population, components
 from resight.learning.split import Split
 from resight.learning.trial import Trial
+
+DIVIDED = 0.25  # the share of animals from which that is worth saying
 
 
 def caveats(split: Split, trial: Trial) -> list[str]:
@@ -19,6 +25,14 @@ def caveats(split: Split, trial: Trial) -> list[str]:
             "Scores will be lower in the field, and a budget set on near copies fails there. "
             "Add an 'encounter' or 'time' column."
         )
+    real = table[(table["made"] == "") & (table["label"] == "positive")]
+    divided, judged = divided_animals(split.population, real.join(trial.verdicts["p_positive"]))
+    if divided >= max(DIVIDED * judged, 3):
+        notes.append(
+            f"Viewpoints are missing, and the photos of {divided} of {judged} often seen animals fall into groups that "
+            "never match, as left and right flanks do. If so, add a 'viewpoint' column: until then, such pairs count "
+            "as matches that were missed."
+        )
     for cut, action, kind in (
         (rules.accepting, "accepted", "non-matching pairs"),
         (rules.rejecting, "rejected", "recapture pairs"),
@@ -31,3 +45,12 @@ def caveats(split: Split, trial: Trial) -> list[str]:
     for kind in sorted(set(table["made"]) - {""}):
         notes.append(f"There are too few {kind} labels, so that class was learned from examples made from your photos.")
     return notes
+
+
+def divided_animals(population: Population, positives: pd.DataFrame) -> tuple[int, int]:
+    """How many animals have two groups of photos that each match only within; and how many have photos enough to."""
+    unknown, pairs = population.view < 0, np.array([pd.Index(population.ids).get_indexer(positives[k]) for k in "ab"]).T
+    matched = unknown[pairs].all(axis=1) & (positives["p_positive"] > 0.5).to_numpy()
+    group = components(len(unknown), list(pairs[matched]))
+    tried = pairs[(np.bincount(group)[group[pairs]] > 1).all(axis=1) & (np.ptp(group[pairs], axis=1) > 0)]
+    return len(set(population.animal[tried[:, 0]])), int((np.bincount(population.animal[unknown]) >= 4).sum())

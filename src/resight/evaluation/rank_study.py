@@ -86,7 +86,7 @@ def plan_search(table: pd.DataFrame, queries: int, rng: Generator) -> tuple[Sear
     named, everyone = set(population.ids), np.arange(len(population.ids))
     rows = zip(image_ids(table), annotations_of(table), strict=True)
     database = [*population.annotations, *(annotation for name, annotation in rows if name not in named)]
-    photos = pd.factorize(np.array([each.photo.sha256 for each in database]))[0]
+    photos = pd.factorize(np.array([each.photo.picture for each in database]))[0]
     asked, allowed, truth = [], [], []
     for query in rng.permutation(everyone):
         own = np.full_like(everyone, query)

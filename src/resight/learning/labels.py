@@ -1,8 +1,7 @@
 """Who is who in a training table, and the thesis's rule for labelling a pair."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,8 @@ from numpy.typing import NDArray
 
 from resight.data.annotation import Annotation
 from resight.data.cells import as_text, is_missing, parse_name
-from resight.data.pairs import read_pairs
-from resight.data.table import annotations_of, image_ids, listed_ids, read_annotations
+from resight.data.reading import Dataset
+from resight.data.table import annotations_of, image_ids
 from resight.data.viewpoints import viewpoint_distance
 from resight.matching.metadata import posix_seconds
 from resight.runtime.arrays import Indices, Mask
@@ -62,17 +61,11 @@ class Population:
         return pairs[(pairs["label"] != "") & ~self.near_copies(i, j)].drop_duplicates(["i", "j"])
 
 
-def read_population(
-    data: str | PathLike[str],
-    pairs: Sequence[Path],
-    encounter_gap: float,
-    where: Mapping[str, str] | None,
-    skip_bad: bool,
-) -> Population:
-    """Read a table and its pair files, of which a later one outranks an earlier."""
-    table = read_annotations(data, where=where, skip_bad=skip_bad)
-    explicit = [read_pairs(path, listed_ids(data), labelled=True, skip_bad=skip_bad) for path in pairs]
-    return gather(table, pd.concat(explicit[::-1]) if explicit else None, encounter_gap)
+def read_population(dataset: Dataset, pairs: Sequence[Path], encounter_gap: float) -> Population:
+    """With the labels of the pair files, of which a later one outranks an earlier, and all the data's own reviews."""
+    explicit = [dataset.pairs(path, labelled=True) for path in reversed(pairs)]
+    explicit += [] if dataset.reviews is None else [dataset.reviews]
+    return gather(dataset.table, pd.concat(explicit) if explicit else None, encounter_gap)
 
 
 def gather(table: pd.DataFrame, explicit: pd.DataFrame | None, encounter_gap: float) -> Population:
@@ -105,6 +98,9 @@ def gather(table: pd.DataFrame, explicit: pd.DataFrame | None, encounter_gap: fl
     # A dated row with no encounter takes one that its burst names, or else the burst itself.
     inherited = pd.Series(encounter).groupby(bursts).transform("max").to_numpy()
     inherited = np.where(inherited < 0, bursts + len(rows), inherited)
+    encounter = np.where((encounter < 0) & (bursts >= 0), inherited, encounter)
+    photo = _codes(pd.Series([annotation.photo.picture for annotation in annotations]))
+    copies = photo[given["i"].to_numpy(int)] == photo[given["j"].to_numpy(int)]
     return Population(
         ids=rows["id"].to_numpy(object),
         annotations=annotations,
@@ -113,12 +109,12 @@ def gather(table: pd.DataFrame, explicit: pd.DataFrame | None, encounter_gap: fl
         animal=animal,
         named=np.isin(animal, animal[identity >= 0]),
         species=_codes(rows["species"].map(str.casefold)),
-        photo=_codes(pd.Series([annotation.photo.sha256 for annotation in annotations])),
-        encounter=np.where((encounter < 0) & (bursts >= 0), inherited, encounter),
-        group=_codes(rows["group"]),
+        photo=photo,
+        encounter=_shared_by_copies(encounter, animal, photo),
+        group=_shared_by_copies(_codes(rows["group"]), animal, photo),
         view=view,
         comparable=~(np.array([[viewpoint_distance(a, b) for b in views] for a in views]) > 1),
-        explicit=given,
+        explicit=given[~(copies & (animal[given["i"].to_numpy(int)] == animal[given["j"].to_numpy(int)]))],
         left_out=len(table) - len(rows),
     )
 
@@ -132,6 +128,13 @@ def components(count: int, links: list[Any], largest: float = np.inf) -> Indices
         if sets.subset_size(a) + sets.subset_size(b) <= largest:
             sets.merge(a, b)
     return pd.factorize(np.array([sets[item] for item in range(count)], int))[0]
+
+
+def _shared_by_copies(sighting: Indices, animal: Indices, photo: Indices) -> Indices:
+    """The codes, with those of an animal made one wherever they hold the same photo."""
+    rows, own = pd.Series(np.arange(len(animal))), np.where(sighting < 0, -1 - np.arange(len(animal)), sighting)
+    links = [link for codes in (own, photo) for link in rows.groupby([animal, codes]).transform("first").items()]
+    return pd.Series(sighting).groupby(components(len(rows), links)).transform("max").to_numpy()
 
 
 def _bursts(animal: Indices, seconds: NDArray[np.float64], gap: float) -> Indices:

@@ -20,6 +20,7 @@ _SCORING = (
     "numpy",
     "opencv-python-headless",
     "pandas",
+    "pi-heif",
     "pillow",
     "platformdirs",
     "python-dateutil",

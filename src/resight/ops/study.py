@@ -64,6 +64,7 @@ class Study:
     name: str
     split: Split
     cache: Cache
+    doubts: list[str]  # about the table
     _prepared: dict[str, Prepared] = field(default_factory=dict)
 
     def explore(self, config: Config, label: str, run: Run) -> Candidate:
@@ -161,7 +162,7 @@ class Study:
         metrics |= {
             f"computed/{kind}": (computed - before)[kind] for kind in ("descriptions", "matches", "features", "forests")
         }
-        notes = [*caveats(self.split, candidate.trial), *prepared.notes, *candidate.notes]
+        notes = [*self.doubts, *caveats(self.split, candidate.trial), *prepared.notes, *candidate.notes]
         extractor = prepared.features.final.extractor
         settings = config.flat() | {"chosen.pose": extractor.pose, "chosen.orientation": extractor.orientation}
         run.log(

@@ -2,17 +2,20 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import resight
+from resight.data.formats.folders import AS_NAMES
 from resight.data.herd.survey import Herd, write_herd
+from resight.data.reading import File, Options, read_data
 from resight.evaluation.comparison import training_record
 from resight.learning.cascade import FULL
+from resight.learning.doubts import doubts
 from resight.learning.labels import read_population
 from resight.learning.split import split_animals
 from resight.learning.staging import fit_cascade, fit_detectors
@@ -26,8 +29,6 @@ from resight.runtime.workers import computed, computing
 from resight.verifier import Verifier
 
 log = logging.getLogger("resight")
-
-File = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,13 @@ def train(
     like: File | None = None,
     multirun: bool = False,
     promote: bool = True,
-    where: Mapping[str, str] | None = None,
-    skip_bad: bool = False,
+    **reading: Unpack[Options],
 ) -> TrainingResult:
     """Train and register both models on an annotation table or, without one, on the synthetic herd in `./demo`.
 
     Settings come from the model `like`, then the YAML file `config`, then Hydra `overrides` such as
-    `"model.n_estimators=64"`. With `multirun`, an override may list several values to sweep.
+    `"model.n_estimators=64"`. With `multirun`, an override may list several values to sweep. The other
+    arguments are those of `read_annotations`.
     """
     stored = None if like is None else resight.load(like).card["config"] | {"compute": {}, "tuning": {"kind": "none"}}
     own = None if config is None else read_settings(Path(config))
@@ -72,13 +73,18 @@ def train(
             log.info("Drawing the synthetic herd in demo/")
             data, reviewed = write_herd(Herd(**first.data.herd.model_dump()), Path(DEMO), cache)
             labels.insert(0, reviewed)
-        split = split_animals(read_population(data, labels, first.data.encounter_gap, where, skip_bad))
+        dataset = read_data(data, **reading).settled()
+        if AS_NAMES in dataset.notes and not labels and dataset.table["identity"].isna().all():
+            raise InputError(f"No photo has an identity to learn from. {AS_NAMES}")
+        for doubt in (warned := doubts(dataset.table, cache)):
+            log.warning("Warning: %s", doubt)
+        split = split_animals(read_population(dataset, labels, first.data.encounter_gap))
         log.info(
             "Training %s on %d annotations of %d animals", name, len(split.fold), len(set(split.population.animal))
         )
         from resight.ops.study import Study  # Great Expectations takes seconds to import, and bad input should not wait
 
-        study, sweeping = Study(name, split, cache), multirun or len(configs) > 1
+        study, sweeping = Study(name, split, cache, warned), multirun or len(configs) > 1
         title = f"sweep of {len(configs)}" if sweeping else describe(first)
         with store.reporting():
             store.prepare()

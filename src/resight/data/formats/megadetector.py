@@ -1,0 +1,121 @@
+"""MegaDetector's batch output, alone or as the boxes of another listing."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from resight.data.cells import is_missing
+from resight.data.faults import some
+from resight.data.formats.folders import with_folders
+from resight.data.formats.listing import Listing, shaped
+from resight.data.paths import match_ends
+from resight.data.sheets import limit_rows
+
+USUAL_CONFIDENCE = 0.2
+OF_ONE_ANIMAL = ("identity", "encounter", "viewpoint", "quality", "theta", "spine", "mask")
+
+
+class _Detection(BaseModel):
+    category: str | int
+    conf: float
+    bbox: list[float]
+
+
+class _Image(BaseModel):
+    file: str
+    detections: list[_Detection] | None = None
+    frame_rate: float | None = None
+
+
+class _Metadata(BaseModel):
+    typical_detection_threshold: float | None = None
+
+
+class _Info(BaseModel):
+    detector_metadata: _Metadata | None = None
+
+
+class _File(BaseModel):
+    images: list[_Image]
+    detection_categories: dict[str, str] = {"1": "animal"}
+    info: _Info | None = None
+
+
+def read_megadetector(document: object, path: Path, confidence: float | None) -> Listing:
+    found, notes = _animals(document, path, confidence)
+    rows = [(file, k, each) for file, detections in found.items() for k, each in enumerate(detections, 1)]
+    limit_rows(path, len(rows))
+    cells = with_folders([file for file, _, _ in rows]).set_axis(range(1, len(rows) + 1))
+    cells = cells.assign(bbox=[str(each.bbox) for *_, each in rows], confidence=[str(each.conf) for *_, each in rows])
+    listing = Listing("megadetector", cells, path.parent, anywhere=True, unit="detection", notes=notes)
+    listing.take("path", "file")
+    listing.take("bbox_fraction", "bbox")
+    listing.put("image_id", (f"{file}#{k}" if len(found[file]) > 1 else file for file, k, _ in rows))
+    listing.note(sum(not each for each in found.values()), "{} photo(s) have no animal, and were left out.")
+    return listing
+
+
+def add_boxes(listing: Listing, document: object, path: Path, confidence: float | None) -> Listing:
+    """Boxes for the photos that have none. It is not known which of several boxes, or rows, is which animal."""
+    found, notes = _animals(document, path, confidence)
+    ours, blank = listing.ours, listing.get()
+    given = zip(ours["path"], ours.get("bbox", blank), ours.get("bbox_fraction", blank), strict=True)
+    boxed, uses = {file for file, *boxes in given if not all(map(is_missing, boxes))}, Counter(ours["path"])
+    whole = {file: f"{listing.folder.absolute().as_posix()}/{file}" for file in uses}
+    by_whole, by_own = match_ends(whole.values(), found), match_ends(uses, found)
+
+    rows: list[tuple[int, str, int]] = []  # the place in the listing, the box, and its number if it is in doubt
+    done, bare = set(), set()
+    for place, file in enumerate(ours["path"]):
+        entries = by_whole.get(whole[file]) or by_own.get(file, [])
+        boxes = [str(each.bbox) for each in found[entries[0]]] if len(entries) == 1 and file not in boxed else []
+        if not boxes:
+            rows.append((place, ours.get("bbox_fraction", blank)[place], 0))
+            bare |= {file} - boxed
+        elif len(boxes) == uses[file] == 1:
+            rows.append((place, boxes[0], 0))
+        elif file not in done:
+            rows += [(place, box, k) for k, box in enumerate(boxes, 1)]
+            done.add(file)
+
+    names: dict[str, list[str]] = {file: [] for file in done}
+    for file, name in zip(ours["path"], ours.get("identity", blank), strict=True):
+        names.get(file, []).extend([name] * (not is_missing(name)))
+    new = {
+        column: ["" if k and column in OF_ONE_ANIMAL else cells[place] for place, _, k in rows]
+        for column, cells in ours.items()
+    }
+    new["image_id"] = [f"{ours['image_id'][place]}#{k}" if k else ours["image_id"][place] for place, _, k in rows]
+    new["bbox_fraction"] = [box for _, box, _ in rows]
+    theirs = listing.theirs.iloc[[place for place, _, _ in rows]]
+    if doubted := [file for file, each in names.items() if each]:
+        theirs = theirs.assign(identity_in_photo=["; ".join(names.get(file, ())) for file in new["path"]])
+        notes.append(
+            f"{len(doubted):,} named photo(s) have several boxes or animals, so no box got a name: "
+            f"{some(sorted(doubted))}. To name them, edit the table that `check -o` writes."
+        )
+    if bare:
+        notes.append(f"{path} has no animal for {len(bare):,} photo(s), which stay whole: {some(sorted(bare))}.")
+    origin = listing.origin | {"bbox_fraction": (path.name,)}
+    return replace(listing, theirs=theirs, ours=new, origin=origin, notes=listing.notes + notes, stored_pixels=False)
+
+
+def _animals(document: object, path: Path, confidence: float | None) -> tuple[dict[str, list[_Detection]], list[str]]:
+    """Each processed photo's animals, the surest first; and notes."""
+    file = shaped(document, _File, path, "MegaDetector's output")
+    if confidence is None:
+        typical = file.info and file.info.detector_metadata and file.info.detector_metadata.typical_detection_threshold
+        confidence = typical or USUAL_CONFIDENCE
+    kept = {category for category, name in file.detection_categories.items() if name.casefold() == "animal"}
+    found = {
+        image.file: sorted(
+            (each for each in image.detections if str(each.category) in kept and each.conf >= confidence),
+            key=lambda each: -each.conf,
+        )
+        for image in file.images
+        if image.detections is not None and image.frame_rate is None
+    }
+    unread = [image.file for image in file.images if image.file not in found]
+    return found, [f"{len(unread):,} file(s) in {path} are videos, or failed: {some(unread)}."] * bool(unread)

@@ -1,0 +1,198 @@
+"""From a user's files, in any format, to the annotation table."""
+
+import logging
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+import pandas as pd
+
+from resight.data.cells import is_missing, parse_name
+from resight.data.faults import Faults, some
+from resight.data.formats import read_json, read_listing
+from resight.data.formats.listing import Listing
+from resight.data.formats.megadetector import add_boxes
+from resight.data.formats.tables import SYNONYMS
+from resight.data.pairs import read_pairs
+from resight.data.paths import Finder, files_below, match_ends
+from resight.data.rows import FILES, Style
+from resight.data.sheets import squash
+from resight.data.table import COLUMNS, image_ids, parse_rows
+from resight.data.times import ORDERS, date_orders
+from resight.data.units import check_units
+from resight.runtime.arrays import Mask
+from resight.runtime.errors import InputError
+
+File = str | os.PathLike[str]
+_CLOCK = re.compile(r"\d\d?([:h]\d\d.*|\.\d\d(\.\d\d)?| ?[ap]m)", re.IGNORECASE)
+
+
+class Options(TypedDict, total=False):
+    """docs/data.md explains each, as a flag."""
+
+    format: str | None
+    columns: Mapping[str, str] | None
+    images: File | None
+    boxes: File | None
+    confidence: float | None
+    dates: str | None
+    where: Mapping[str, str] | None
+    skip_bad: bool
+
+
+@dataclass(frozen=True)
+class Dataset:
+    table: pd.DataFrame  # the sound rows
+    format: str
+    origin: dict[str, tuple[str, ...]]  # the file's headers for each of our columns
+    notes: list[str]
+    faults: Faults
+    reviews: pd.DataFrame | None  # pairs that the file itself labels
+    listed: set[str]  # every image id, whether or not its row is selected or sound
+    skip_bad: bool
+
+    def settled(self) -> "Dataset":
+        """Itself, once its notes are logged and its faults raised or skipped."""
+        for note in self.notes:
+            logging.getLogger("resight").warning("Note: %s", note)
+        self.faults.settle(self.skip_bad)
+        if self.table.empty:
+            raise InputError(f"{self.faults.source} has no usable photos.")
+        return self
+
+    def pairs(self, path: Path, *, labelled: bool = False) -> pd.DataFrame:
+        """The pairs of a pair file whose two rows are in the table."""
+        pairs = read_pairs(path, self.listed, labelled=labelled, skip_bad=self.skip_bad)
+        return pairs[pairs[["a", "b"]].isin(set(self.table["image_id"])).all(axis=1)]
+
+
+def read_annotations(data: File, **options: Unpack[Options]) -> pd.DataFrame:
+    """Read a table, an export, a folder of photos or one photo, and check every row and photo.
+
+    The result has all of `COLUMNS` (None where unknown) and then the file's other columns. Paths are
+    absolute, boxes are in upright pixels, and time and place fall back on EXIF.
+    """
+    return read_data(data, **options).settled().table
+
+
+def read_data(data: File, **options: Unpack[Options]) -> Dataset:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"Unexpected argument {some(sorted(unknown))}")
+    try:
+        return _read(Path(data), options)
+    except OSError as error:  # such as a folder that may not be listed
+        raise InputError(f"Cannot open {error.filename}: {error.strerror}.") from error
+
+
+def _read(path: Path, options: Options) -> Dataset:
+    faults, columns, dates = Faults(str(path)), options.get("columns") or {}, options.get("dates")
+    if dates not in (None, *ORDERS):
+        raise InputError(f"--dates is {dates!r}, and must be one of {', '.join(ORDERS)}.")
+    listing = read_listing(path, options.get("format"), columns, options.get("confidence"), faults)
+    _map_columns(listing, columns)
+    listed, ragged = set(listing.ours["image_id"]), set(faults.rows)
+    if boxes := options.get("boxes"):
+        listing = add_boxes(listing, read_json(Path(boxes)), Path(boxes), options.get("confidence"))
+    faults.unit, faults.headers = listing.unit, {key: ", ".join(each) for key, each in listing.origin.items() if each}
+
+    ours = pd.DataFrame(listing.ours, listing.theirs.index, dtype=object)
+    chosen = _select(listing, options.get("where") or {})
+    cells, orders = ours[chosen], [dates] if dates else date_orders(listing.ours.get("time", ()))
+    rows, sound = parse_rows(
+        cells, Style(_finder(listing, options.get("images")), orders, listing.stored_pixels), faults
+    )
+    notes = listing.notes + check_units(cells, rows, sound, faults)
+
+    table = pd.DataFrame(rows, columns=COLUMNS[1:], dtype=object)
+    for column in FILES:
+        table[column] = pd.Series([photo and str(photo.source) for photo in table[column]], dtype=object)
+    table.insert(0, "image_id", pd.Series(list(cells["image_id"]), dtype=object))
+    table = table.join(_carried(listing)[chosen].reset_index(drop=True))
+    table = table[sound & ~cells.index.isin(ragged)].reset_index(drop=True)
+    reviews = listing.reviews
+    reviews = None if reviews is None else reviews[reviews[["a", "b"]].isin(set(table["image_id"])).all(axis=1)]
+    listed |= set(listing.ours["image_id"])
+    return Dataset(
+        table, listing.format, listing.origin, notes, faults, reviews, listed, options.get("skip_bad", False)
+    )
+
+
+def _map_columns(listing: Listing, columns: Mapping[str, str]) -> None:
+    """Apply the user's choices, then complete `time` and `image_id`."""
+    ours, origin = listing.ours, listing.origin
+    for name, header in columns.items():
+        column = next((each for each in SYNONYMS if squash(each) == squash(name)), None)
+        if column is None:
+            raise InputError(f"{name!r} is not one of resight's columns, which are {', '.join(SYNONYMS)}.")
+        if header and not listing.header(header):
+            raise InputError(f"There is no column {header!r}. The columns are {', '.join(listing.theirs.columns)}.")
+        for other in list(ours):
+            if other == column or (column, other) in (("bbox", "bbox_fraction"), ("bbox_fraction", "bbox")):
+                del ours[other], origin[other]
+        listing.take(column, *[header] * bool(header))
+    chosen = {listing.header(header): squash(name) for name, header in columns.items() if header}
+    for column, sources in list(origin.items()):  # a header that was given one meaning loses the one that we guessed
+        if len(sources) == 1 and sources[0] in chosen and squash(column) not in map(squash, columns):
+            del ours[column], origin[column]
+    if "path" not in ours and len(listing.theirs):
+        raise InputError("No column names the photos. Give --column path=HEADER.")
+    ours.setdefault("path", [])
+
+    if "date" in ours:
+        both = zip(ours.pop("date"), ours.get("time", listing.get()), strict=True)
+        ours["time"] = [_date_and_time(*each) for each in both]
+        origin["time"] = (*origin.pop("date"), *origin.get("time", ()))
+    ours["image_id"] = image_ids(pd.DataFrame(ours, listing.theirs.index, dtype=object))
+
+
+def _date_and_time(date: str, time: str) -> str:
+    """A clock time alone is no more use than none."""
+    if is_missing(time) or _CLOCK.fullmatch(time):
+        return date if is_missing(date) or is_missing(time) else f"{re.sub(r'[ T]0?0:00(:00)?$', '', date)} {time}"
+    return time
+
+
+def _finder(listing: Listing, images: File | None) -> Finder:
+    """The folder is listed only if some path does not lead to a file. `images` outranks an absolute path."""
+    folder, paths = Path(images or listing.folder), {text for name in FILES for text in listing.ours.get(name, ())}
+    if not folder.is_dir():
+        raise InputError(f"--images {images} is not a folder.")
+    sought = (text for text in paths if not is_missing(text)) if images or listing.anywhere else ()
+    lost = {text for text in sought if (images and Path(text).is_absolute()) or not os.path.isfile(folder / text)}  # noqa: PTH113
+    matched = match_ends(paths, files_below(folder)) if lost else {}
+    advice = f" from {folder.absolute()}" + "; if the photos are elsewhere, give --images DIR" * (not images)
+    return Finder(folder, {text: found for text, found in matched.items() if text in lost}, advice)
+
+
+def _carried(listing: Listing) -> pd.DataFrame:
+    """The columns that are not ours. One that would pass for ours when read back gets another name."""
+    used = {header for headers in listing.origin.values() for header in headers}
+    kept = listing.theirs[[name for name in listing.theirs.columns if name not in used]].astype(object)
+    taken = {squash(name) for name in (*COLUMNS, *SYNONYMS["date"], "bbox_fraction")}
+    names, present = [], set(map(squash, kept.columns))
+    for name in kept.columns:
+        while squash(name) in taken:
+            name = f"original_{name}"
+            taken |= present & {squash(name)}
+        names.append(name)
+        taken.add(squash(name))
+    return kept.set_axis(names, axis=1)
+
+
+def _select(listing: Listing, where: Mapping[str, str]) -> Mask:
+    """By our name for a column or by the file's."""
+    chosen = pd.Series(True, range(len(listing.theirs)))
+    for column, value in where.items():
+        own = next((cells for name, cells in listing.ours.items() if squash(name) == squash(column)), None)
+        if own is None and not listing.header(column):
+            columns = ", ".join(dict.fromkeys([*listing.ours, *_carried(listing).columns]))
+            raise InputError(f"There is no column {column!r} to select on. The columns are {columns}.")
+        found = pd.Series(map(parse_name, listing.get(column) if own is None else own), dtype=object)
+        matching = found.map(str.casefold) == parse_name(value).casefold()
+        if not (chosen & matching).any():
+            raise InputError(f"No row has {column} {value!r}. Its values are {some(found[chosen].unique(), 8)}.")
+        chosen &= matching
+    return chosen.to_numpy()
