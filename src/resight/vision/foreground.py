@@ -9,6 +9,7 @@ BINS = 14  # per colour axis
 SPREAD = 0.62  # of the prior, in half-widths of the chip
 ROUNDS = 2
 SMOOTH = 1 / 32  # of the chip's side
+_BLUR = np.exp(-2.0 * np.subtract.outer(np.arange(BINS), np.arange(BINS)) ** 2)
 
 
 def estimate_foreground(pixels: Pixels, grid: int = 64) -> Floats:
@@ -47,8 +48,7 @@ def scenery_colours(pixels: Pixels, foreground: Floats) -> Floats:
 
 def _density(colour: Indices, weights: Floats) -> Floats:
     """A weighted histogram of colour bins, smoothed along each of its three axes."""
-    counts = np.bincount(colour.ravel(), weights.ravel(), BINS**3).reshape((BINS,) * 3)
-    blur = np.exp(-2.0 * np.subtract.outer(np.arange(BINS), np.arange(BINS)) ** 2)
+    counts = np.bincount(colour.ravel(), weights.ravel(), BINS**3)
     for _ in range(3):
-        counts = np.tensordot(counts, blur, axes=(0, 0))
+        counts = counts.reshape(BINS, -1).T @ _BLUR
     return counts.ravel() / counts.sum() + 1e-4
