@@ -52,6 +52,7 @@ def test_check_shows_what_it_understood_beside_what_is_wrong(cli):
     for said in ("row 4, Bild", "identity (Tier)", "1 animals in 2 encounters", "from 2024-02-01 to 2024-02-03"):
         assert said in done.err
     assert cli(*arguments, "--skip-bad", "--json").json["annotations"] == 2
+    assert "would be overwritten" in cli(*arguments, "--skip-bad", "-o", "./t.csv").err
 
 
 def test_train_suggests_that_folders_may_be_individuals(cli):

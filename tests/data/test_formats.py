@@ -166,9 +166,10 @@ def test_a_workbooks_own_dates_and_numbers(photo):
         for row in (["Survey"], [], ["Photo", "Individual", "Date", "Time", "Lat", "Lon"]):
             sheet.append(row)
         sheet.append(["p.png", 7.0, datetime(2024, 2, 1), datetime(1, 1, 1, 14, 30).time(), -1.25, 36])
+        sheet["B4"].number_format, sheet["E4"].number_format = "000", "0.0"
     book.save("t.xlsx")
     found = read("t.xlsx", "table")
-    assert rows(found, "identity", "time", "latitude") == [("7", datetime(2024, 2, 1, 14, 30), -1.25)]
+    assert rows(found, "identity", "time", "latitude") == [("007", datetime(2024, 2, 1, 14, 30), -1.25)]
     assert "not '2025'" in found.notes[0]
 
 
@@ -247,6 +248,15 @@ def test_a_name_goes_to_a_photos_only_box():
         (None, (100, 150, 200, 75)),
         ("Bo", (1, 2, 30, 40)),
     ]
+
+
+def test_boxes_come_from_the_photos_own_folder_on_any_computer():
+    stand_ins("pond/a.png", "lake/a.png")
+    assert list(
+        read_annotations("lake", boxes=write("md.json", {**DETECTIONS, "images": DETECTIONS["images"][:1]}))["bbox"]
+    ) == [None]
+    write("md.json", json.dumps(DETECTIONS).replace('"file": "', '"file": "D:/survey/'))
+    assert list(read_annotations(".", boxes="md.json")["bbox"]) == [None, (100, 150, 200, 75)]
 
 
 ODD = st.recursive(

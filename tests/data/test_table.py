@@ -136,6 +136,39 @@ def test_a_doubtful_date_is_never_guessed(photo, typed, options, cause):
         read("path;date\n" + "".join(f"p.png;{each}\n" for each in typed), **options)
 
 
+@pytest.mark.parametrize(
+    "clock", ["14:30", "1430", "14h30", "14-30-00", "2:30 PM", "1899-12-31 14:30", "31/5/2024 14:30"]
+)
+def test_a_date_and_a_clock_time_are_joined(photo, clock):
+    table = read(f"path,date,time\np.png,2024-05-31 00:00:00,{clock}\np.png,,14:30\np.png,31-May-65,")
+    assert list(table["time"]) == [datetime(2024, 5, 31, 14, 30), None, datetime(1965, 5, 31)]
+
+
+@pytest.mark.parametrize(("clock", "cause"), [("09:00-10:00", "span"), ("2024-06-02 10:00", "--column time=")])
+def test_a_time_that_does_not_suit_its_date_is_refused(photo, clock, cause):
+    with pytest.raises(InputError, match=cause):
+        read(f"path,date,timestamp\np.png,2024-05-31,{clock}")
+
+
+def test_the_tables_of_camera_trap_programs_and_exiftool():
+    stand_ins("st1/1.png", "st2/1.png")
+    text = (
+        "File,RelativePath,GPSLatitude,GPSLatitudeRef,Longitude (dd),year,month,day,xmin,ymin,xmax,ymax,Side,A,A %\n"
+        "1.png,st1,33.5,South,-70°30',24.0,5.0,3.0,1,2,31,42,LHS\n1.png,st2,1 deg 30' N,North,9,,,,,,,,left front"
+    )
+    first, second = read(text).itertuples()
+    assert (first.image_id, first.latitude, first.longitude, first.bbox) == ("st1/1.png", -33.5, -70.5, (1, 2, 30, 40))
+    assert (first.time, second.time, second.latitude, second.viewpoint) == (
+        datetime(2024, 5, 3),
+        None,
+        1.5,
+        "frontleft",
+    )
+    assert len(read(text, where={"viewpoint": "L"})) == 1
+    write_annotations(table := read(text, columns={"date": ""}), Path("clean.csv"))
+    pd.testing.assert_frame_equal(read_annotations("clean.csv"), table)
+
+
 def test_synonyms_and_columns_in_parts(photo):
     (row,) = read(
         "Photo\n\nFile name\tAnimal ID\tSide\tDate\tTime\tLat\tLong\tx\ty\tw\th\tName\n"
@@ -161,6 +194,7 @@ def test_chosen_columns_outrank_guesses_and_nothing_is_lost(photo):
 
 def test_placeholders_are_no_animal_and_no_place(photo):
     nameless = ["unknown", "UNK", "____", "?", "-1", "new_individual", "No ID", "n/a", "Unassigned", "tbd"]
+    nameless += ["N.A.", "#REF!", "-1.0", "-9999", "(blank)", "not assigned", "unsure", "unknown zebra"]
     named = ["0", "1", "1.0", "1e3", "007", "Nan0", "Newton", "unknown 2", "TRUE"]
     table = read("path,identity\n" + "".join(f"p.png,{name}\n" for name in nameless + named))
     assert list(table["identity"]) == [None] * len(nameless) + named

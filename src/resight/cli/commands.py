@@ -208,6 +208,16 @@ def bundle(args: Namespace) -> Output:
     )
 
 
+def spare_inputs(args: Namespace) -> None:
+    """Refuse an output that would replace a file that the command reads, or that is no name for a CSV file."""
+    output, inputs = vars(args).get("output"), [vars(args).get(name) for name in ("data", "queries", "pairs", "boxes")]
+    files = [Path(each) for each in inputs if isinstance(each, str | Path) and Path(each).is_file()]
+    if output and output.is_file() and any(map(output.samefile, files)):
+        raise InputError(f"{output} is being read, and would be overwritten. Give -o another name.")
+    if output and output.suffix.lower() in (".xlsx", ".xls"):
+        raise InputError(f"resight writes CSV. Give -o {output.with_suffix('.csv')}.")
+
+
 def _dataset(args: Namespace) -> "Dataset":
     from resight.data.reading import read_data
 

@@ -36,6 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.addHandler(progress := logging.StreamHandler())
     log.setLevel(logging.INFO)
     try:
+        commands.spare_inputs(args)
         with computing(args.workers, args.scheduler):
             result, text = args.run(args)
     except ResightError as error:

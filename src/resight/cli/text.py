@@ -143,6 +143,7 @@ def census(counts: dict[str, Any]) -> str:
         "Found": f"{total:,} annotations in {counts['photos']:,} photos, of {counts['animals']:,} animals"
         + f" in {counts['encounters']:,} encounters" * bool(counts["encounters"])
         + f"; {counts['reviews']:,} reviewed pairs" * bool(counts["reviews"]),
+        "Names": ", ".join(f"{name!r} {count:,} times" for name, count in counts["commonest"].items()),
         "Species": ", ".join(f"{name} {count:,}" for name, count in list(counts["species"].items())[:8]),
         "Known": ", ".join(f"{column} {count:,}" for column, count in counts["known"].items() if count),
         "Time": "{count:,} day(s), from {first} to {last}".format(**days) if days else "unknown",

@@ -14,10 +14,11 @@ QUALITIES = ("junk", "poor", "ok", "good", "excellent")
 MAX_SPINE_POINTS = 200
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "unknown", "unidentified"}
 _NAMELESS = re.compile(
-    r"-1|unkn?|un(id|assigned|marked|matched|named|identifiable|determined)|no(id|name|match)|not(known|identified)"
-    r"|new(animal|individual|whale)?|tb[acd]|pending|(unknown|unidentified)(animal|individual|id)"
+    r"-(1|99+)|#(ref|value|name|div0|num|null)|(unknown|unidentified)[^\d]*|unkn?|n[ad]|blank|empty|missing"
+    r"|(un|not?)(id|ided|assigned|marked|matched|named?|match|identified|identifiable|determined|known|sure|certain)"
+    r"|new(animal|individual|whale)?|tb[acd]|pending"
 )
-_SEXAGESIMAL = re.compile(r"([NSEW]?) *([\d.,]+)[°º ]*(?:([\d.,]+)['′’ ]*)?(?:([\d.,]+)[\"″”' ]*)?([NSEW]?)")  # noqa: RUF001
+_SEXAGESIMAL = re.compile(r"([NSEW-]?) *([\d.,]++)(?:[°º ]|DEG)*([\d.,]++)?['′’ ]*([\d.,]++)?[\"″”' ]*([NSEW]?)")  # noqa: RUF001
 DEGREES = "; give the angle in radians, not degrees"
 
 
@@ -40,7 +41,8 @@ def parse_name(text: str) -> str:
 
 def parse_identity(text: str) -> str | None:
     """None for a placeholder, which would otherwise make all unknown animals one."""
-    return None if _NAMELESS.fullmatch(re.sub(r"[\s_.?]|(?<=\w)-", "", text.casefold())) else parse_name(text)
+    word = re.sub(r"\.0+$|[\s_.?!/()[\]]|(?<=\w)-", "", text.casefold())
+    return None if _NAMELESS.fullmatch(word) else parse_name(text)
 
 
 def parse_number(text: str, limit: float = math.inf, advice: str = "") -> float:
@@ -59,11 +61,11 @@ def parse_coordinate(text: str, limit: int, sides: str) -> float | None:
     if re.fullmatch(r"-?9{3,}([.,][09]*)?", text):
         return None
     found = len(text) < 40 and _SEXAGESIMAL.fullmatch(text.upper())
-    if not found or (side := found[1] + found[5]) not in list(sides):
-        return parse_number(text.removesuffix("°"), limit, advice)
+    if not found or (side := found[1] + found[5]) not in (*sides, "", "-", f"-{sides[1]}"):
+        return parse_number(text, limit, advice)
     parts = zip(found.groups("0")[1:4], (limit, 60, 60), strict=True)
     degrees = sum(parse_number(part, most, advice) / 60**k for k, (part, most) in enumerate(parts))
-    return parse_number(repr(degrees if side == sides[0] else -degrees), limit, advice)
+    return parse_number(repr(degrees if side in ("", sides[0]) else -degrees), limit, advice)
 
 
 def parse_box(text: str, fractions: bool = False) -> Box:

@@ -2,15 +2,16 @@
 
 import logging
 import os
-import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypedDict, Unpack
 
 import pandas as pd
 
-from resight.data.cells import is_missing, parse_name
+from resight.data.cells import PARSERS, is_missing, parse_name
 from resight.data.faults import Faults, some
 from resight.data.formats import read_json, read_listing
 from resight.data.formats.listing import Listing
@@ -27,7 +28,6 @@ from resight.runtime.arrays import Mask
 from resight.runtime.errors import InputError
 
 File = str | os.PathLike[str]
-_CLOCK = re.compile(r"\d\d?([:h]\d\d.*|\.\d\d(\.\d\d)?| ?[ap]m)", re.IGNORECASE)
 
 
 class Options(TypedDict, total=False):
@@ -94,16 +94,15 @@ def _read(path: Path, options: Options) -> Dataset:
     listing = read_listing(path, options.get("format"), columns, options.get("confidence"), faults)
     _map_columns(listing, columns)
     listed, ragged = set(listing.ours["image_id"]), set(faults.rows)
+    finder = _finder(listing, options.get("images"))
     if boxes := options.get("boxes"):
-        listing = add_boxes(listing, read_json(Path(boxes)), Path(boxes), options.get("confidence"))
+        listing = add_boxes(listing, finder, read_json(Path(boxes)), Path(boxes), options.get("confidence"))
     faults.unit, faults.headers = listing.unit, {key: ", ".join(each) for key, each in listing.origin.items() if each}
 
     ours = pd.DataFrame(listing.ours, listing.theirs.index, dtype=object)
     chosen = _select(listing, options.get("where") or {})
-    cells, orders = ours[chosen], [dates] if dates else date_orders(listing.ours.get("time", ()))
-    rows, sound = parse_rows(
-        cells, Style(_finder(listing, options.get("images")), orders, listing.stored_pixels), faults
-    )
+    cells, orders = ours[chosen], [dates] if dates else date_orders([*ours.get("date", ()), *ours.get("time", ())])
+    rows, sound = parse_rows(cells, Style(finder, orders, listing.stored_pixels), faults)
     notes = listing.notes + check_units(cells, rows, sound, faults)
 
     table = pd.DataFrame(rows, columns=COLUMNS[1:], dtype=object)
@@ -121,7 +120,7 @@ def _read(path: Path, options: Options) -> Dataset:
 
 
 def _map_columns(listing: Listing, columns: Mapping[str, str]) -> None:
-    """Apply the user's choices, then complete `time` and `image_id`."""
+    """Apply the user's choices, then complete `image_id`."""
     ours, origin = listing.ours, listing.origin
     for name, header in columns.items():
         column = next((each for each in SYNONYMS if squash(each) == squash(name)), None)
@@ -141,18 +140,7 @@ def _map_columns(listing: Listing, columns: Mapping[str, str]) -> None:
         raise InputError("No column names the photos. Give --column path=HEADER.")
     ours.setdefault("path", [])
 
-    if "date" in ours:
-        both = zip(ours.pop("date"), ours.get("time", listing.get()), strict=True)
-        ours["time"] = [_date_and_time(*each) for each in both]
-        origin["time"] = (*origin.pop("date"), *origin.get("time", ()))
     ours["image_id"] = image_ids(pd.DataFrame(ours, listing.theirs.index, dtype=object))
-
-
-def _date_and_time(date: str, time: str) -> str:
-    """A clock time alone is no more use than none."""
-    if is_missing(time) or _CLOCK.fullmatch(time):
-        return date if is_missing(date) or is_missing(time) else f"{re.sub(r'[ T]0?0:00(:00)?$', '', date)} {time}"
-    return time
 
 
 def _finder(listing: Listing, images: File | None) -> Finder:
@@ -190,9 +178,15 @@ def _select(listing: Listing, where: Mapping[str, str]) -> Mask:
         if own is None and not listing.header(column):
             columns = ", ".join(dict.fromkeys([*listing.ours, *_carried(listing).columns]))
             raise InputError(f"There is no column {column!r} to select on. The columns are {columns}.")
-        found = pd.Series(map(parse_name, listing.get(column) if own is None else own), dtype=object)
-        matching = found.map(str.casefold) == parse_name(value).casefold()
+        found = pd.Series(listing.get(column) if own is None else own, dtype=object)
+        matching = found.map(partial(_meaning, column)) == _meaning(column, value)
         if not (chosen & matching).any():
             raise InputError(f"No row has {column} {value!r}. Its values are {some(found[chosen].unique(), 8)}.")
         chosen &= matching
     return chosen.to_numpy()
+
+
+def _meaning(column: str, text: str) -> str:
+    with suppress(KeyError, ValueError):
+        text = str(PARSERS[squash(column)](text))
+    return parse_name(text).casefold()

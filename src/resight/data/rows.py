@@ -14,7 +14,7 @@ from resight.data.annotation import Annotation, Box
 from resight.data.cells import PARSERS, as_text, is_missing, parse_box
 from resight.data.paths import Finder
 from resight.data.photos import Photo, open_photo
-from resight.data.times import ORDERS, parse_time
+from resight.data.times import ORDERS, on_day, parse_time
 from resight.runtime.arrays import Arrays
 from resight.runtime.cache import Cache, digest
 from resight.runtime.errors import InputError
@@ -38,7 +38,8 @@ def parse_row(
 ) -> tuple[dict[str, Any], list[Fault]]:
     """The row's values, None where unknown, and its faults. `path` and `mask` become `Photo`s."""
     parsers: dict[str, Callable[[str], Any]] = dict.fromkeys(FILES, lambda text: _open(style.finder.find(text)))
-    parsers |= PARSERS | {"time": partial(parse_time, orders=style.date_orders)}
+    parsers |= PARSERS | {"date": partial(parse_time, orders=style.date_orders)}
+    parsers["time"] = parsers["date"] if "date" not in row else str
     parsers["bbox_fraction"] = partial(parse_box, fractions=True)
     text = {column: as_text(row[column]) if column in row else "" for column in parsers}
     values: dict[str, Any] = dict.fromkeys(text) | {"path": upload}
@@ -50,6 +51,11 @@ def parse_row(
         except (ValueError, InputError) as error:
             problems[column] = str(error)
 
+    day = values.pop("date")
+    try:
+        values["time"] = on_day(day, values["time"], style.date_orders) if "date" in row else values["time"]
+    except ValueError as error:
+        problems["time"] = str(error)
     photo, mask, share = values["path"], values["mask"], values.pop("bbox_fraction")
     box_column = "bbox" if values["bbox"] else "bbox_fraction"
     if photo and values["bbox"] and style.stored_pixels:

@@ -12,6 +12,7 @@ from datetime import datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -39,8 +40,9 @@ class Sheet:
 
 
 def squash(header: str) -> str:
-    """A header without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFC", header).casefold())
+    """A header without its case, spaces and punctuation, or a hint such as that of `Date (dd/mm/yyyy)`."""
+    plain = unicodedata.normalize("NFC", header).casefold()
+    return re.sub(r"[^\w%]|_", "", re.sub(r"^(date|lat\w*|lon\w*|quality) *[([].*", r"\1", plain))
 
 
 def read_sheet(path: Path, rate: Callable[[Collection[str]], int], needs: str, faults: Faults) -> Sheet:
@@ -121,8 +123,12 @@ def _delimited(path: Path, text: str) -> dict[str, Callable[[bool], Rows]]:
 def _worksheets(path: Path, content: bytes) -> dict[str, Callable[[bool], Rows]]:
     from openpyxl import load_workbook
 
-    def shown(value: object) -> str:
-        return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else as_text(value)
+    def shown(cell: Any) -> str:
+        """7 may be shown as 007, and 1.1 as 1.10. No digit is rounded away."""
+        if type(cell.value) in (int, float) and re.fullmatch(r"0+(\.0+)?", form := cell.number_format):
+            padded = f"{cell.value:0{len(form)}.{len(form.partition('.')[2])}f}"
+            return padded if float(padded) == cell.value else as_text(cell.value)
+        return str(cell.value).removesuffix(" 00:00:00") if isinstance(cell.value, datetime) else as_text(cell.value)
 
     sheets = {}
     try:
@@ -131,7 +137,7 @@ def _worksheets(path: Path, content: bytes) -> dict[str, Callable[[bool], Rows]]
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
             for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()  # some programs state them wrongly
-                sheets[sheet.title] = [list(map(shown, row)) for row in sheet.iter_rows(values_only=True)]
+                sheets[sheet.title] = [list(map(shown, row)) for row in sheet.iter_rows()]
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its ZIP and XML parsers raise

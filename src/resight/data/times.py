@@ -9,6 +9,7 @@ from dateutil import parser
 
 ORDERS = ("dmy", "mdy", "ymd")
 _NUMERIC = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?![\d:])\.?")
+_CLOCK = re.compile(r"(\d\d?)(?:[:.h-]?(\d\d))?(?:[:.-](\d\d))?( ?[ap]\.?m\.?|(\.\d+)? ?(Z|[+-]\d\d:?\d\d)?)", re.I)
 _ADVICE = "write it as 2024-05-31 14:30, with any zone as +03:00"
 
 
@@ -24,12 +25,12 @@ def parse_time(text: str, orders: Sequence[str] = ORDERS) -> datetime:
         days = set(_readings(text, orders).values())
         if len(days) > 1:
             options = " or ".join(f"--dates {order} ({day})" for order, day in _readings(text, orders).items())
-            raise ValueError(f"is ambiguous, since day and month could be swapped; give {options}")
+            raise ValueError(f"is ambiguous, since its day, month and year fit several orders; give {options}")
         if not days:
             raise ValueError(f"is not a date in the order {' or '.join(orders)}; {_ADVICE}")
         text = f"{days.pop()}{text[numeric.end() :]}"
     text = re.sub(r"^(\d{4})[:/.](\d\d?)[:/.]", r"\1-\2-", text)
-    text = re.sub(r"(?<= )(\d\d?)[.h](\d\d)(?:\.(\d\d))?$", lambda clock: ":".join(clock.groups("00")), text)
+    text = re.sub(r"[ _T](\d\d?)[.h-](\d\d)(?:[.-](\d\d))?$", lambda clock: " " + ":".join(clock.groups("00")), text)
     text = re.sub(r"\s*(UTC|GMT)(?=[+-])", "", text)  # dateutil reads UTC+3 as POSIX does: three hours west
     if re.fullmatch(r"[\d.,]+", text) and not re.fullmatch(r"(19|20)\d{6}(\d{4}|\d{6})?", text):
         raise ValueError(f"is a number, and not a full date; {_ADVICE}")
@@ -52,7 +53,25 @@ def parse_time(text: str, orders: Sequence[str] = ORDERS) -> datetime:
         raise ValueError(f"is not a date; {_ADVICE}") from None
     if first != second:
         raise ValueError(f"is incomplete or ambiguous; {_ADVICE}")
-    return first
+    short_year = first.year > date.today().year and str(first.year) not in text
+    return first.replace(year=first.year - 100) if short_year else first
+
+
+def on_day(day: datetime | None, text: str | None, orders: Sequence[str]) -> datetime | None:
+    """The time of a row that has a date column too. A clock time with no date is no more use than none."""
+    if text is None:
+        return day
+    if clock := _CLOCK.fullmatch(text):
+        hour, minute, second, rest = clock.groups("00")[:4]
+        if clock[3] is None and "-" in rest:
+            raise ValueError("may be a span of time; give one time, with seconds before any zone")
+        return day and parse_time(f"{day.date()} {hour:0>2}:{minute}:{second}{rest}")
+    time = parse_time(text, orders)
+    if time.year <= 1900:  # spreadsheets and R store a clock time on their first day
+        return day and datetime.combine(day, time.time())
+    if day and day.date() != time.date():
+        raise ValueError(f"is not on the row's date, {day.date()}; drop one with --column time= or --column date=")
+    return time
 
 
 def _readings(text: str, orders: Sequence[str]) -> dict[str, date]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 AROUND = ("right", "frontright", "front", "frontleft", "left", "backleft", "back", "backright")
 _SYNONYMS = {"dorsal": "up", "top": "up", "ventral": "down", "bottom": "down", "rear": "back"}
-_SYNONYMS |= {"above": "up", "below": "down", "side": "", "flank": ""}
+_SYNONYMS |= {"above": "up", "below": "down", "lhs": "left", "rhs": "right", "side": "", "flank": "", "lateral": ""}
 _GRAMMAR = re.compile("(up|down)?(front|back)?(left|right)?")
 _AXES = {"up": 1, "down": -1, "front": 1, "back": -1, "left": 1, "right": -1, None: 0}
 
@@ -21,6 +21,7 @@ def parse_viewpoint(text: str) -> str:
     word = {"l": "left", "r": "right", **{str(k): name for k, name in enumerate(AROUND, 1)}}.get(word, word)
     for synonym, standard in _SYNONYMS.items():
         word = word.replace(synonym, standard)
+    word = re.sub("^(left|right)(front|back)$", r"\2\1", word)
     if not word or not _GRAMMAR.fullmatch(word):
         raise ValueError(f"is not a viewpoint; use {', '.join(AROUND)}, up or down")
     return word

@@ -37,6 +37,7 @@ def census(dataset: Dataset, cache: Cache) -> dict[str, Any]:
         "animals": table["identity"].nunique(),
         "encounters": len({each for each in sightings if each[1] >= 0}),
         "reviews": 0 if dataset.reviews is None else len(dataset.reviews),
+        "commonest": table["identity"].value_counts()[:5].to_dict(),
         "species": table["species"].value_counts().to_dict(),
         "known": {column: int(table[column].notna().sum()) for column in COLUMNS[2:]},
         "days": {"count": len(days), "first": days[0], "last": days[-1]} if days else None,

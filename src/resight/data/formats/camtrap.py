@@ -67,6 +67,8 @@ def read_camtrap(descriptor: object, path: Path, faults: Faults) -> Listing:
     names = zip(listing.get("individualID"), several, strict=True)
     listing.put("identity", ("" if many else name for name, many in names), "individualID")
     listing.note(sum(several), "{} observation(s) count several animals, and so have no identity.")
+    named = animals.drop(index=cells.index).rename(columns=squash).get("individualid", ())
+    listing.note(sum(not is_missing(name) for name in named), "{} name(s) are for whole events, and were not used.")
     return listing
 
 

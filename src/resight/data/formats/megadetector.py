@@ -1,8 +1,12 @@
 """MegaDetector's batch output, alone or as the boxes of another listing."""
 
+import re
 from collections import Counter
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from posixpath import commonpath, dirname
 
 from pydantic import BaseModel
 
@@ -10,8 +14,9 @@ from resight.data.cells import is_missing
 from resight.data.faults import some
 from resight.data.formats.folders import with_folders
 from resight.data.formats.listing import Listing, shaped
-from resight.data.paths import match_ends
+from resight.data.paths import Finder, match_ends
 from resight.data.sheets import limit_rows
+from resight.runtime.errors import InputError
 
 USUAL_CONFIDENCE = 0.2
 OF_ONE_ANIMAL = ("identity", "encounter", "viewpoint", "quality", "theta", "spine", "mask")
@@ -53,24 +58,22 @@ def read_megadetector(document: object, path: Path, confidence: float | None) ->
     listing.take("path", "file")
     listing.take("bbox_fraction", "bbox")
     listing.put("image_id", (f"{file}#{k}" if len(found[file]) > 1 else file for file, k, _ in rows))
-    listing.note(sum(not each for each in found.values()), "{} photo(s) have no animal, and were left out.")
+    listing.note(sum(not each for each in found.values()), "{} photo(s) have no confident animal, and were left out.")
     return listing
 
 
-def add_boxes(listing: Listing, document: object, path: Path, confidence: float | None) -> Listing:
+def add_boxes(listing: Listing, finder: Finder, document: object, path: Path, confidence: float | None) -> Listing:
     """Boxes for the photos that have none. It is not known which of several boxes, or rows, is which animal."""
     found, notes = _animals(document, path, confidence)
     ours, blank = listing.ours, listing.get()
     given = zip(ours["path"], ours.get("bbox", blank), ours.get("bbox_fraction", blank), strict=True)
     boxed, uses = {file for file, *boxes in given if not all(map(is_missing, boxes))}, Counter(ours["path"])
-    whole = {file: f"{listing.folder.absolute().as_posix()}/{file}" for file in uses}
-    by_whole, by_own = match_ends(whole.values(), found), match_ends(uses, found)
+    entry = _entries(uses, finder, found)
 
     rows: list[tuple[int, str, int]] = []  # the place in the listing, the box, and its number if it is in doubt
     done, bare = set(), set()
     for place, file in enumerate(ours["path"]):
-        entries = by_whole.get(whole[file]) or by_own.get(file, [])
-        boxes = [str(each.bbox) for each in found[entries[0]]] if len(entries) == 1 and file not in boxed else []
+        boxes = [str(each.bbox) for each in found[entry[file]]] if file in entry and file not in boxed else []
         if not boxes:
             rows.append((place, ours.get("bbox_fraction", blank)[place], 0))
             bare |= {file} - boxed
@@ -87,6 +90,8 @@ def add_boxes(listing: Listing, document: object, path: Path, confidence: float 
         column: ["" if k and column in OF_ONE_ANIMAL else cells[place] for place, _, k in rows]
         for column, cells in ours.items()
     }
+    if "species" in new:
+        new["species"] = ["" if k and uses[ours["path"][place]] > 1 else ours["species"][place] for place, _, k in rows]
     new["image_id"] = [f"{ours['image_id'][place]}#{k}" if k else ours["image_id"][place] for place, _, k in rows]
     new["bbox_fraction"] = [box for _, box, _ in rows]
     theirs = listing.theirs.iloc[[place for place, _, _ in rows]]
@@ -102,13 +107,31 @@ def add_boxes(listing: Listing, document: object, path: Path, confidence: float 
     return replace(listing, theirs=theirs, ours=new, origin=origin, notes=listing.notes + notes, stored_pixels=False)
 
 
+def _entries(files: Iterable[str], finder: Finder, listed: Collection[str]) -> dict[str, str]:
+    """The detector's name for each file: the one that its place here ends with, less another computer's root."""
+    places = {}
+    for file in files:
+        with suppress(ValueError):
+            places[file] = str(finder.find(file).absolute())
+    names = {name.replace("\\", "/"): name for name in listed}
+    if names and all(re.match("(.:)?/", name) for name in names):
+        root = commonpath([dirname(name).lstrip("/") for name in names])
+        names = {name.lstrip("/").removeprefix(root): listed_as for name, listed_as in names.items()}
+    fits = match_ends(places.values(), names)
+    return {file: names[fits[place][0]] for file, place in places.items() if len(fits.get(place, ())) == 1}
+
+
 def _animals(document: object, path: Path, confidence: float | None) -> tuple[dict[str, list[_Detection]], list[str]]:
     """Each processed photo's animals, the surest first; and notes."""
     file = shaped(document, _File, path, "MegaDetector's output")
     if confidence is None:
         typical = file.info and file.info.detector_metadata and file.info.detector_metadata.typical_detection_threshold
         confidence = typical or USUAL_CONFIDENCE
+    if not 0 <= confidence <= 1:
+        raise InputError(f"The least confidence for {path} is {confidence}. Give --confidence from 0 to 1.")
     kept = {category for category, name in file.detection_categories.items() if name.casefold() == "animal"}
+    if not kept:
+        raise InputError(f"{path} has no category 'animal', but {some(file.detection_categories.values())}.")
     found = {
         image.file: sorted(
             (each for each in image.detections if str(each.category) in kept and each.conf >= confidence),

@@ -1,20 +1,25 @@
 """Tables with a row per annotation: people's own, and those of wildlife-datasets and MiewID."""
 
-from collections.abc import Collection
+import re
+from collections import Counter
+from contextlib import suppress
+from datetime import datetime
 from os.path import isfile
 from pathlib import Path
 
-from resight.data.cells import is_missing
+from resight.data.cells import is_missing, parse_number
 from resight.data.formats.listing import Listing
 from resight.data.sheets import Sheet, squash
+from resight.data.table import COLUMNS
 from resight.data.viewpoints import are_viewpoints
 
 #: Of several in one table, the first is taken.
 SYNONYMS = {
     "image_id": ("image id", "annotation id"),
     "path": (
-        *("path", "file path", "image path", "photo path", "relative path", "file name", "image file", "photo file"),
+        *("path", "file path", "image path", "photo path", "file name", "image file", "photo file"),
         *("image file name", "photo file name", "image name", "photo name", "file", "image", "photo", "picture", "img"),
+        "relative path",
     ),
     "identity": (
         *("identity", "individual id", "individual", "individual name", "animal id", "animal name", "indiv id"),
@@ -36,43 +41,85 @@ SYNONYMS = {
     "mask": ("mask", "mask path"),
 }
 SIDES = ("view", "side", "flank", "orientation", "position", "aspect")  # which may hold other things
+FOLDERS = ("relative path", "directory", "folder")
 KNOWN = {squash(name) for names in (*SYNONYMS.values(), SIDES) for name in names}
 PATHS = set(map(squash, SYNONYMS["path"]))
 
 
-def dialect(headers: Collection[str]) -> str:
-    if {"name", "filename", "theta", "x", "y", "w", "h"} <= set(headers) and "path" not in headers:
+def dialect(headers: set[str]) -> str:
+    if (
+        {"name", "theta", "x", "y", "w", "h"} <= headers
+        and {"filename", "filepath"} & headers
+        and "path" not in headers
+    ):
         return "miewid"
-    own = {"time", "viewpoint", "encounter"} & set(headers)
-    return "wildlife-datasets" if {"imageid", "identity", "path"} <= set(headers) and not own else "table"
+    own = {"time", "viewpoint", "encounter"} & headers
+    return "wildlife-datasets" if {"imageid", "identity", "path"} <= headers and not own else "table"
 
 
 def read_table(sheet: Sheet, path: Path, format: str) -> Listing:
     miewid = format == "miewid"
     listing = Listing(format, sheet.cells, path.parent, anywhere=miewid, notes=sheet.notes, stored_pixels=miewid)
+    if not all(map(listing.header, COLUMNS)):  # as in a table that `check` wrote, whose other columns are only carried
+        _from_parts(listing)
+    for column, spellings in SYNONYMS.items():
+        listing.take(column, *spellings)
+    for column in ("latitude", "longitude"):
+        if column in listing.ours and (side := listing.header(f"gps {column} ref", f"{column} ref")):
+            both = zip(listing.ours[column], listing.get(side), strict=True)
+            signed = (f"{cell} {word[:1]}".strip() if cell[-1:].isdigit() else cell for cell, word in both)
+            listing.put(column, signed, *listing.origin[column], side)
+    if miewid:
+        _miewid(listing)
+    elif "path" in listing.ours and not listing.header("path"):
+        both = zip(listing.get(*FOLDERS), listing.ours["path"], strict=True)
+        listing.ours["path"] = [_within(*each) for each in both]
+    return listing
+
+
+def _from_parts(listing: Listing) -> None:
     for side in reversed(SIDES):
         if are_viewpoints(listing.get(side)):
             listing.take("viewpoint", side)
     for parts in ("x y w h", "x y width height", "left top width height", "bbox_x bbox_y bbox_w bbox_h"):
-        if not listing.header(*SYNONYMS["bbox"]):
-            listing.join("bbox", *parts.split(), gap="; ")
+        listing.join("bbox", *parts.split(), gap="; ")
+    for corners in (("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2")):
+        if all(map(listing.header, corners)):
+            listing.put("bbox", map(_between, *map(listing.get, corners)), *corners)
     put_date(listing, "year", "month", "day", "hour", "minute")
-    for column, spellings in SYNONYMS.items():
-        listing.take(column, *spellings)
-    if miewid:
-        listing.qualify(listing.get("species"))
-        both = zip(listing.get("file_path"), listing.get("file_name"), strict=True)  # the first is on the author's disk
-        if listing.header("file_name"):
-            listing.put("path", (full if isfile(full) else name for full, name in both), "file_name", "file_path")  # noqa: PTH113
-    return listing
+
+
+def _between(*corners: str) -> str:
+    with suppress(ValueError):
+        left, top, right, bottom = map(parse_number, corners)
+        return str([left, top, round(right - left, 6), round(bottom - top, 6)])
+    return "; ".join(cell for cell in corners if not is_missing(cell))
+
+
+def _within(folder: str, file: str) -> str:
+    """Camera-trap programs give a photo's folder in a column of its own."""
+    if not folder or not file or re.search(r"[\\/]", file):
+        return file
+    return folder if re.split(r"[\\/]", folder)[-1] == file else f"{folder}/{file}"
+
+
+def _miewid(listing: Listing) -> None:
+    """`file_path` is on the author's disk, so `file_name` serves better wherever it is unique."""
+    listing.qualify(listing.get("species"))
+    both = list(zip(listing.get("file_path"), listing.get("file_name"), strict=True))
+    uses = Counter(name for _, name in set(both))
+    paths = (name if name and uses[name] == 1 and not isfile(full) else full for full, name in both)  # noqa: PTH113
+    listing.put("path", paths, "file_name", "file_path")
 
 
 def put_date(listing: Listing, *parts: str) -> None:
     """From the columns for year, month, day, hour and minute. A year or month alone is no date."""
 
     def date(*cells: str) -> str:
-        year, month, day, hour, minute = ("" if is_missing(cell) or cell == "-1" else cell for cell in cells)
+        whole = (re.sub(r"[.,]0+$", "", cell) for cell in cells)
+        year, month, day, hour, minute = ("" if is_missing(cell) or cell == "-1" else cell for cell in whole)
         clock = f" {hour:0>2}:{minute:0>2}" * bool(hour)
+        year = str(datetime.strptime(year, "%y").year) if re.fullmatch("[0-9][0-9]", year) else year
         return f"{year}-{month:0>2}-{day:0>2}{clock}" if all(cell.strip("0") for cell in (year, month, day)) else ""
 
     if all(map(listing.header, parts[:3])):

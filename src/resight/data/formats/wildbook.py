@@ -72,7 +72,7 @@ def _row_per_photo(cells: pd.DataFrame) -> pd.DataFrame:
     spelt: dict[str, str] = {}
     plain = {name: spelt.setdefault(squash(bare := _NUMBERED.sub(r"\1", name, 1)), bare) for name in cells.columns}
     parts = []
-    for name in cells.columns:
+    for name in sorted(cells.columns, key=lambda name: int(number[name] or 0)):
         if squash(plain[name]) == PHOTO[:-1] and number[name]:
             own = {plain[each]: cells[each] for each in cells.columns if number[each] in (None, number[name])}
             parts.append(pd.DataFrame(own)[~cells[name].map(is_missing).astype(bool)])
@@ -94,5 +94,6 @@ def _side(cells: list[str]) -> str:
 def _from_epoch(milliseconds: str) -> str:
     with suppress(ValueError, OverflowError, OSError):
         count = parse_number(milliseconds)
-        return str(datetime.fromtimestamp(count / 1000, UTC)) if count > 0 else ""
+        if not 0 < count < 1e10:  # which would be seconds
+            return str(datetime.fromtimestamp(count / 1000, UTC)) if count > 0 else ""
     return milliseconds
