@@ -16,6 +16,8 @@ from resight.ops import registry
 from resight.ops.checks import check_pair_table, enforce
 from resight.ops.composition import load_config
 from resight.ops.store import Store
+from resight.ops.tracking import start_run
+from resight.runtime.errors import stopping
 
 
 def aliases(kind):
@@ -175,3 +177,11 @@ def test_each_way_of_breaking_the_table_is_explained(pair_table, verifier, tmp_p
     for cause in [*causes, "Counts and sums", "Too few pairs are positive", "twice", "two folds"]:
         assert cause in str(caught.value)
     assert "Failed" in (tmp_path / "report.html").read_text()
+
+
+def test_a_stop_that_was_swallowed_still_kills_the_run(project, request):
+    request.addfinalizer(stopping.clear)
+    store = Store.locate()
+    with pytest.raises(KeyboardInterrupt), start_run(store, store.experiment("herd"), "stopped", {}) as run:
+        stopping.set()
+    assert store.client.get_run(run.id).info.status == "KILLED"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import resight
 from resight.cli import text
-from resight.runtime.errors import InputError
+from resight.runtime.errors import InputError, stopping
 from resight.runtime.files import write_whole
 
 if TYPE_CHECKING:
@@ -28,7 +28,8 @@ def train(args: Namespace) -> Output:
         raise InputError(f"Expected one table and then KEY=VALUE settings, but got {' and '.join(map(repr, data))}.")
     options = {"pairs": args.pairs, "name": args.name, "promote": not args.no_promote}
     options |= {"multirun": args.multirun, "config": args.config, "like": args.like}
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the run is marked as killed
+    for number in (signal.SIGINT, signal.SIGTERM):  # so that the run is marked as killed
+        signal.signal(number, _stop)
     result = resight.train(*data, overrides=overrides, **options, **_reading(args))
     source = data or ["demo/annotations.csv", "--pairs", "demo/pairs.csv"]
     source += [word for path in args.pairs for word in ("--pairs", str(path))]
@@ -216,6 +217,11 @@ def spare_inputs(args: Namespace) -> None:
         raise InputError(f"{output} is being read, and would be overwritten. Give -o another name.")
     if output and output.suffix.lower() in (".xlsx", ".xls"):
         raise InputError(f"resight writes CSV. Give -o {output.with_suffix('.csv')}.")
+
+
+def _stop(*_: object) -> None:
+    stopping.set()
+    raise KeyboardInterrupt
 
 
 def _dataset(args: Namespace) -> "Dataset":

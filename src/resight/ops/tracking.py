@@ -17,6 +17,7 @@ from mlflow.types import ColSpec, Schema
 from resight.ops.packaging import VERIFIER_FILE, pins, stage_package
 from resight.ops.registry import MATCH_STATE, PHOTOBOMB
 from resight.ops.store import Store
+from resight.runtime.errors import stopping
 from resight.verifier import Verdict, Verifier
 
 
@@ -81,6 +82,8 @@ def start_run(store: Store, experiment: str, name: str, tags: Mapping[str, str])
                 yield Run(store, run_id, experiment, tags, Path(folder))
             finally:
                 client.log_artifacts(run_id, folder)
+            if stopping.is_set():
+                raise KeyboardInterrupt
             status = "FINISHED"
         except KeyboardInterrupt:
             status = "KILLED"

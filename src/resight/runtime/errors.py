@@ -1,5 +1,10 @@
 """The errors that reach users as a message and an exit code, with no traceback."""
 
+from threading import Event
+
+#: The user asked to stop. Python drops a KeyboardInterrupt that lands in a finaliser, so this is the record.
+stopping = Event()
+
 
 class ResightError(Exception):
     """Something failed that is not the fault of the input, such as a write."""
