@@ -41,17 +41,18 @@ def resight(*arguments: object, folder: Path, cache: Path) -> Measured:
     folder.mkdir(parents=True, exist_ok=True)
     environment = os.environ | {"RESIGHT_CACHE": str(cache), "MLFLOW_TRACKING_URI": str(folder / "mlruns")}
     command = [sys.executable, "-m", "resight", *map(str, arguments), "--json"]
-    before, start, peak = os.times(), time.monotonic(), 0
+    start, peak = time.monotonic(), 0
     with TemporaryFile() as output:
         process = psutil.Popen(command, cwd=folder, env=environment, stdout=output)
-        while process.poll() is None:
+        # Its own usage: `os.times` would add that of any idle workers of this process that end meanwhile.
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             with suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
             time.sleep(0.2)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, command)
+        if code := os.waitstatus_to_exitcode(ended[1]):
+            raise subprocess.CalledProcessError(code, command)
         output.seek(0)
-        cpu = sum(os.times()[2:4]) - sum(before[2:4])
+        cpu = ended[2].ru_utime + ended[2].ru_stime
         return Measured(json.load(output), cpu, time.monotonic() - start, peak / 2**30)
 
 
