@@ -65,8 +65,7 @@ class Dataset:
 
     def pairs(self, path: Path, *, labelled: bool = False) -> pd.DataFrame:
         """The pairs of a pair file whose two rows are in the table."""
-        pairs = read_pairs(path, self.listed, labelled=labelled, skip_bad=self.skip_bad)
-        return pairs[pairs[["a", "b"]].isin(set(self.table["image_id"])).all(axis=1)]
+        return _within(self.table, read_pairs(path, self.listed, labelled=labelled, skip_bad=self.skip_bad))
 
 
 def read_annotations(data: File, **options: Unpack[Options]) -> pd.DataFrame:
@@ -111,12 +110,15 @@ def _read(path: Path, options: Options) -> Dataset:
     table.insert(0, "image_id", pd.Series(list(cells["image_id"]), dtype=object))
     table = table.join(_carried(listing)[chosen].reset_index(drop=True))
     table = table[sound & ~cells.index.isin(ragged)].reset_index(drop=True)
-    reviews = listing.reviews
-    reviews = None if reviews is None else reviews[reviews[["a", "b"]].isin(set(table["image_id"])).all(axis=1)]
+    reviews = None if listing.reviews is None else _within(table, listing.reviews)
     listed |= set(listing.ours["image_id"])
     return Dataset(
         table, listing.format, listing.origin, notes, faults, reviews, listed, options.get("skip_bad", False)
     )
+
+
+def _within(table: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    return pairs[pairs[["a", "b"]].isin(set(table["image_id"])).all(axis=1)]
 
 
 def _map_columns(listing: Listing, columns: Mapping[str, str]) -> None:
@@ -132,7 +134,7 @@ def _map_columns(listing: Listing, columns: Mapping[str, str]) -> None:
             if other == column or (column, other) in (("bbox", "bbox_fraction"), ("bbox_fraction", "bbox")):
                 del ours[other], origin[other]
         listing.take(column, *[header] * bool(header))
-    chosen = {listing.header(header): squash(name) for name, header in columns.items() if header}
+    chosen = {listing.header(header) for header in columns.values() if header}
     for column, sources in list(origin.items()):  # a header that was given one meaning loses the one that we guessed
         if len(sources) == 1 and sources[0] in chosen and squash(column) not in map(squash, columns):
             del ours[column], origin[column]

@@ -68,7 +68,8 @@ class Shelf:
 
 def _stamp(path: Path) -> list[int]:
     """While this stays the same, gigabytes need not be read again for their checksum."""
-    return [path.stat().st_size, path.stat().st_mtime_ns]
+    stat = path.stat()
+    return [stat.st_size, stat.st_mtime_ns]
 
 
 def _checksum(path: Path) -> str:

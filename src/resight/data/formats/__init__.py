@@ -63,7 +63,7 @@ def read_listing(
     if format == "camtrap-dp" or (not format and "path" not in headers and observations <= headers):
         return camtrap.read_camtrap(None, path, faults)
     if format == "wildbook" or (not format and "path" not in headers and wildbook.PHOTO in headers):
-        return wildbook.read_wildbook(sheet, path, "wildbook")
+        return wildbook.read_wildbook(sheet, path)
     return tables.read_table(sheet, path, format or tables.dialect(headers))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 from pydantic import BaseModel, ValidationError
@@ -12,7 +12,6 @@ from resight.data.cells import as_text, is_missing, parse_name
 from resight.data.sheets import squash
 from resight.runtime.errors import InputError
 
-Column: TypeAlias = "pd.Series[Any]"
 Shape = TypeVar("Shape", bound=BaseModel)
 
 

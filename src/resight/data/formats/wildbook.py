@@ -30,10 +30,10 @@ FIELDS = {
 }
 
 
-def read_wildbook(sheet: Sheet, path: Path, format: str) -> Listing:
+def read_wildbook(sheet: Sheet, path: Path) -> Listing:
     if PHOTO not in map(squash, sheet.cells.columns):
         raise InputError(f"{path} has no column Encounter.mediaAsset0, as a Wildbook sheet would.")
-    listing = Listing(format, _row_per_photo(sheet.cells), path.parent, anywhere=True, notes=sheet.notes)
+    listing = Listing("wildbook", _row_per_photo(sheet.cells), path.parent, anywhere=True, notes=sheet.notes)
     listing.note(len(sheet.cells) - listing.theirs.index.nunique(), "{} row(s) name no photo, and were left out.")
     for column, spellings in FIELDS.items():
         # Sheets that were merged over the years fill one spelling here, and another there.
