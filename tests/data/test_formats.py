@@ -136,6 +136,12 @@ def test_miewid_names_belong_to_their_species():
     assert set(rows(found, "bbox", "theta")) == {((0, 0, 70, 40), None)}
 
 
+def test_a_placeholder_in_two_species_is_no_name():
+    stand_ins("a.png")
+    write("m.csv", "name,species,file_name,theta,x,y,w,h\nnew,beluga,a.png,0,0,0,9,9\nnew,orca,a.png,0,20,0,9,9")
+    assert list(read("m.csv", "miewid").table["identity"]) == [None, None]
+
+
 @pytest.mark.parametrize("file", ["w.csv", "w.xlsx"])
 def test_a_wildbook_row_is_one_encounter(file):
     stand_ins(*(f"photos/{name}.png" for name in "abcd"))

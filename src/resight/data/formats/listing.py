@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from resight.data.cells import as_text, is_missing, parse_name
+from resight.data.cells import as_text, is_missing, parse_identity
 from resight.data.sheets import squash
 from resight.runtime.errors import InputError
 
@@ -54,7 +54,7 @@ class Listing:
 
     def qualify(self, keys: list[str]) -> None:
         """Tell apart the animals that share a name and differ in `keys`."""
-        names = ["" if is_missing(name) else parse_name(name) for name in self.ours.get("identity", [])]
+        names = ["" if is_missing(name) else parse_identity(name) or "" for name in self.ours.get("identity", [])]
         shared = pd.Series(keys[: len(names)]).groupby(names).transform("nunique") > 1
         if shared.any():
             rows = zip(names, keys, shared, strict=True)
