@@ -1,19 +1,22 @@
-"""The BentoML service. `resight serve` and `resight bundle` put the package and the verifier beside this file."""
+"""The BentoML service. `resight serve` and `resight bundle` put the verifier beside this file."""
 
 from pathlib import Path
 
 import bentoml
 
-from resight.runtime.cache import Cache
-from resight.verifier import Verifier
+from resight.web.guards import KeyGuard
 from resight.web.service import create_app
+from resight.web.settings import Settings
 
-verifier = Verifier.load(
-    Path(__file__).with_name("verifier.resight"), Cache(folder=None)
-)  # uploads leave no trace on disk
+settings = Settings.from_environment()
 
 
-@bentoml.asgi_app(create_app(verifier))
-@bentoml.service(name="resight", traffic={"timeout": 120})
+# One BentoML worker takes the requests, and the app's own pool does the work: so the queue, the cache and the metrics
+# are shared, and a worker is replaced even in a container. The app bounds the work, which a timeout would not stop.
+@bentoml.asgi_app(create_app(Path(__file__).with_name("verifier.resight"), settings))
+@bentoml.service(name="resight", workers=1, traffic={"timeout": 86_400}, metrics={"enabled": False})
 class Resight:
     """Decides whether two photos show the same animal."""
+
+
+Resight.add_asgi_middleware(KeyGuard, key=settings.api_key)  # type: ignore[attr-defined]  # for BentoML's own routes

@@ -3,7 +3,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from helpers import ROOT, SMALL, save, texture
+from helpers import SMALL, STORED, save, texture
 from hypothesis import settings
 
 import resight
@@ -58,10 +58,15 @@ def verifier(trained):
     return trained.verifier
 
 
+@pytest.fixture(scope="session")
+def stored():
+    return STORED / "format-3.resight"
+
+
 @pytest.fixture
-def cascading():
+def cascading(stored):
     """A stored model, since the stages that training keeps depend on the machine's timings."""
-    return resight.load(ROOT / "tests" / "stored" / "format-3.resight")
+    return resight.load(stored)
 
 
 @pytest.fixture

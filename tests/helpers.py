@@ -1,11 +1,13 @@
 """Small inputs with known answers, and ways to drive the product."""
 
+import io
 import os
 import signal
 import socket
 import subprocess
 import sys
 import time
+import zlib
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from PIL import Image
 from resight.ops.store import Store
 
 ROOT = Path(__file__).resolve().parents[1]
+STORED = ROOT / "tests" / "stored"
 SHARED = Path(os.environ.get("RESIGHT_SHARED") or ROOT.parent / "shared")
 needs_shared = pytest.mark.skipif(not (SHARED / "data").is_dir(), reason="the real photos are not on this machine")
 
@@ -73,6 +76,14 @@ def save(path, pixels, **options):
     return path
 
 
+def declaring(width, height):
+    """A small PNG whose header says that it is so large."""
+    Image.new("L", (8, 8)).save(file := io.BytesIO(), "PNG")
+    png = file.getvalue()
+    header = b"IHDR" + width.to_bytes(4) + height.to_bytes(4) + png[24:29]
+    return png[:12] + header + zlib.crc32(header).to_bytes(4) + png[33:]
+
+
 def stand_ins(*paths, size=(400, 300)):
     """Plain photos, each of another colour."""
     for k, path in enumerate(map(Path, paths)):
@@ -114,6 +125,15 @@ def server(arguments, ready, **options):
         finally:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGTERM)
+
+
+def drag(page, selector, *points):
+    """Drag the mouse between two points, given in fractions of an element."""
+    page.locator(selector).scroll_into_view_if_needed()
+    box = page.locator(selector).bounding_box()
+    for (x, y), button in zip(points, (page.mouse.down, page.mouse.up), strict=True):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
+        button()
 
 
 def answers(address):

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import combinations, islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
@@ -39,7 +39,7 @@ class Verdict:
     p_negative: float
     p_incomparable: float
     p_photobomb: float
-    decision: str  # positive, negative, incomparable or review
+    decision: Literal["positive", "negative", "incomparable", "review"]
     reason: str
     stage: str  # full, or the stage of the cascade at which the pair stopped
     model_version: str
@@ -104,7 +104,10 @@ class Verifier:
             )
 
     def judge(self, pairs: Sequence[Pair], cascade: bool = False) -> pd.DataFrame:
-        """A model from before there were cascades judges every pair in full."""
+        return self.examine(pairs, cascade)[0]
+
+    def examine(self, pairs: Sequence[Pair], cascade: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The verdicts, and the features of the pairs that were judged in full: all, if the model has no cascade."""
         model, cache, stopped = self.model, self.cache, pd.DataFrame()
         if cascade and model.cascade and model.cascade.stages and pairs:
             describe_all(
@@ -112,9 +115,10 @@ class Verifier:
             )
             stopped = model.cascade.stop(pairs, partial(glance_at, features=model.features, cache=cache))
         rest = pd.RangeIndex(len(pairs)).difference(stopped.index)
-        full = model.judge(measure_pairs([pairs[k] for k in rest], model.features, cache)).set_axis(rest)
+        measured = measure_pairs([pairs[k] for k in rest], model.features, cache).set_axis(rest)
+        full = model.judge(measured).set_axis(rest)
         verdicts = pd.concat([full, stopped]).sort_index() if len(stopped) else full
-        return verdicts.assign(model_version=self.version)
+        return verdicts.assign(model_version=self.version), measured
 
 
 def as_annotation(subject: Subject) -> Annotation:

@@ -177,7 +177,12 @@ def promote(args: Namespace) -> Output:
 
 def export(args: Namespace) -> Output:
     verifier = resight.load(args.model)
-    verifier.save(args.output)
+    if args.pyfunc:
+        from resight.ops.exporting import save_pyfunc
+
+        save_pyfunc(verifier, args.output)
+    else:
+        verifier.save(args.output)
     return {
         "output": str(args.output),
         "model_version": verifier.version,
@@ -193,7 +198,15 @@ def ui(args: Namespace) -> Output:
 def serve(args: Namespace) -> Output:
     from resight.ops.servers import run_service
 
-    raise SystemExit(run_service(resight.load(args.model), args.host, args.port))
+    raise SystemExit(run_service(resight.load(args.model), args.host, args.port, workers=args.workers, log=args.log))
+
+
+def drift(args: Namespace) -> Output:
+    from resight.ops.drift import check_drift, read_log
+
+    log = read_log(args.log)
+    result = check_drift(log, resight.load(args.model or log.latest_model), args.output)
+    return result | {"exit_code": 3 * result["drifted"]}, text.drift(result)
 
 
 def bundle(args: Namespace) -> Output:
@@ -211,7 +224,10 @@ def bundle(args: Namespace) -> Output:
 
 def spare_inputs(args: Namespace) -> None:
     """Refuse an output that would replace a file that the command reads, or that is no name for a CSV file."""
-    output, inputs = vars(args).get("output"), [vars(args).get(name) for name in ("data", "queries", "pairs", "boxes")]
+    output, inputs = (
+        vars(args).get("output"),
+        [vars(args).get(name) for name in ("data", "queries", "pairs", "boxes", "log")],
+    )
     files = [Path(each) for each in inputs if isinstance(each, str | Path) and Path(each).is_file()]
     if output and output.is_file() and any(map(output.samefile, files)):
         raise InputError(f"{output} is being read, and would be overwritten. Give -o another name.")

@@ -49,8 +49,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         log.removeHandler(progress)
+    exit_code = result.pop("exit_code", 0)
     print(json.dumps(result) if args.json else text)
-    return 0
+    return exit_code
 
 
 def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
@@ -152,11 +153,21 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     sub.add_argument("name", metavar="NAME")
     sub.add_argument("version", type=int, metavar="VERSION")
 
-    command(commands.export, "write the verifier as one file", model=True).add_argument(
-        "-o", "--output", type=Path, metavar="FILE", required=True
-    )
+    sub = command(commands.export, "write the verifier as one file", model=True)
+    sub.add_argument("-o", "--output", type=Path, metavar="FILE", required=True)
+    sub.add_argument("--pyfunc", action="store_true", help="write a folder for mlflow.pyfunc.load_model instead")
+
     command(commands.ui, "open the MLflow UI on the runs", port=5000)
-    command(commands.serve, "run the BentoML service", model=True, port=3000)
+
+    sub = command(commands.serve, "run the BentoML service", model=True, port=3000)
+    sub.add_argument("--workers", type=_count, metavar="N", help="processes that compare photos (default: one a core)")
+    sub.add_argument("--log", type=Path, metavar="FILE", help="append each pair's features and verdict, for `drift`")
+
+    sub = command(commands.drift, "check a log of the service against the training data")
+    sub.add_argument("log", type=Path, metavar="LOG", help="from `serve --log`")
+    sub.add_argument("--model", help="NAME:VERSION or a file (default: the model of the log's last line)")
+    sub.add_argument("-o", "--output", type=Path, metavar="HTML", help="write every check")
+
     command(commands.bundle, "build a Bento", model=True).add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="also export it"
     )

@@ -128,6 +128,21 @@ def matchers(result: dict[str, Any]) -> str:
     return "\n".join([*lines, f"Plots and tables are in {result['output']}, and in `{program('resight')} ui`."])
 
 
+def drift(result: dict[str, Any]) -> str:
+    decisions = ", ".join(f"{count:,} {name}" for name, count in result["decisions"].items())
+    lines = ["{pairs:,} pairs that {model_version} judged in full: ".format(**result) + f"{decisions}."]
+    for each in result["kinds"]:
+        failed = [check["column"] for check in each["failed"]]
+        finding = f"{len(failed)} of {each['features']} features are out of their training range"
+        finding += f", such as {', '.join(failed[:3])}" * bool(failed)
+        lines.append(f"  {each['pairs']:,} {each['kind']}: {finding if each['features'] else 'too few to check'}.")
+    if result["other_lines"] or result["unreadable_lines"]:
+        left = "Left out: {other_lines:,} lines of other models or with no features, {unreadable_lines:,} unreadable."
+        lines.append(left.format(**result))
+    advice = "Drift: these photos differ from the training photos, so the error budget may not hold. Label some, and "
+    return "\n".join([*lines, advice + "run `resight evaluate`." if result["drifted"] else "No drift."])
+
+
 def verdict(verdict: "Verdict") -> str:
     shares = [f"  {name:<15} {value:.3f}" for name, value in vars(verdict).items() if name.startswith("p_")]
     return "\n".join([f"{verdict.decision}: {verdict.reason}", *shares, f"  model_version   {verdict.model_version}"])

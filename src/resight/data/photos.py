@@ -27,6 +27,10 @@ register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # the limit is MAX_PIXELS
 
 
+class PhotoTooLarge(InputError):
+    """It declares more pixels than the limit."""
+
+
 @dataclass(frozen=True)
 class Photo:
     """A photo that is known to decode. `width` and `height` are those of the upright picture."""
@@ -41,10 +45,10 @@ class Photo:
     picture: str = ""  # a hash of the pixels, which copies share even if their metadata differs
 
 
-def open_photo(source: Path | bytes) -> Photo:
+def open_photo(source: Path | bytes, max_pixels: float = MAX_PIXELS) -> Photo:
     """Check a file, or an upload's bytes, from end to end. The error says what is wrong but not with which file."""
     content = _content(source)
-    with _decoding(content) as image:
+    with _decoding(content, max_pixels) as image:
         width, height = image.size
         image.draft(None, (1, 1))  # reads all of a JPEG, at an eighth of its size
         stored = image.size
@@ -91,14 +95,16 @@ def _content(source: Path | bytes) -> bytes:
 
 
 @contextmanager
-def _decoding(content: bytes) -> Iterator[Image.Image]:
+def _decoding(content: bytes, max_pixels: float = MAX_PIXELS) -> Iterator[Image.Image]:
+    if not content:
+        raise InputError("is empty")
     try:
         with Image.open(io.BytesIO(content), formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
+            if image.width * image.height > max_pixels:
                 raise Image.DecompressionBombError
             yield image
     except Image.DecompressionBombError as error:
-        raise InputError(f"is over the limit of {MAX_PIXELS // 10**6} megapixels") from error
+        raise PhotoTooLarge(f"is over the limit of {max_pixels / 1e6:g} megapixels") from error
     except UnidentifiedImageError as error:
         raise InputError(f"is not a photo in a format that can be read ({', '.join(FORMATS)})") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:

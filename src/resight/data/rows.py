@@ -1,5 +1,6 @@
 """From one row of annotation columns, in a table or a request, to an `Annotation`."""
 
+import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ import numpy as np
 from resight.data.annotation import Annotation, Box
 from resight.data.cells import PARSERS, as_text, is_missing, parse_box
 from resight.data.paths import Finder
-from resight.data.photos import Photo, open_photo
+from resight.data.photos import MAX_PIXELS, Photo, open_photo
 from resight.data.times import ORDERS, on_day, parse_time
 from resight.runtime.arrays import Arrays
 from resight.runtime.cache import Cache, digest
@@ -96,6 +97,10 @@ def read_row(row: Mapping[Any, object], upload: Photo | None = None) -> Annotati
     return to_annotation(values)
 
 
+def open_upload(content: bytes, cache: Cache, max_pixels: float = MAX_PIXELS) -> Photo:
+    return _checked(content, digest(VERSION, hashlib.sha256(content).hexdigest(), max_pixels), cache, max_pixels)
+
+
 def _upright(box: Box, theta: float | None, photo: Photo) -> tuple[Box, float | None]:
     """From the pixels as they are stored."""
     x, y, w, h = (box[1], box[0], box[3], box[2]) if photo.orientation > 4 else box
@@ -121,13 +126,16 @@ def _open(path: Path) -> Photo:
 
 @lru_cache(maxsize=200_000)
 def _open_unchanged(path: Path, *stamp: int) -> Photo:
+    return _checked(path, digest(VERSION, str(path), stamp), Cache.default(), MAX_PIXELS)
+
+
+def _checked(source: Path | bytes, key: str, cache: Cache, max_pixels: float) -> Photo:
     """Checking a photo takes milliseconds, which a large catalogue would spend again on every search."""
 
     def check() -> Arrays:
-        photo = open_photo(path)
-        return {"facts": np.array(json.dumps(vars(photo), default=str).encode())}
+        photo = open_photo(source, max_pixels)
+        return {"facts": np.array(json.dumps(vars(photo) | {"source": None}, default=str).encode())}
 
-    stored = Cache.default().fetch("photos", digest(VERSION, str(path), stamp), check)
-    facts = json.loads(stored["facts"].item())
+    facts = json.loads(cache.fetch("photos", key, check)["facts"].item())
     time, place = facts["time"] and datetime.fromisoformat(facts["time"]), facts["place"] and tuple(facts["place"])
-    return Photo(**facts | {"source": path, "time": time, "place": place})
+    return Photo(**facts | {"source": source, "time": time, "place": place})

@@ -11,7 +11,8 @@ from resight.data.viewpoints import viewpoint_code, viewpoint_distance
 EARTH_RADIUS_KM = 6371.0088
 VIEWPOINT = ("global(view_min)", "global(view_max)", "global(view_delta)")
 QUALITY = ("global(qual_min)", "global(qual_max)", "global(qual_delta)")
-TIME_AND_PLACE = ("global(time_delta)", "global(gps_delta)", "global(speed)")
+PLACE = ("global(gps_delta)", "global(speed)")
+TIME_AND_PLACE = ("global(time_delta)", *PLACE)
 GLOBAL_NAMES = (*VIEWPOINT, *QUALITY, *TIME_AND_PLACE)
 
 

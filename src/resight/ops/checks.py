@@ -1,4 +1,4 @@
-"""Validating the pair table with the Great Expectations suites in `data_checks/`."""
+"""Validating pairs with Great Expectations: the pair table by the suites in `data_checks/`, and a log by ranges."""
 
 import json
 import re
@@ -34,13 +34,7 @@ class Check:
 
 def check_pair_table(table: pd.DataFrame, names: list[str], limits: ChecksConfig) -> list[Check]:
     """The outcome of every expectation. `names` are the features that must be there."""
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    batches = (
-        context.data_sources.add_pandas("resight")
-        .add_dataframe_asset("pair table")
-        .add_batch_definition_whole_dataframe("all")
-    )
+    batches = _batches()
     parameters = {
         "columns": [*BOOKKEEPING, *names],
         "min_pairs": limits.min_pairs,
@@ -63,6 +57,16 @@ def check_pair_table(table: pd.DataFrame, names: list[str], limits: ChecksConfig
     return checks
 
 
+def check_ranges(title: str, rows: pd.DataFrame, ends: pd.DataFrame, mostly: float) -> list[Check]:
+    """Whether that share of each column's values lies between its two `ends`."""
+    between = gx.expectations.ExpectColumnValuesToBeBetween
+    expectations = [
+        between(column=name, min_value=low, max_value=high, mostly=mostly) for name, (low, high) in ends.items()
+    ]
+    validation = _batches().get_batch({"dataframe": rows}).validate(gx.ExpectationSuite(title, expectations))
+    return [_summarise(title, result) for result in validation.results]
+
+
 def enforce(checks: list[Check], pairs: int, report: Path) -> None:
     """Write the HTML report, and raise if any check failed."""
     # Great Expectations' own pages fetch scripts and a logo from the internet whenever they are opened.
@@ -78,6 +82,16 @@ def enforce(checks: list[Check], pairs: int, report: Path) -> None:
         ]
         opening = "The pair table failed its checks, so nothing was trained or registered."
         raise ChecksFailed("\n".join([opening, *lines, f"The run's {report.name} has the details: `resight ui`."]))
+
+
+def _batches() -> Any:
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    return (
+        context.data_sources.add_pandas("resight")
+        .add_dataframe_asset("pairs")
+        .add_batch_definition_whole_dataframe("all")
+    )
 
 
 def _views(table: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -1,9 +1,12 @@
 """What travels with a model, into MLflow or into a Bento: the package's code and its pinned libraries."""
 
 import shutil
-from importlib.metadata import version
+from importlib.metadata import requires, version
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from resight.runtime.files import PACKAGE
 
@@ -11,31 +14,29 @@ if TYPE_CHECKING:
     from resight.verifier import Verifier
 
 VERIFIER_FILE = "verifier.resight"
+SERVING = ("bentoml", "faiss-cpu", "fastapi", "filelock", "matplotlib", "prometheus-client", "python-multipart")
 _SCORING = (
-    "cachetools",
-    "charset-normalizer",
-    "joblib",
-    "llvmlite",
-    "numba",
-    "numpy",
-    "opencv-python-headless",
-    "pandas",
-    "pi-heif",
-    "pillow",
-    "platformdirs",
-    "python-dateutil",
-    "tqdm",
+    *("cachetools", "charset-normalizer", "joblib", "numba", "numpy", "opencv-python-headless", "pandas", "pi-heif"),
+    *("pillow", "platformdirs", "pydantic", "python-dateutil", "tqdm"),
 )
 
 
 def pins(verifier: "Verifier", *more: str) -> list[str]:
-    """The libraries that this verifier needs, and `more`, at the installed versions, less any mark such as `+cpu`."""
+    """The libraries that this verifier needs, `more`, and all that those need, at the installed versions.
+
+    What is needed only on some platforms is left to the installer, and marks such as `+cpu` are dropped.
+    """
     from resight.vision.backbone import LIBRARIES
 
-    names = [*_SCORING, *more, *LIBRARIES * bool(verifier.model.features.backbone)]
+    names, waiting = set(), [*_SCORING, *more, *LIBRARIES * bool(verifier.model.features.backbone)]
+    while waiting:
+        if (name := canonicalize_name(waiting.pop())) not in names:
+            names.add(name)
+            waiting += [each.name for each in map(Requirement, requires(name) or ()) if not each.marker]
     return [f"{name}=={version(name).partition('+')[0]}" for name in sorted(names)]
 
 
 def stage_package(folder: Path) -> Path:
-    """Copy the package's source into `folder`, since it is on no index."""
-    return Path(shutil.copytree(PACKAGE, folder / "resight", ignore=shutil.ignore_patterns("__pycache__")))
+    """Copy the source of what scores and serves into `folder`, since the package is on no index."""
+    left_out = shutil.ignore_patterns("__pycache__", "cli", "ops", "herd", "conf", "data_checks", "serving")
+    return Path(shutil.copytree(PACKAGE, folder / "resight", ignore=left_out))

@@ -1,10 +1,11 @@
 """Starting the MLflow UI and the service, and building the Bento."""
 
+import ipaddress
+import logging
 import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -13,12 +14,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from resight.ops.packaging import VERIFIER_FILE, pins, stage_package
+from resight.ops.packaging import SERVING, VERIFIER_FILE, pins, stage_package
 from resight.runtime.errors import InputError, ResightError
 from resight.runtime.files import bundled, write_whole
+from resight.runtime.ports import listening_address
 
 if TYPE_CHECKING:
     from resight.verifier import Verifier
+
+log = logging.getLogger("resight")
 
 
 def run_ui(host: str, port: int) -> int:
@@ -49,8 +53,19 @@ def run_ui(host: str, port: int) -> int:
     )
 
 
-def run_service(verifier: "Verifier", host: str, port: int) -> int:
+def run_service(verifier: "Verifier", host: str, port: int, **chosen: object) -> int:
+    """`chosen` settings outrank those of the environment."""
+    from resight.web.service import create_app
+    from resight.web.settings import Settings, variable
+
+    os.environ.update({variable(name): str(value) for name, value in chosen.items() if value is not None})
+    settings = Settings.from_environment()
+    paths = {name: value for name, value in settings if isinstance(value, Path)}  # BentoML changes folder
+    os.environ.update({variable(name): str(path.absolute()) for name, path in paths.items()})
+    if not settings.api_key and not ipaddress.ip_address(listening_address(host, port)).is_loopback:
+        log.warning("Warning: anyone who can reach %s may use this service. Set RESIGHT_API_KEY to guard it.", host)
     with _staged(verifier) as folder:
+        create_app(folder / VERIFIER_FILE, settings)  # BentoML would bury its errors in a traceback
         return _run(["bentoml", "serve", "service:Resight", "--working-dir", str(folder)], host, port)
 
 
@@ -62,6 +77,8 @@ def build_bento(verifier: "Verifier", output: Path | None) -> str:
     model = re.sub("[^a-z0-9]+", "-", re.split("[:/]", verifier.version)[0].lower())
     try:
         with _staged(verifier) as folder:
+            stage_package(folder)
+            (folder / "requirements.txt").write_text("\n".join(pins(verifier, *SERVING)) + "\n")
             name, labels = f"resight-{model}"[:63].strip("-"), {"model_version": verifier.version}
             bento = bentoml.bentos.build_bentofile(
                 str(folder / "bentofile.yaml"), name=name, labels=labels, build_ctx=str(folder)
@@ -75,26 +92,19 @@ def build_bento(verifier: "Verifier", output: Path | None) -> str:
 
 @contextmanager
 def _staged(verifier: "Verifier") -> Iterator[Path]:
-    """A folder that serves by itself: the service, the package, the verifier and the requirements."""
+    """A folder with the service and the verifier."""
     with TemporaryDirectory() as temporary:
         folder = Path(temporary).resolve()
         shutil.copytree(bundled("serving"), folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
-        stage_package(folder)
         verifier.save(folder / VERIFIER_FILE)
-        (folder / "requirements.txt").write_text(
-            "\n".join(pins(verifier, "bentoml", "fastapi", "python-multipart")) + "\n"
-        )
         yield folder
 
 
 def _run(module: list[str], host: str, port: int) -> int:
     """Run a server in the foreground until it ends or this process is told to."""
-    try:
-        socket.create_server((host, port), family=socket.getaddrinfo(host, port)[0][0]).close()
-    except (OSError, OverflowError) as error:
-        raise InputError(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from error
+    address = listening_address(host, port)
     print(f"Starting at http://{host}:{port} (Ctrl+C stops it)", file=sys.stderr)
-    with subprocess.Popen([sys.executable, "-m", *module, "--host", host, "--port", str(port)]) as server:
+    with subprocess.Popen([sys.executable, "-m", *module, "--host", address, "--port", str(port)]) as server:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: server.terminate())
         return max(server.wait(), 0)

@@ -1,24 +1,20 @@
 """One MLflow run: its parameters, metrics, files and models."""
 
 import time
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from mlflow.entities import LoggedModel, LoggedModelOutput, Metric, Param, RunTag
-from mlflow.models import ModelSignature
-from mlflow.pyfunc import save_model
-from mlflow.types import ColSpec, Schema
 
-from resight.ops.packaging import VERIFIER_FILE, pins, stage_package
+from resight.ops.exporting import VERDICT, save_pyfunc
 from resight.ops.registry import MATCH_STATE, PHOTOBOMB
 from resight.ops.store import Store
 from resight.runtime.errors import stopping
-from resight.verifier import Verdict, Verifier
+from resight.verifier import Verifier
 
 
 @dataclass(frozen=True)
@@ -44,26 +40,12 @@ class Run:
         return start_run(self.store, self.experiment, name, {**self.tags, "mlflow.parentRunId": self.id})
 
     def log_models(self, verifier: Verifier) -> dict[str, LoggedModel]:
-        """Both models, as code and data with no pickle. Each holds the whole verifier and differs in its outputs."""
+        """Both models. Each holds the whole verifier and differs in its outputs."""
         client, logged = self.store.client, {}
-        outputs = {MATCH_STATE: [field.name for field in fields(Verdict)], PHOTOBOMB: ["p_photobomb"]}
-        # MLflow warns that there is no input example, but one would be paths on this computer.
-        with TemporaryDirectory() as temporary, warnings.catch_warnings(action="ignore", category=UserWarning):
+        with TemporaryDirectory() as temporary:
             folder = Path(temporary)
-            verifier.save(folder / VERIFIER_FILE)
-            package = stage_package(folder)
-            for kind, names in outputs.items():
-                inputs = Schema([ColSpec("string", "a"), ColSpec("string", "b")])
-                columns = Schema([ColSpec("double" if name.startswith("p_") else "string", name) for name in names])
-                save_model(
-                    folder / kind,
-                    python_model=str(Path(__file__).with_name("pyfunc.py")),
-                    artifacts={"verifier": str(folder / VERIFIER_FILE)},
-                    code_paths=[str(package)],
-                    model_config={"outputs": names},
-                    signature=ModelSignature(inputs, columns),
-                    pip_requirements=pins(verifier, "mlflow"),
-                )
+            for kind, outputs in {MATCH_STATE: VERDICT, PHOTOBOMB: ["p_photobomb"]}.items():
+                save_pyfunc(verifier, folder / kind, outputs)
                 model = client.create_logged_model(self.experiment, kind, self.id, model_type="pyfunc")
                 client.log_model_artifacts(model.model_id, str(folder / kind))
                 client.log_outputs(self.id, [LoggedModelOutput(model.model_id, 0)])

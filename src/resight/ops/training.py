@@ -14,6 +14,7 @@ from resight.data.formats.folders import AS_NAMES
 from resight.data.herd.survey import Herd, write_herd
 from resight.data.reading import File, Options, read_data
 from resight.evaluation.comparison import training_record
+from resight.evaluation.ranges import range_record
 from resight.learning.cascade import FULL
 from resight.learning.doubts import doubts
 from resight.learning.labels import read_population
@@ -110,9 +111,8 @@ def train(
                     "metrics": metrics,
                     "notes": notes,
                 }
-                model = replace(
-                    winner.trial.model(), card=card, record=training_record(split, winner.assessed), cascade=cascade
-                )
+                record = training_record(split, winner.assessed) | range_record(winner.trial)
+                model = replace(winner.trial.model(), card=card, record=record, cascade=cascade)
                 models = run.log_models(Verifier(model))
             tags = {
                 "average_precision": repr(metrics["average_precision"]),

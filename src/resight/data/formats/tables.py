@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from os.path import isfile
 from pathlib import Path
 
-from resight.data.cells import is_missing, parse_number
-from resight.data.formats.listing import Listing
+from resight.data.cells import as_text, is_missing, parse_number
+from resight.data.formats.listing import Listing, texts
 from resight.data.sheets import Sheet, squash
 from resight.data.table import COLUMNS
 from resight.data.viewpoints import are_viewpoints
+from resight.runtime.errors import InputError
 
 #: Of several in one table, the first is taken.
 SYNONYMS = {
@@ -75,6 +77,15 @@ def read_table(sheet: Sheet, path: Path, format: str) -> Listing:
         both = zip(listing.get(*FOLDERS), listing.ours["path"], strict=True)
         listing.ours["path"] = [_within(*each) for each in both]
     return listing
+
+
+def our_columns(row: Mapping[str, object]) -> dict[str, str]:
+    """A JSON object as the cells of one row of a table. Columns that are not ours keep their names."""
+    if len(set(map(squash, row))) < len(row):
+        raise InputError("names one column twice")
+    ours = read_table(Sheet(texts([row]), []), Path(), "table").ours if row else {}
+    others = {name: as_text(value) for name, value in row.items() if squash(name) not in KNOWN}
+    return others | {column: cells[0] for column, cells in ours.items()}
 
 
 def _from_parts(listing: Listing) -> None:

@@ -1,0 +1,107 @@
+"""What a request must pass before any work is done for it."""
+
+import asyncio
+import base64
+import secrets
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from resight.web.errors import Refused
+from resight.web.settings import Settings
+from resight.web.watching import Watch
+
+HEALTH = ("/readyz", "/livez", "/healthz")
+REPEATED = "candidates"
+MAX_FIELDS, MAX_FIELD_BYTES = 10, 1_000_000
+
+
+@dataclass
+class KeyGuard:
+    """Takes the key as a bearer token, as `X-API-Key`, or as the password that a browser asks for."""
+
+    app: ASGIApp
+    key: str
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        guarded = self.key and scope["type"] == "http" and scope["path"] not in HEALTH
+        if guarded and not secrets.compare_digest(_offered(Headers(scope=scope)), self.key.encode()):
+            return await Refused("Authorization", "needs the service's API key", 401).response()(scope, receive, send)
+        await self.app(scope, receive, send)
+
+
+def _offered(headers: Headers) -> bytes:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    with suppress(ValueError):
+        if scheme.lower() == "basic":
+            return base64.b64decode(token).partition(b":")[2]
+    return headers.get("x-api-key", token).strip().encode("latin-1")
+
+
+def limited_route(settings: Settings, watch: Watch) -> type[APIRoute]:
+    """Routes that share the service's places, and read their forms within its limits."""
+
+    class Limited(APIRoute):
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            handler = super().get_route_handler()
+
+            async def limited(request: Request) -> Response:
+                if request.method != "POST":
+                    return await handler(request)
+                request = _metered(request, settings.max_mb)
+                if watch.admitted >= settings.workers * (1 + settings.queue):
+                    raise Refused("request", "the service is busy. Try again shortly", 503)
+                with watch.admitting():
+                    with watch.timing("upload"):
+                        await _read_form(request, settings)
+                    return await handler(request)
+
+            return limited
+
+    return Limited
+
+
+def _metered(request: Request, max_mb: float) -> Request:
+    """The request, refused as soon as its declared or its received length passes the limit."""
+    received = 0
+
+    def check(length: int) -> None:
+        if length > max_mb * 1e6:
+            raise Refused("request", f"is over the limit of {max_mb:g} MB", 413)
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        check(received := received + len(message.get("body", b"")))
+        return message
+
+    check(int(request.headers.get("content-length", 0)))
+    return Request(request.scope, receive)
+
+
+async def _read_form(request: Request, settings: Settings) -> None:
+    """The request keeps it. Large files wait on disk."""
+    try:
+        async with asyncio.timeout(settings.upload_seconds):
+            most = settings.max_candidates
+            form = await request.form(max_files=most + 1, max_fields=MAX_FIELDS, max_part_size=MAX_FIELD_BYTES)
+    except TimeoutError:
+        raise Refused("request", f"did not arrive within {settings.upload_seconds:g} seconds", 408) from None
+    except HTTPException as error:
+        if "Too many files" in error.detail:
+            raise Refused(REPEATED, f"are over the limit of {most}", 413) from None
+        raise
+    except (ValueError, LookupError, ClientDisconnect):
+        raise Refused("request", "is not a whole multipart form", 400) from None
+    for name in form.keys() - {REPEATED}:
+        if len(form.getlist(name)) > 1:
+            await form.close()
+            raise Refused(name, "is given more than once")

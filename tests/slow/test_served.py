@@ -1,0 +1,151 @@
+"""`resight serve`, under BentoML, with each of its processes capped at 2 GiB. The last test stops it."""
+
+import json
+import os
+import resource
+import socket
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from itertools import chain, repeat
+from types import SimpleNamespace
+
+import httpx
+import psutil
+import pytest
+from helpers import STORED, command, declaring, drag, free_port, save, server, texture
+from playwright.sync_api import expect
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("served")]
+A, B, GIB = STORED / "a.jpg", STORED / "b.jpg", 2**30
+FILES = {"a": A.read_bytes(), "b": B.read_bytes()}
+
+
+@pytest.fixture(scope="module")
+def served(stored):
+    port = free_port()
+    address, settings = f"http://127.0.0.1:{port}", {"API_KEY": "key", "QUEUE": "1", "UPLOAD_SECONDS": "3"}
+    with server(
+        command("resight", "serve", "--model", stored, "--port", port, "--workers", 2),
+        f"{address}/readyz",
+        env=os.environ | {f"RESIGHT_{name}": value for name, value in settings.items()},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 * GIB, 2 * GIB)),
+    ) as process:
+        client = httpx.Client(base_url=address, headers={"Authorization": "Bearer key"}, trust_env=False, timeout=60)
+        yield SimpleNamespace(client=client, address=address, port=port, process=psutil.Process(process.pid))
+
+
+def workers(served):
+    return [each for each in served.process.children(recursive=True) if "spawn_main" in " ".join(each.cmdline())]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def admitted(served, count):
+    return f"resight_admitted {count}.0" in served.client.get("/metrics").text
+
+
+def test_the_key_guards_bentomls_own_routes_too(served):
+    paths = ("/readyz", "/livez", "/schema.json", "/docs.json", "/model")
+    assert [httpx.get(served.address + path, trust_env=False).status_code for path in paths] == [200] * 2 + [401] * 3
+
+
+def test_a_huge_upload_and_a_huge_picture_are_refused(served):
+    head = b'--x\r\nContent-Disposition: form-data; name="a"; filename="a"\r\n\r\n'
+    for declared in ({"content-length": str(len(head) + GIB)}, {}):
+        headers = {"content-type": "multipart/form-data; boundary=x", **declared}
+        response = served.client.post("/verify", content=chain([head], repeat(bytes(2**20), 1024)), headers=headers)
+        assert response.status_code == 413
+    response = served.client.post("/verify", files=FILES | {"b": declaring(32_000, 32_000)})
+    assert (response.status_code, response.json()["field"]) == (413, "b")
+    assert served.client.post("/verify", files=FILES).json()["decision"] == "positive"
+
+
+def test_overload_gets_503_and_stalled_uploads_give_their_places_back(served):
+    start = "POST /verify HTTP/1.1\r\nHost: x\r\nX-API-Key: key\r\nContent-Length: 99\r\n"
+    stalled = [socket.create_connection(("127.0.0.1", served.port)) for _ in range(4)]
+    for connection in stalled:
+        connection.sendall(f"{start}Content-Type: multipart/form-data; boundary=x\r\n\r\n".encode())
+    wait_for(lambda: admitted(served, 4))
+    busy = served.client.post("/verify", files=FILES)
+    assert (busy.status_code, busy.headers["retry-after"], served.client.get("/readyz").status_code) == (503, "1", 200)
+    for connection in stalled:
+        with connection:
+            assert connection.recv(12) == b"HTTP/1.1 408"
+    assert served.client.post("/verify", files=FILES).status_code == 200
+
+
+def test_killed_workers_are_replaced(served, cascading):
+    killed = workers(served)
+    for worker in killed:
+        worker.suspend()
+    with ThreadPoolExecutor() as threads:
+        lost = threads.submit(served.client.post, "/verify", files={"a": b"a", "b": b"b"})
+        wait_for(lambda: admitted(served, 1))
+        time.sleep(0.3)
+        for worker in killed:
+            worker.kill()
+        assert lost.result().status_code == 503
+    assert served.client.post("/verify", files=FILES).json() == asdict(cascading.verify(A, B))
+    assert len(set(workers(served)) - set(killed)) == len(killed) == 2
+
+
+def test_schemathesis_finds_no_5xx_and_no_answer_outside_the_schema(served):
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    arguments = f"{served.address}/openapi.json", "-H", "Authorization: Bearer key", "--checks", checks
+    subprocess.run(command("schemathesis.cli", "run", *arguments, "--max-examples", 25, "--seed", 1), check=True)
+
+
+def test_real_answers_fit_the_schema(served):
+    import schemathesis
+
+    schema = schemathesis.openapi.from_dict(served.client.get("/openapi.json").json())
+    ranking = {"query": FILES["a"], "candidates": FILES["b"]}
+    for path, files in {"/verify": FILES, "/explain": FILES, "/rank": ranking}.items():
+        response = served.client.send(request := served.client.build_request("POST", path, files=files))
+        request.read()
+        assert response.status_code == 200
+        schema[path]["POST"].validate_response(response)
+
+
+def test_the_page_compares_two_photos_with_a_box_on_a_phone(served, page, cascading, tmp_path):
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto(served.address.replace("//", "//:key@"))
+    page.set_input_files("#a input", A)
+    (broken := tmp_path / "<b>broken.jpg").write_text("text")
+    page.set_input_files("#b input", broken)
+    page.click("#compare")
+    expect(page.locator("#error")).to_contain_text("b: is not a photo")
+    expect(page.locator("#b .name")).to_have_text("b: <b>broken.jpg")
+
+    page.set_input_files("#b input", B)
+    page.click("#compare")
+    expect(page.locator("#decision")).to_have_text("The same animal", timeout=30_000)
+    page.wait_for_selector("#evidence")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+    drag(page, "#a .boxable", (0.1, 0.1), (0.3, 0.3))
+    expect(page.locator("#result")).to_be_hidden()
+    page.click("#compare")
+    expect(page.locator("#result")).to_be_visible(timeout=30_000)
+    expected = cascading.verify({"path": A, "bbox_fraction": [0.1, 0.1, 0.2, 0.2]}, B)
+    assert expected.decision != "positive"
+    expect(page.locator("#reason")).to_contain_text(expected.decision)
+
+
+def test_sigterm_finishes_the_requests_in_flight(served, tmp_path):
+    photos = [save(tmp_path / f"{k}.png", texture(k)).read_bytes() for k in range(12)]
+    files, everyone = [("query", FILES["a"]), *(("candidates", each) for each in photos)], workers(served)
+    with ThreadPoolExecutor() as threads:
+        answer = threads.submit(served.client.post, "/rank", files=files)
+        wait_for(lambda: admitted(served, 1))
+        served.process.terminate()
+        assert len(json.loads(answer.result().text)["candidates"]) == 12
+    assert served.process.wait(60) == 0
+    assert not psutil.wait_procs(everyone, 10)[1]
