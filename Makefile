@@ -8,7 +8,7 @@ TABLE := $(if $(DATA),"$(DATA)")
 COMMA := ,
 SWEPT := $(findstring $(COMMA),$(ARGS))$(findstring experiment=,$(ARGS))$(findstring --config,$(ARGS))
 
-.PHONY: train sweep ui serve bento test test-slow lint bench bench-features bench-experiments bench-formats install deep pins
+.PHONY: train sweep ui serve bento test test-slow lint bench bench-features bench-experiments bench-formats bench-service bench-catalogue install deep pins
 
 train: $(READY)
 	@$(BIN)/resight train $(TABLE) $(ARGS)
@@ -26,7 +26,7 @@ test: $(READY)
 	$(BIN)/pytest -q -n 2 -m "not slow" $(ARGS)
 
 test-slow: $(READY)
-	$(BIN)/pytest -q -m slow $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m slow $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -45,6 +45,12 @@ bench-experiments: $(READY)
 
 bench-formats: $(READY)
 	$(BIN)/python benchmarks/formats.py $(ARGS)
+
+bench-service: $(READY)
+	$(BIN)/python benchmarks/service.py $(ARGS)
+
+bench-catalogue: $(READY)
+	$(BIN)/python benchmarks/catalogue.py $(ARGS)
 
 install: $(READY)
 

@@ -1,9 +1,10 @@
 import json
 import shutil
+from dataclasses import asdict, replace
 from types import SimpleNamespace
 
 import pytest
-from helpers import SMALL, STORED, save, texture
+from helpers import EAGER, SMALL, STORED, save, survey, texture
 from hypothesis import settings
 
 import resight
@@ -67,6 +68,25 @@ def stored():
 def cascading(stored):
     """A stored model, since the stages that training keeps depend on the machine's timings."""
     return resight.load(stored)
+
+
+@pytest.fixture(scope="session")
+def linking(stored, tmp_path_factory):
+    """The stored model's file, with thresholds for identification."""
+    model, path = resight.load(stored).model, tmp_path_factory.mktemp("linking") / "linking.resight"
+    resight.Verifier(replace(model, card=model.card | {"linking": asdict(EAGER)})).save(path)
+    return path
+
+
+@pytest.fixture
+def identify(cli, linking):
+    """Adds a `survey` to the catalogue `cat`."""
+
+    def run(*rows, flags=(), model=linking, table="photos/t.csv", **columns):
+        arguments = survey(table, *rows, **columns), "--model", model, *flags
+        return cli("identify", *arguments, "--catalogue", "cat", "-o", "out.csv", "--workers", 1)
+
+    return run
 
 
 @pytest.fixture

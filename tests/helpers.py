@@ -14,9 +14,13 @@ from pathlib import Path
 import cv2
 import httpx
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
+from resight.catalogue.deciding import standings
+from resight.catalogue.store import Catalogue
+from resight.learning.linking import Linking
 from resight.ops.store import Store
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -38,6 +42,8 @@ SMALL = [
     "budget.false_match=0.05",
     "budget.missed_match=0.2",
 ]
+#: Links from a `p_positive` of about 0.65, and marks new below 0.5.
+EAGER = Linking(false_link=0.01, searches=100, gallery=100, start=0.5, scale=0.02, new=0.5, recaptured=30)
 
 
 def texture(seed, size=(300, 400)):
@@ -51,6 +57,25 @@ def bend(pixels, reach=10):
     """The picture under a smooth wave, which no rigid map undoes."""
     y, x = np.indices(pixels.shape[:2], np.float32)
     return cv2.remap(pixels, x + reach * np.sin(y / 60), y + reach * np.sin(x / 70), cv2.INTER_LINEAR, None, 2)
+
+
+def survey(table, *rows, **columns):
+    """Writes a table and its photos. A row "3b" is the second photo of animal 3, and also its image id."""
+    Path(table).parent.mkdir(parents=True, exist_ok=True)
+    for row in rows:
+        left = 6 * (ord(row[-1]) - ord("a"))
+        save(Path(table).with_name(f"{row}.png"), texture(int(row[:-1]), (200, 300))[:, left : left + 250])
+    pd.DataFrame({"image_id": rows, "path": [f"{row}.png" for row in rows], **columns}).to_csv(table, index=False)
+    return table
+
+
+def individuals(folder):
+    """A catalogue's image ids, by name. Those in review are under ""."""
+    state, found = Catalogue(Path(folder)).state(), {}
+    for k, (name, status) in standings(state).items():
+        if status != "excluded":
+            found.setdefault(name, []).append(state.entries[k].cells["image_id"])
+    return {name: " ".join(ids) for name, ids in found.items()}
 
 
 def newt_on_tray(seed, heading, curl):

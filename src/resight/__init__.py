@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from resight.runtime.errors import InputError, ResightError
+from resight.runtime.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from resight.data.reading import read_annotations
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from resight.ops.training import train
     from resight.verifier import Verdict, Verifier
 
-__version__ = "0.1.0"
 __all__ = ["BOA", "InputError", "ResightError", "Verdict", "Verifier", "load", "read_annotations", "train"]
 
 # Imported on first use, so that nobody pays for the frameworks that they do not need.

@@ -1,1 +1,1 @@
-"""Looking photos up among stored ones."""
+"""Stored sightings and decisions: search, identification, review and capture histories."""

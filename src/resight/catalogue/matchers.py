@@ -35,15 +35,19 @@ def untrained(extractor: Extractor, top: int) -> dict[str, matchers.Matcher]:
     }
 
 
+def reposed(verifier: Verifier, pose: str) -> Verifier:
+    if pose in ("auto", (features := verifier.model.features).extractor.pose):
+        return verifier
+    extractor = replace(features.extractor, pose=pose, orientation=posed_extractor(pose).orientation)
+    return Verifier(replace(verifier.model, features=replace(features, extractor=extractor)), verifier.cache)
+
+
 def verifying(verifier: Verifier, top: int, pose: str) -> matchers.Matcher:
     """LNBNN's shortlist, of at least `top` photos, re-ranked by the verifier's probability of a match.
 
     A ranking decides nothing, so unlike a verdict it may use another `pose` than the model was trained in.
     """
-    count, features = max(top, RERANKED), verifier.model.features
-    if pose not in ("auto", features.extractor.pose):
-        extractor = replace(features.extractor, pose=pose, orientation=posed_extractor(pose).orientation)
-        verifier = Verifier(replace(verifier.model, features=replace(features, extractor=extractor)), verifier.cache)
+    count, verifier = max(top, RERANKED), reposed(verifier, pose)
 
     def judge(pairs: Sequence[Pair]) -> Floats:
         return verifier.judge(pairs)["p_positive"].to_numpy()

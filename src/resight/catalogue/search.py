@@ -1,15 +1,14 @@
 """Ranking a table of photos for each query."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from resight.data.cells import as_text, is_missing, parse_name
-from resight.data.table import annotations_of, image_ids
+from resight.data.table import annotations_of, column_named, image_ids
 from resight.matching.matchers import Matcher, Search
-from resight.runtime.arrays import Mask
-from resight.runtime.errors import InputError
+from resight.runtime.arrays import Indices, Mask
 
 CELLS = 2_000_000  # queries times photos at once, to bound the memory
 
@@ -24,12 +23,12 @@ def search(
 ) -> pd.DataFrame:
     """Each query's best `top` rows of the database, never from its own photo or encounter.
 
-    A candidate must not differ from the query in any of the columns `same`. An unknown value differs from none.
+    A candidate must not differ from the query in any of the columns `same`.
     `source` names the database, so that its index is extended when it has grown.
     """
     asked, stored = annotations_of(queries), annotations_of(database)
     photos = pd.factorize(np.array([each.photo.picture for each in [*asked, *stored]]))[0]
-    encounters, limits = _codes(queries, database, "encounter"), [_codes(queries, database, column) for column in same]
+    encounters, *limits = (_codes(queries, database, column) for column in ("encounter", *same))
     names, ids, rows = image_ids(queries), image_ids(database), []
     identities, chunk = list(database["identity"]), max(CELLS // len(stored), 16)
     for start in range(0, len(asked), chunk):
@@ -37,7 +36,7 @@ def search(
         allowed: Mask = photos[own, None] != photos[others]
         allowed &= (encounters[own, None] != encounters[others]) | (encounters[others] < 0)
         for codes in limits:
-            allowed &= (codes[own, None] == codes[others]) | (np.minimum(codes[own, None], codes[others]) < 0)
+            allowed &= agree(codes[own, None], codes[others])
         for name, scores, row in zip(
             names[own], matcher(Search(asked[own], stored, allowed, source)), allowed, strict=True
         ):
@@ -46,12 +45,18 @@ def search(
     return pd.DataFrame(rows, columns=["query", "rank", "image_id", "identity", "score"])
 
 
-def _codes(queries: pd.DataFrame, database: pd.DataFrame, column: str) -> np.ndarray:
-    """A code for each value of both tables in turn, and -1 where it is unknown."""
-    values = []
-    for role, table in (("queries", queries), ("photos to search", database)):
-        columns = {name.casefold(): name for name in table.columns}
-        if column.casefold() not in columns:
-            raise InputError(f"The {role} have no column {column!r}. Their columns are {', '.join(table.columns)}.")
-        values += [parse_name(as_text(value)).casefold() for value in table[columns[column.casefold()]]]
-    return pd.factorize(pd.Series([None if is_missing(value) else value for value in values], dtype=object))[0]
+def codes_of(values: Iterable[object]) -> Indices:
+    """A code for each value, whatever its case and spacing, and -1 where it is unknown."""
+    texts = (parse_name(as_text(value)).casefold() for value in values)
+    return pd.factorize(pd.Series([None if is_missing(text) else text for text in texts], dtype=object))[0]
+
+
+def agree(a: Indices, b: Indices) -> Mask:
+    """An unknown value differs from none."""
+    return np.asarray((a == b) | (np.minimum(a, b) < 0))
+
+
+def _codes(queries: pd.DataFrame, database: pd.DataFrame, column: str) -> Indices:
+    """Of both tables in turn."""
+    tables = {"queries": queries, "photos to search": database}
+    return codes_of(value for role, table in tables.items() for value in table[column_named(column, table, role)])

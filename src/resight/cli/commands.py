@@ -6,22 +6,21 @@ from argparse import Namespace
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import resight
 from resight.cli import text
+from resight.cli.arguments import Output, dataset_of, reading_options
 from resight.runtime.errors import InputError, stopping
 from resight.runtime.files import write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from resight.data.reading import Dataset, Options
-
-Output = tuple[dict[str, Any], str]
-
 
 def train(args: Namespace) -> Output:
+    from resight.catalogue.store import is_catalogue
+
     overrides = [word for word in args.words if re.match(r"~|\+*[\w.@]+=", word) and not Path(word).exists()]
     data = [word for word in args.words if word not in overrides]
     if len(data) > 1:
@@ -30,7 +29,7 @@ def train(args: Namespace) -> Output:
     options |= {"multirun": args.multirun, "config": args.config, "like": args.like}
     for number in (signal.SIGINT, signal.SIGTERM):  # so that the run is marked as killed
         signal.signal(number, _stop)
-    result = resight.train(*data, overrides=overrides, **options, **_reading(args))
+    result = resight.train(*data, overrides=overrides, **options, **reading_options(args))
     source = data or ["demo/annotations.csv", "--pairs", "demo/pairs.csv"]
     source += [word for path in args.pairs for word in ("--pairs", str(path))]
     source += [
@@ -38,7 +37,10 @@ def train(args: Namespace) -> Output:
     ]
     given = {flag: vars(args)[flag] for flag in ("format", "images", "boxes", "confidence", "dates")}
     source += [word for flag, value in given.items() if value is not None for word in (f"--{flag}", str(value))]
-    return asdict(result), text.training(result, source + ["--skip-bad"] * args.skip_bad, demo=not data)
+    adopted = bool(data) and is_catalogue(data[0]) and not args.no_promote
+    return asdict(result), text.training(
+        result, source + ["--skip-bad"] * args.skip_bad, demo=not data, adopted=adopted
+    )
 
 
 def check(args: Namespace) -> Output:
@@ -48,7 +50,7 @@ def check(args: Namespace) -> Output:
     from resight.learning.census import census
     from resight.runtime.cache import Cache
 
-    dataset = read_data(args.data, **_reading(args))
+    dataset = read_data(args.data, **reading_options(args))
     table = dataset.table if len(dataset.table) else dataset.settled().table
     counts = census(dataset, Cache.default())
     counts["written"] = []
@@ -87,7 +89,7 @@ def verify(args: Namespace) -> Output:
 def score(args: Namespace) -> Output:
     from resight.data.sheets import write_sheet
 
-    verifier, dataset = resight.load(args.model), _dataset(args)
+    verifier, dataset = resight.load(args.model), dataset_of(args)
     table, pairs = dataset.table, args.pairs and dataset.pairs(args.pairs)
     decisions, stages = Counter[str](), Counter[str]()
 
@@ -108,7 +110,7 @@ def search(args: Namespace) -> Output:
     from resight.data.sheets import write_sheet
     from resight.data.table import annotations_of
 
-    queries = table = _dataset(args).table
+    queries = table = dataset_of(args).table
     if Path(args.queries).resolve() != Path(args.data).resolve():
         queries = resight.read_annotations(args.queries, dates=args.dates, skip_bad=args.skip_bad)
     if args.matcher == "verifier":
@@ -129,7 +131,7 @@ def compare(args: Namespace) -> Output:
     from resight.evaluation.rank_study import PLOTTED_RANKS, study_ranks
     from resight.ops.comparing import log_comparison
 
-    table, notes = _dataset(args).table, []
+    table, notes = dataset_of(args).table, []
     annotations = annotations_of(table)
     extractor = matchers.extractor_for(annotations, args.pose)
     available, params = matchers.untrained(extractor, PLOTTED_RANKS), {"pose": extractor.pose}
@@ -152,12 +154,14 @@ def compare(args: Namespace) -> Output:
 
 
 def evaluate(args: Namespace) -> Output:
+    from resight.catalogue.tables import read_labelled
     from resight.evaluation.comparison import compare_models
     from resight.learning.labels import read_population
 
     verifiers = [resight.load(model) for model in args.model or [None]]
     gap = verifiers[0].card["config"]["data"]["encounter_gap"]
-    comparison = compare_models(read_population(_dataset(args), args.pairs, gap), verifiers)
+    dataset = read_labelled(args.data, **reading_options(args)).settled()
+    comparison = compare_models(read_population(dataset, args.pairs, gap), verifiers)
     return comparison, text.comparison(comparison)
 
 
@@ -198,7 +202,14 @@ def ui(args: Namespace) -> Output:
 def serve(args: Namespace) -> Output:
     from resight.ops.servers import run_service
 
-    raise SystemExit(run_service(resight.load(args.model), args.host, args.port, workers=args.workers, log=args.log))
+    if args.catalogue and not args.model:
+        from resight.catalogue.store import Catalogue
+
+        verifier = (catalogue := Catalogue(args.catalogue)).verifier(catalogue.state().model)
+    else:
+        verifier = resight.load(args.model)
+    chosen = {name: vars(args)[name] for name in ("workers", "log", "catalogue")}
+    raise SystemExit(run_service(verifier, args.host, args.port, **chosen))
 
 
 def drift(args: Namespace) -> Output:
@@ -222,41 +233,6 @@ def bundle(args: Namespace) -> Output:
     )
 
 
-def spare_inputs(args: Namespace) -> None:
-    """Refuse an output that would replace a file that the command reads, or that is no name for a CSV file."""
-    output, inputs = (
-        vars(args).get("output"),
-        [vars(args).get(name) for name in ("data", "queries", "pairs", "boxes", "log")],
-    )
-    files = [Path(each) for each in inputs if isinstance(each, str | Path) and Path(each).is_file()]
-    if output and output.is_file() and any(map(output.samefile, files)):
-        raise InputError(f"{output} is being read, and would be overwritten. Give -o another name.")
-    if output and output.suffix.lower() in (".xlsx", ".xls"):
-        raise InputError(f"resight writes CSV. Give -o {output.with_suffix('.csv')}.")
-
-
 def _stop(*_: object) -> None:
     stopping.set()
     raise KeyboardInterrupt
-
-
-def _dataset(args: Namespace) -> "Dataset":
-    from resight.data.reading import read_data
-
-    return read_data(args.data, **_reading(args)).settled()
-
-
-def _reading(args: Namespace) -> "Options":
-    for flag, pairs in (("--where", args.where), ("--column", args.column)):
-        if len(dict(pairs)) < len(pairs):
-            raise InputError(f"{flag} takes one value per column.")
-    return {
-        "format": args.format,
-        "columns": dict(args.column),
-        "images": args.images,
-        "boxes": args.boxes,
-        "confidence": args.confidence,
-        "dates": args.dates,
-        "where": dict(args.where),
-        "skip_bad": args.skip_bad,
-    }

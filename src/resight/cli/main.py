@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import resight
-from resight.cli import commands
+from resight.cli import cataloguing, commands
+from resight.cli.arguments import Output, spare_inputs
 from resight.runtime.errors import ResightError
 from resight.runtime.workers import computing
 
@@ -36,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.addHandler(progress := logging.StreamHandler())
     log.setLevel(logging.INFO)
     try:
-        commands.spare_inputs(args)
+        spare_inputs(args)
         with computing(args.workers, args.scheduler):
             result, text = args.run(args)
     except ResightError as error:
@@ -60,7 +61,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(
-        run: Callable[[argparse.Namespace], commands.Output],
+        run: Callable[[argparse.Namespace], Output],
         summary: str,
         *,
         data: bool = False,
@@ -96,14 +97,16 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
         "words",
         nargs="*",
         metavar="DATA | KEY=VALUE",
-        help="an annotation table (default: the synthetic herd), then settings",
+        help="an annotation table or a catalogue (default: the synthetic herd), then settings",
     )
     sub.add_argument("--pairs", **pair_files)
     sub.add_argument("-m", "--multirun", action="store_true", help="sweep settings that list values: seed=1,2,3")
     sub.add_argument("--config", type=Path, metavar="YAML", help="your own file of settings")
     sub.add_argument("--like", metavar="MODEL", help="start from the settings of a stored model")
     sub.add_argument("--name", help="the model's name (default: DATA's folder)")
-    sub.add_argument("--no-promote", action="store_true", help="leave the champion as it is")
+    sub.add_argument(
+        "--no-promote", action="store_true", help="leave the champion, and a catalogue's model, as they are"
+    )
 
     sub = command(commands.check, "show what was read from DATA, and what is wrong", data=True)
     sub.add_argument("data", metavar="DATA", help=table_help)
@@ -147,6 +150,8 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     sub.add_argument("--model", action="append", help="repeat it to compare with the first (default: the only name)")
     sub.add_argument("--pairs", **pair_files)
 
+    _add_cataloguing(command, table_help)
+
     command(commands.models, "list the registered versions")
 
     sub = command(commands.promote, "make a version the champion, or roll back to it")
@@ -162,6 +167,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     sub = command(commands.serve, "run the BentoML service", model=True, port=3000)
     sub.add_argument("--workers", type=_count, metavar="N", help="processes that compare photos (default: one a core)")
     sub.add_argument("--log", type=Path, metavar="FILE", help="append each pair's features and verdict, for `drift`")
+    sub.add_argument("--catalogue", type=Path, metavar="DIR", help="also answer /identify, from this catalogue")
 
     sub = command(commands.drift, "check a log of the service against the training data")
     sub.add_argument("log", type=Path, metavar="LOG", help="from `serve --log`")
@@ -172,6 +178,30 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
         "-o", "--output", type=Path, metavar="FILE", help="also export it"
     )
     return parser, dict(subparsers.choices)
+
+
+def _add_cataloguing(command: Callable[..., argparse.ArgumentParser], table_help: str) -> None:
+    add = command(cataloguing.identify, "add photos to a catalogue", data=True, spread=True).add_argument
+    add("data", nargs="?", metavar="DATA", help=f"{table_help} (default: only decide the open questions again)")
+    add("--catalogue", type=Path, metavar="DIR", required=True, help="its folder, which is made on first use")
+    add("-o", "--output", type=Path, metavar="CSV", help="write each row's individual and status")
+    add("--model", help="becomes the catalogue's model (default: its own; else the only name; else the demo)")
+    add("--same", action="append", default=[], metavar="COLUMN", help="keep to the photo's site, say")
+
+    add = command(cataloguing.review, "answer a catalogue's questions in a browser", port=8000).add_argument
+    add("--catalogue", type=Path, metavar="DIR", required=True)
+    add("--by", metavar="NAME", help="who is answering (default: your user name)")
+
+    add = command(cataloguing.histories, "write capture histories for MARK or RMark", data=True).add_argument
+    add("data", metavar="SOURCE", help="a catalogue, or a table with identities")
+    add("-o", "--output", type=Path, metavar="FILE", required=True, help=".inp for MARK, .txt for RMark, or .csv")
+    add("--occasion", metavar="PERIOD", help="day, week, month, year, or a column's name")
+    add("--occasions", type=Path, metavar="CSV", help="the surveys: start, end, occasion (default: those with photos)")
+    add("--group", action="append", default=[], metavar="COLUMN", help="such as sex; repeat it to combine columns")
+    add("--undated", choices=("skip",), help="leave out photos that fall in no occasion")
+    add("--unreviewed", choices=("skip", "new"), help="leave out photos with no individual, or count them as new")
+    add("--sightings", type=Path, metavar="CSV", help="also write each sighting, with its place")
+    add("--chips", type=Path, metavar="DIR", help="also write a folder of chips per individual")
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:

@@ -25,8 +25,8 @@ def program(name: str) -> str:
     return name if shutil.which(name) or not beside.exists() else min(os.path.relpath(beside), str(beside), key=len)
 
 
-def training(result: "TrainingResult", source: list[str], *, demo: bool) -> str:
-    """`source` holds the arguments that name the training data."""
+def training(result: "TrainingResult", source: list[str], *, demo: bool, adopted: bool) -> str:
+    """`source` holds the arguments that name the training data, which may be a catalogue that `adopted` the model."""
     m, model, resight, lines = result.metrics, f"{result.name}:{result.version}", program("resight"), [""]
     if result.candidates:
         rows = [[each["settings"], f"{each['average_precision']:.4f}", each["standing"]] for each in result.candidates]
@@ -46,6 +46,9 @@ def training(result: "TrainingResult", source: list[str], *, demo: bool) -> str:
         *(f"  {title:<18} {m[f'decisions/{name}']:{form}}" for name, (title, form) in RATES.items()),
         *(f"Note: {note}" for note in result.notes),
     ]
+    if adopted:
+        lines.append(f"{model} is now the catalogue's model.")
+        return "\n".join([*lines, f"Next: {resight} identify --catalogue {shlex.quote(source[0])}"])
     if result.champion is None:
         lines.append(f"There is no champion. To make it one: {resight} promote {result.name} {result.version}")
     elif result.alias != "champion":
@@ -126,6 +129,42 @@ def matchers(result: dict[str, Any]) -> str:
     lines = ["{queries:,} queries among {photos:,} photos, in the pose {pose!r}:".format(**result), columns(rows)]
     lines += [advice.format(**result["recommended"]), *(f"Note: {note}" for note in result["notes"])]
     return "\n".join([*lines, f"Plots and tables are in {result['output']}, and in `{program('resight')} ui`."])
+
+
+def identification(result: dict[str, Any], catalogue: str) -> str:
+    statuses = ", ".join(f"{count:,} {status}" for status, count in result["statuses"].items())
+    lines = [f"{result['annotations']:,} annotations, with {result['model_version']}: {statuses}."]
+    lines += [f"Note: {note}" for note in result["notes"]]
+    if not result["budget_holds"]:
+        lines.append(
+            f"Note: {result['model_version']} has no error budget that holds for your animals, so everything goes to "
+            "review. Once you have answered enough, `review` tells you to train your own model."
+        )
+    elif result["link_above"] is None and result["questions"]:
+        lines.append("Note: No match is sure enough to link within budget.false_link, so all go to review.")
+    return "\n".join([*lines, *[f"Wrote {result['output']}."] * bool(result["output"]), next_step(result, catalogue)])
+
+
+def next_step(result: dict[str, Any], catalogue: str) -> str:
+    step = f"review --catalogue {catalogue}"
+    if not result["questions"]:
+        step = f"histories {catalogue} --occasion month -o histories.inp"
+    lines = ["The catalogue has {individuals:,} individuals, and {questions:,} open questions.".format(**result)]
+    lines += [f"There are enough answers to learn from: {program('resight')} train {catalogue}"] * result["retrain"]
+    return "\n".join([*lines, f"Next: {program('resight')} {step}"])
+
+
+def histories(result: dict[str, Any]) -> str:
+    lines = [
+        "{individuals:,} individuals on {occasions:,} occasions; {resighted:,} were seen on more than one.".format(
+            **result
+        )
+    ]
+    if result["intervals"]:
+        lines.append(f"Intervals in {result['unit']}: {' '.join(f'{gap:g}' for gap in result['intervals'])}")
+    lines += [f"Group {k}: {name}" for k, name in enumerate(result["groups"], 1)]
+    lines += [f"Warning: {warning}" for warning in result["warnings"]]
+    return "\n".join([*lines, f"Wrote {', '.join(result['written'])}."])
 
 
 def drift(result: dict[str, Any]) -> str:

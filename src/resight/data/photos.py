@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import math
 import warnings
 from collections.abc import Iterator
@@ -44,6 +45,16 @@ class Photo:
     orientation: int = 1  # as EXIF numbers it
     picture: str = ""  # a hash of the pixels, which copies share even if their metadata differs
 
+    def to_json(self) -> str:
+        """All but its source."""
+        return json.dumps(vars(self) | {"source": None}, default=str)
+
+    @classmethod
+    def from_json(cls, text: str | bytes, source: Path | bytes) -> "Photo":
+        facts = json.loads(text)
+        time, place = facts["time"] and datetime.fromisoformat(facts["time"]), facts["place"] and tuple(facts["place"])
+        return cls(**facts | {"source": source, "time": time, "place": place})
+
 
 def open_photo(source: Path | bytes, max_pixels: float = MAX_PIXELS) -> Photo:
     """Check a file, or an upload's bytes, from end to end. The error says what is wrong but not with which file."""
@@ -67,13 +78,7 @@ def read_pixels(photo: Photo, scale: float = 1, backdrop: int = NEUTRAL_GREY) ->
 
     A JPEG is decoded at a half, quarter or eighth of its size, if that is at least `scale`.
     """
-    try:
-        content = _content(photo.source)
-    except InputError as error:  # it was there when the table was read, but this may be another machine
-        raise InputError(f"{photo.source!s} {error}.") from error
-    if hashlib.sha256(content).hexdigest() != photo.sha256:
-        raise InputError(f"{photo.source!s} changed while it was in use. Run the command again.")
-    with _decoding(content) as stored:
+    with _decoding(read_file(photo)) as stored:
         stored.draft(None, (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
         image = ImageOps.exif_transpose(stored)
         if image.mode[0] in "IF":  # 16 bits may hold 8, 12 or 14, and floats run to 1 or further
@@ -83,6 +88,16 @@ def read_pixels(photo: Photo, scale: float = 1, backdrop: int = NEUTRAL_GREY) ->
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, (backdrop,) * 3), image.convert("RGBA"))
         return np.asarray(image.convert("RGB"))
+
+
+def read_file(photo: Photo) -> bytes:
+    try:
+        content = _content(photo.source)
+    except InputError as error:  # it was there when the table was read, but this may be another machine
+        raise InputError(f"{photo.source!s} {error}.") from error
+    if hashlib.sha256(content).hexdigest() != photo.sha256:
+        raise InputError(f"{photo.source!s} changed while it was in use. Run the command again.")
+    return content
 
 
 def _content(source: Path | bytes) -> bytes:

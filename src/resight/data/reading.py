@@ -53,6 +53,7 @@ class Dataset:
     reviews: pd.DataFrame | None  # pairs that the file itself labels
     listed: set[str]  # every image id, whether or not its row is selected or sound
     skip_bad: bool
+    anonymous: frozenset[str] = frozenset()  # identities that join photos, but may be any other animal's too
 
     def settled(self) -> "Dataset":
         """Itself, once its notes are logged and its faults raised or skipped."""

@@ -1,10 +1,8 @@
 """From one row of annotation columns, in a table or a request, to an `Annotation`."""
 
 import hashlib
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -133,9 +131,6 @@ def _checked(source: Path | bytes, key: str, cache: Cache, max_pixels: float) ->
     """Checking a photo takes milliseconds, which a large catalogue would spend again on every search."""
 
     def check() -> Arrays:
-        photo = open_photo(source, max_pixels)
-        return {"facts": np.array(json.dumps(vars(photo) | {"source": None}, default=str).encode())}
+        return {"facts": np.array(open_photo(source, max_pixels).to_json().encode())}
 
-    facts = json.loads(cache.fetch("photos", key, check)["facts"].item())
-    time, place = facts["time"] and datetime.fromisoformat(facts["time"]), facts["place"] and tuple(facts["place"])
-    return Photo(**facts | {"source": source, "time": time, "place": place})
+    return Photo.from_json(cache.fetch("photos", key, check)["facts"].item(), source)

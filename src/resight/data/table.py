@@ -1,5 +1,6 @@
 """The annotation table: one row per animal per photo."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
@@ -13,7 +14,7 @@ from resight.data.annotation import Annotation
 from resight.data.cells import PARSERS, as_text
 from resight.data.faults import Faults
 from resight.data.rows import Style, parse_row, to_annotation
-from resight.data.sheets import write_sheet
+from resight.data.sheets import squash, write_sheet
 from resight.runtime.arrays import Mask
 from resight.runtime.errors import InputError
 
@@ -31,9 +32,21 @@ def annotations_of(table: pd.DataFrame) -> list[Annotation]:
 
 def write_annotations(table: pd.DataFrame, path: Path) -> None:
     """Write CSV that reads back as the same table."""
+    write_sheet(as_typed(table), path)
+
+
+def as_typed(table: pd.DataFrame) -> pd.DataFrame:
+    """Each value as text, which is empty where it is unknown."""
     boxes = [box and str(list(box)) for box in table["bbox"]]
     spines = [spine and str([list(point) for point in spine]) for spine in table["spine"]]
-    write_sheet(table.assign(bbox=boxes, spine=spines).map(as_text), path)
+    return table.assign(bbox=boxes, spine=spines).map(as_text)
+
+
+def column_named(name: str, columns: Iterable[str], role: str = "photos") -> str:
+    """The column that a user means."""
+    if (found := next((each for each in columns if squash(each) == squash(name)), None)) is None:
+        raise InputError(f"The {role} have no column {name!r}. Their columns are {', '.join(columns)}.")
+    return found
 
 
 def image_ids(table: pd.DataFrame) -> list[str]:

@@ -17,6 +17,11 @@ def caveats(split: Split, trial: Trial) -> list[str]:
         notes.append(
             f"{split.population.left_out} annotations have no identity and no labelled pair, and were not used."
         )
+    if len(set(split.population.animal[split.population.named])) < 2:
+        notes.append(
+            "No two animals are named or marked new, so the budget rests on the reviewed pairs alone. "
+            "Those are not a fair sample of all pairs."
+        )
     if split.straddling:
         notes.append(f"{split.straddling} explicit pairs join animals of different folds, and were not used.")
     if positives["recapture"].mean() < 0.5:

@@ -1,6 +1,6 @@
 """Who is who in a training table, and the thesis's rule for labelling a pair."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,11 +65,13 @@ def read_population(dataset: Dataset, pairs: Sequence[Path], encounter_gap: floa
     """With the labels of the pair files, of which a later one outranks an earlier, and all the data's own reviews."""
     explicit = [dataset.pairs(path, labelled=True) for path in reversed(pairs)]
     explicit += [] if dataset.reviews is None else [dataset.reviews]
-    return gather(dataset.table, pd.concat(explicit) if explicit else None, encounter_gap)
+    return gather(dataset.table, pd.concat(explicit) if explicit else None, encounter_gap, dataset.anonymous)
 
 
-def gather(table: pd.DataFrame, explicit: pd.DataFrame | None, encounter_gap: float) -> Population:
-    """`encounter_gap` is in hours, for rows with no encounter."""
+def gather(
+    table: pd.DataFrame, explicit: pd.DataFrame | None, encounter_gap: float, anonymous: Collection[str] = ()
+) -> Population:
+    """`encounter_gap` is in hours, for rows with no encounter. `anonymous` is as in a `Dataset`."""
     given = pd.DataFrame(columns=["a", "b", "label", "photobomb"]) if explicit is None else explicit
     rows = table.reindex(columns=["identity", "species", "encounter", "group"]).map(_name)
     rows = rows.assign(id=image_ids(table), annotation=annotations_of(table))
@@ -107,7 +109,7 @@ def gather(table: pd.DataFrame, explicit: pd.DataFrame | None, encounter_gap: fl
         identities=rows["identity"].to_numpy(object),
         species_names=rows["species"].to_numpy(object),
         animal=animal,
-        named=np.isin(animal, animal[identity >= 0]),
+        named=np.isin(animal, animal[(identity >= 0) & ~rows["identity"].isin(anonymous).to_numpy()]),
         species=_codes(rows["species"].map(str.casefold)),
         photo=photo,
         encounter=_shared_by_copies(encounter, animal, photo),

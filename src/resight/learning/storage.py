@@ -58,7 +58,7 @@ def save_model(model: Model, path: Path) -> None:
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("model.json", json.dumps(describe_model(model), indent=1, allow_nan=False))
         archive.writestr("arrays.npz", arrays.getvalue())
-    write_whole(path, content.getvalue())
+    write_whole(path, content.getvalue(), durable=True)
 
 
 def load_model(path: Path) -> Model:

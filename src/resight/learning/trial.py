@@ -11,10 +11,11 @@ from resight.learning.budget import Budget
 from resight.learning.calibration import PROBABILITIES
 from resight.learning.fitting import ForestSettings, Learner, match_state_examples, out_of_fold, photobomb_examples
 from resight.learning.forest import Forest
+from resight.learning.linking import Linking, fit_linking
 from resight.learning.model import Model, decide
 from resight.learning.pair_table import FoldedFeatures
 from resight.learning.rules import Rules, set_rules
-from resight.learning.split import FOLDS
+from resight.learning.split import FOLDS, Split
 from resight.matching.features import Features
 from resight.matching.pairs import Pair
 from resight.runtime.arrays import Floats, Indices
@@ -86,6 +87,14 @@ class Trial:
         measured = self.folded_features.measure(pairs, folds, self.match_state.learner.cache).assign(fold=folds)
         shares = out_of_fold(self.match_state.forests(), measured, self.features.names)["given"]
         return self.rules().calibration.apply(shares)[:, 0]
+
+    def linking(self, split: Split, false_link: float, missed_link: float) -> Linking:
+        population, p = split.population, self.rules().calibration.apply(self.match_state.shares["given"])[:, 0]
+        real = self.table.assign(p=p)[self.table["made"] == ""]
+        i, j = (pd.Index(population.ids).get_indexer(real[side]) for side in "ab")
+        sighting = np.where(population.encounter < 0, -1 - population.photo, population.encounter)
+        pairs = real[["label", "p"]].assign(i=i, j=j)
+        return fit_linking(pairs, population.animal, sighting, split.fold, false_link, missed_link)
 
     def model(self) -> Model:
         """Both forests fitted on every fold."""

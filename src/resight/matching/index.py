@@ -37,9 +37,15 @@ class Index:
         return np.array([self.places[annotation.key] for annotation in annotations])
 
 
-def open_index(annotations: Sequence[Annotation], extractor: Extractor, cache: Cache, name: str) -> Index:
-    """The index of that name in the cache, once it has all these photos. It starts anew if it holds mostly others."""
-    shelf, name = Shelf(cache.folder and cache.folder / "indexes", cache.max_bytes), digest(VERSION, extractor, name)
+def open_index(
+    annotations: Sequence[Annotation], extractor: Extractor, cache: Cache, name: str, shelf: Shelf | None = None
+) -> Index:
+    """The index of that name, once it has all these photos. It starts anew if it holds mostly others.
+
+    It is kept in the cache, unless it has a `shelf` of its own.
+    """
+    shelf = shelf or Shelf(cache.folder and cache.folder / "indexes", cache.max_bytes)
+    name = digest(VERSION, extractor, name)
     wanted, stored = {annotation.key: annotation for annotation in annotations}, shelf.files(name)
     counts = json.loads(stored[0].read_bytes()) if stored else {}
     counts = counts if 2 * len(counts.keys() & wanted) >= len(counts) else {}

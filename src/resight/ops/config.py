@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Risk = Annotated[float, Field(ge=0, lt=0.5)]
 Counts = Annotated[list[NonNegativeInt], Field(min_length=4, max_length=4)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Ratios = Annotated[
@@ -70,8 +71,10 @@ class ReportConfig(Section):
 
 
 class BudgetConfig(Section):
-    false_match: Annotated[float, Field(ge=0, lt=0.5)]
-    missed_match: Annotated[float, Field(ge=0, lt=0.5)]
+    false_match: Risk
+    missed_match: Risk
+    false_link: Risk = 0.01
+    missed_link: Risk = 0.01
 
 
 class CascadeConfig(Section):

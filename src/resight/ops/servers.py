@@ -1,7 +1,5 @@
 """Starting the MLflow UI and the service, and building the Bento."""
 
-import ipaddress
-import logging
 import os
 import re
 import shutil
@@ -17,12 +15,10 @@ from typing import TYPE_CHECKING
 from resight.ops.packaging import SERVING, VERIFIER_FILE, pins, stage_package
 from resight.runtime.errors import InputError, ResightError
 from resight.runtime.files import bundled, write_whole
-from resight.runtime.ports import listening_address
+from resight.runtime.ports import announce
 
 if TYPE_CHECKING:
     from resight.verifier import Verifier
-
-log = logging.getLogger("resight")
 
 
 def run_ui(host: str, port: int) -> int:
@@ -62,11 +58,11 @@ def run_service(verifier: "Verifier", host: str, port: int, **chosen: object) ->
     settings = Settings.from_environment()
     paths = {name: value for name, value in settings if isinstance(value, Path)}  # BentoML changes folder
     os.environ.update({variable(name): str(path.absolute()) for name, path in paths.items()})
-    if not settings.api_key and not ipaddress.ip_address(listening_address(host, port)).is_loopback:
-        log.warning("Warning: anyone who can reach %s may use this service. Set RESIGHT_API_KEY to guard it.", host)
     with _staged(verifier) as folder:
         create_app(folder / VERIFIER_FILE, settings)  # BentoML would bury its errors in a traceback
-        return _run(["bentoml", "serve", "service:Resight", "--working-dir", str(folder)], host, port)
+        return _run(
+            ["bentoml", "serve", "service:Resight", "--working-dir", str(folder)], host, port, bool(settings.api_key)
+        )
 
 
 def build_bento(verifier: "Verifier", output: Path | None) -> str:
@@ -100,10 +96,9 @@ def _staged(verifier: "Verifier") -> Iterator[Path]:
         yield folder
 
 
-def _run(module: list[str], host: str, port: int) -> int:
+def _run(module: list[str], host: str, port: int, guarded: bool = True) -> int:
     """Run a server in the foreground until it ends or this process is told to."""
-    address = listening_address(host, port)
-    print(f"Starting at http://{host}:{port} (Ctrl+C stops it)", file=sys.stderr)
+    address = announce(host, port, guarded)
     with subprocess.Popen([sys.executable, "-m", *module, "--host", address, "--port", str(port)]) as server:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: server.terminate())

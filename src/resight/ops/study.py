@@ -79,9 +79,8 @@ class Study:
         prepared = self._prepare(config)
         _log_table(prepared, run)
         log.info("Cross-validating")
-        trial = run_trial(
-            prepared.table, prepared.features, self._learners(config), Budget(**config.budget.model_dump())
-        )
+        budget = Budget(config.budget.false_match, config.budget.missed_match)
+        trial = run_trial(prepared.table, prepared.features, self._learners(config), budget)
         return Candidate(label, config, prepared, trial, trial)
 
     def sweep(self, configs: Mapping[str, Config], parent: Run, *, nested: bool = False) -> Candidate:

@@ -1,18 +1,23 @@
 """A training run, from the user's files to the registry."""
 
 import logging
+import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Unpack
+from unittest.mock import patch
 
 import resight
+from resight.catalogue.store import Catalogue, is_catalogue
+from resight.catalogue.tables import read_labelled
 from resight.data.formats.folders import AS_NAMES
 from resight.data.herd.survey import Herd, write_herd
-from resight.data.reading import File, Options, read_data
+from resight.data.reading import File, Options
 from resight.evaluation.comparison import training_record
 from resight.evaluation.ranges import range_record
 from resight.learning.cascade import FULL
@@ -21,7 +26,7 @@ from resight.learning.labels import read_population
 from resight.learning.split import split_animals
 from resight.learning.staging import fit_cascade, fit_detectors
 from resight.ops.composition import describe, load_configs, read_settings
-from resight.ops.registry import DEMO, register
+from resight.ops.registry import DEMO, list_versions, register
 from resight.ops.store import Store
 from resight.ops.tracking import start_run
 from resight.runtime.cache import Cache
@@ -59,6 +64,8 @@ def train(
 ) -> TrainingResult:
     """Train and register both models on an annotation table or, without one, on the synthetic herd in `./demo`.
 
+    `data` may be a catalogue, whose model the new one then becomes, unless `promote` is false.
+
     Settings come from the model `like`, then the YAML file `config`, then Hydra `overrides` such as
     `"model.n_estimators=64"`. With `multirun`, an override may list several values to sweep. The other
     arguments are those of `read_annotations`.
@@ -70,11 +77,12 @@ def train(
     first, name, before = next(iter(configs.values())), _model_name(name, data, store), computed.copy()
     labels = [Path(each) for each in ([pairs] if isinstance(pairs, str | PathLike) else pairs or [])]
     with computing(first.compute.workers, first.compute.scheduler):
+        synthetic = data is None
         if data is None:
             log.info("Drawing the synthetic herd in demo/")
             data, reviewed = write_herd(Herd(**first.data.herd.model_dump()), Path(DEMO), cache)
             labels.insert(0, reviewed)
-        dataset = read_data(data, **reading).settled()
+        dataset = read_labelled(data, **reading).settled()
         if AS_NAMES in dataset.notes and not labels and dataset.table["identity"].isna().all():
             raise InputError(f"No photo has an identity to learn from. {AS_NAMES}")
         for doubt in (warned := doubts(dataset.table, cache)):
@@ -102,6 +110,8 @@ def train(
                 run.log(params={"chosen.stages": ", ".join([*(stage.name for stage in cascade.stages), FULL])})
                 metrics, notes = study.report(winner, run, before, detectors)
                 log.info("Fitting on everything")
+                budget = winner.config.budget
+                linking = winner.trial.linking(split, budget.false_link, budget.missed_link)
                 card = {
                     "model_version": f"{name}/{run.id}",
                     "run_id": run.id,
@@ -110,6 +120,7 @@ def train(
                     "config": winner.config.model_dump(),
                     "metrics": metrics,
                     "notes": notes,
+                    "linking": None if synthetic else asdict(linking),
                 }
                 record = training_record(split, winner.assessed) | range_record(winner.trial)
                 model = replace(winner.trial.model(), card=card, record=record, cascade=cascade)
@@ -117,16 +128,32 @@ def train(
             tags = {
                 "average_precision": repr(metrics["average_precision"]),
                 "fingerprint": split.fingerprint,
-                "budget": ", ".join(f"{kind}={share}" for kind, share in winner.config.budget),
+                "budget": ", ".join(f"{kind}={share}" for kind, share in budget),
                 "features": winner.config.features.kind,
                 "photobomb_examples": "made" if "photobomb_made/mcc" in metrics else "real",
             }
             outcome = register(store, name, models, tags, may_promote=promote)
             run.log(tags={"model_version": f"{name}:{outcome.version}"})
+    if promote and is_catalogue(Path(data)):
+        with Catalogue(Path(data)).act() as act:
+            act.adopt(resight.load(f"{name}:{outcome.version}"))
     rivals = [] if winner.rivals is None else winner.rivals.to_dict("records")
     return TrainingResult(
         name, outcome.version, outcome.alias, outcome.why, outcome.champion, run.id, metrics, notes, rivals
     )
+
+
+def usual_verifier() -> Verifier:
+    """The registry's only model or, if it has none, a demo model that leaves nothing in the working folder."""
+    if list_versions():
+        return resight.load()
+    log.info("There is no trained model, so the demo model is being built. That takes a few minutes, once.")
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder, patch.dict(os.environ, MLFLOW_TRACKING_URI=folder):
+        herd = Herd(**next(iter(load_configs([]).values())).data.herd.model_dump())
+        table, pairs = write_herd(herd, Path(folder, DEMO), Cache.default())
+        train(table, pairs=pairs, overrides=["report.queries=0", "report.gallery=0"])
+        model = resight.load().model
+    return Verifier(replace(model, card=model.card | {"linking": None}))
 
 
 def _model_name(name: str | None, data: File | None, store: Store) -> str:

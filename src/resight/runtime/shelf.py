@@ -22,6 +22,7 @@ class Shelf:
 
     folder: Path | None
     max_bytes: float
+    read_only: bool = False
 
     def files(self, name: str) -> list[Path]:
         """What was committed under that name, or nothing if any of it is missing or damaged."""
@@ -40,7 +41,7 @@ class Shelf:
 
     def put(self, write: Callable[[BinaryIO], object]) -> Path | None:
         """A new file, if it can be kept."""
-        if self.folder is None:
+        if self.folder is None or self.read_only:
             return None
         partial = self.folder / f".{uuid.uuid4().hex}.partial"
         try:

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from resight.catalogue.lookup import Identification, Reader
+from resight.catalogue.store import Catalogue
 from resight.data.annotation import Annotation
 from resight.data.photos import PhotoTooLarge
 from resight.data.rows import open_upload, read_row
@@ -42,6 +44,7 @@ class Worker:
     def __init__(self, model: Path, cache: Cache, settings: Settings) -> None:
         """Returns warmed up, with its kernels compiled."""
         self.verifier, self.settings, self.done = Verifier.load(model, cache), settings, Done()
+        self.reader = settings.catalogue and Reader(Catalogue(settings.catalogue, cache))
         blots = Image.fromarray(np.random.default_rng(0).integers(0, 256, (30, 40), np.uint8)).resize((400, 300))
         blots.save(content := io.BytesIO(), "PNG")
         a, b = (read_row({"bbox": [x, 0, 380, 300]}, open_upload(content.getvalue(), Cache())) for x in (0, 20))
@@ -65,6 +68,15 @@ class Worker:
         (verdict,) = self._judge([(a, b)], cascade)
         with self._stage("draw"):
             return plot_verdict((a, b), verdict, self.verifier.model.features, self.verifier.cache)
+
+    def identify(self, uploads: Sequence[Upload], same: Sequence[str]) -> Identification:
+        assert self.reader
+        with self._stage("decode"):
+            photo, cells = self._annotation(uploads[0]).photo, uploads[0].columns
+        with self._stage("search"):
+            found = self.reader.look_up(photo, cells, same)
+        self.done.entries = [{"decision": found.status, "model_version": found.model_version}]
+        return found
 
     def _read(self, uploads: Sequence[Upload]) -> list[Annotation]:
         with self._stage("decode"):

@@ -44,6 +44,10 @@ class QueryForm(Form):
     meta_query: Meta = "{}"
 
 
+class IdentifyForm(QueryForm):
+    same: str = Field("", description="Columns of `meta_query` in which candidates must agree, with commas between")
+
+
 class RankForm(QueryForm):
     candidates: list[UploadFile] = Field(min_length=1)
     meta_candidates: str = Field(

@@ -14,6 +14,8 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
+from resight.catalogue.lookup import Identification
+from resight.catalogue.store import Catalogue
 from resight.data.formats.tables import our_columns
 from resight.data.rows import FILES
 from resight.runtime.cache import Cache
@@ -23,7 +25,7 @@ from resight.web.errors import Refused
 from resight.web.guards import KeyGuard, limited_route
 from resight.web.jobs import Upload, Worker
 from resight.web.pool import Pool, WorkerLost
-from resight.web.schemas import REFUSALS, UNAUTHORISED, Card, PairForm, Ranked, RankForm, Ranking
+from resight.web.schemas import REFUSALS, UNAUTHORISED, Card, IdentifyForm, PairForm, Ranked, RankForm, Ranking
 from resight.web.settings import Settings
 from resight.web.site import create_site
 from resight.web.watching import Timed, Watch
@@ -100,6 +102,15 @@ def create_app(model: Path, settings: Settings) -> FastAPI:
         ids = [columns.get("image_id") or file.filename or str(k) for k, (_, file, columns) in enumerate(sent)]
         ranked = [Ranked(**vars(verdict), id=ids[k], index=k) for k, verdict in enumerate(verdicts)]
         return Ranking(candidates=sorted(ranked, key=lambda each: -each.p_positive))
+
+    if settings.catalogue:
+        Catalogue(settings.catalogue).state()
+
+        @post("/identify")
+        async def identify(form: Annotated[IdentifyForm, MULTIPART]) -> Identification:
+            """Which of the catalogue's individuals this is, by the catalogue's own model. Nothing is added."""
+            job = partial(Worker.identify, same=[each for each in map(str.strip, form.same.split(",")) if each])
+            return await work("/identify", job, [_sent("query", form.query, form.meta_query)])
 
     @get("/model", response_model=Card)
     async def model_card() -> dict[str, Any]:

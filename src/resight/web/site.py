@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-import resight
+from resight.runtime.version import __version__
 from resight.web.errors import explain_errors
 
 PAGES = Path(__file__).with_name("pages")
@@ -16,7 +16,7 @@ POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'
 
 def create_site(page: str, **options: Any) -> FastAPI:
     """An app with that page at `/`. FastAPI's own pages of docs are off, since they fetch scripts."""
-    app = FastAPI(title="resight", version=resight.__version__, docs_url=None, redoc_url=None, **options)
+    app = FastAPI(title="resight", version=__version__, docs_url=None, redoc_url=None, **options)
     app.mount("/pages", StaticFiles(directory=PAGES))
     explain_errors(app)
 

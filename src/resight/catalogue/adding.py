@@ -1,0 +1,121 @@
+"""From the rows of a table to a catalogue's annotations, with the names and encounters that they state."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import pandas as pd
+
+from resight.catalogue.records import PERSON, TABLE, Decision, Entry
+from resight.catalogue.state import State
+from resight.data.faults import some
+from resight.data.table import annotations_of, as_typed, column_named
+from resight.matching.metadata import posix_seconds
+from resight.runtime.errors import InputError
+from resight.runtime.sets import Sets
+
+FIXED = ("image_id", "path", "mask", "bbox")  # the first table's stay
+ENCOUNTER_SECONDS = 24 * 3600
+
+
+def rows_of(table: pd.DataFrame, same: Sequence[str]) -> list[Entry]:
+    """An entry for each row, with no id yet."""
+    limits = tuple(sorted({column_named(column, table.columns) for column in same}))
+    records = ({column: cell for column, cell in row.items() if cell} for row in as_typed(table).to_dict("records"))
+    rows = [
+        Entry(0, 0, annotation.photo, annotation.mask, cells, limits)
+        for annotation, cells in zip(annotations_of(table), records, strict=True)
+    ]
+    named: dict[str, Entry] = {}
+    for row in (row for row in rows if "identity" in row.cells):
+        if (first := named.setdefault(row.key, row)).cells["identity"] != row.cells["identity"]:
+            both = " and ".join("{image_id!r} ({identity})".format_map(each.cells) for each in (first, row))
+            raise InputError(f"{both} are the same photo and box, under two names. Correct one.")
+    return rows
+
+
+def changed_entries(state: State, rows: Sequence[Entry], act: int) -> list[Entry]:
+    """The new annotations, and the known ones of which a row says something else. An empty cell says nothing."""
+    known, stated = {each.key: each for each in state.added}, dict[str, Entry]()
+    for row in rows:
+        first = stated.setdefault(row.key, row)
+        stated[row.key] = replace(first, cells={**row.cells, **first.cells})
+    changed, last = [], len(known)
+    for key, row in stated.items():
+        if (old := known.get(key)) is None:
+            changed.append(replace(row, id=(last := last + 1), act=act))
+            continue
+        cells = {**old.cells, **{column: cell for column, cell in row.cells.items() if column not in FIXED}}
+        if (new := replace(old, cells=cells, mask=row.mask or old.mask, same=row.same or old.same)) != old:
+            changed.append(new)
+    return changed
+
+
+def stated_names(state: State) -> list[Decision]:
+    """The identities that are not yet on record. One that a person has undone is not stated again."""
+    recorded = {each.a: each.value for each in state.history if each.kind == "name"}
+    given = ((each.id, each.cells["identity"]) for each in state.added if "identity" in each.cells)
+    return [Decision("name", k, value=name, source=TABLE) for k, name in given if recorded.get(k) != name]
+
+
+def stated_links(state: State) -> list[Decision]:
+    """What brings the links on record into line with the encounters, which a later table may have corrected."""
+    wanted = [(members[0].id, each.id) for members in map(_linkable, _encounters(state)) for each in members[1:]]
+    revoked = {int(each.value): each.source for each in state.decisions if each.kind == "revoke"}
+    recorded = [each for each in state.history if (each.kind, each.source) == ("positive", TABLE)]
+    together, joined, changes = Sets(wanted), Sets[int](), []
+    for each in recorded:
+        if together.find(each.a) == together.find(each.b) and revoked.get(each.id, PERSON) == PERSON:
+            joined.join(each.a, each.b)
+        elif each.id not in revoked:
+            changes.append(Decision("revoke", each.a, each.b, str(each.id), TABLE))
+    return changes + [Decision("positive", a, b, source=TABLE) for a, b in wanted if joined.join(a, b)]
+
+
+def notes_on(state: State, ids: set[int]) -> Iterator[str]:
+    """What a user should know about how these annotations were taken."""
+    crowded, continued = [], []
+    for members in _encounters(state):
+        if not ids.isdisjoint(each.id for each in members):
+            crowded += [members[0].cells["encounter"]] * (len(_linkable(members)) < len(members) or _two_named(members))
+            continued += [members[0].cells["encounter"]] * (members[0].act < members[-1].act == state.revision)
+    if crowded:
+        yield f"Encounters {some(crowded)} hold two boxes of one photo or two names, so they are not one animal each."
+    if continued:
+        yield (
+            f"Encounters {some(continued)} continue those of an earlier table. If their names only recur, "
+            "give them other names or dates, and add the table again."
+        )
+    ours = {each.value for each in state.decisions if each.kind == "new"}
+    if taken := sorted(ours & {state.entries[k].cells.get("identity") for k in ids}):
+        yield f"{some(taken)} are names that this catalogue gave, and were taken for those individuals."
+
+
+def _encounters(state: State) -> Iterator[list[Entry]]:
+    """An encounter's name may recur in a later table. It then means the same only within a day, or with no dates."""
+    by_name = defaultdict[str, list[Entry]](list)
+    for each in state.added:
+        if "encounter" in each.cells:
+            by_name[each.cells["encounter"]].append(each)
+    for members in by_name.values():
+        acts = Sets[int]()
+        if members[0].act != members[-1].act:
+            dated = sorted((posix_seconds(each.annotation.time), each.act) for each in members if each.annotation.time)
+            close = [(a, b) for (early, a), (late, b) in pairwise(dated) if late - early <= ENCOUNTER_SECONDS]
+            acts = Sets([*close, *pairwise(each.act for each in members if not each.annotation.time)])
+        parts = defaultdict[int, list[Entry]](list)
+        for each in members:
+            parts[acts.find(each.act)].append(each)
+        yield from parts.values()
+
+
+def _linkable(members: list[Entry]) -> list[Entry]:
+    """Of an encounter with two names, only the named: their link is blocked, and so goes to review."""
+    if len({each.photo.picture for each in members}) < len(members):
+        return []
+    return [each for each in members if "identity" in each.cells] if _two_named(members) else members
+
+
+def _two_named(members: list[Entry]) -> bool:
+    return len({each.cells["identity"] for each in members if "identity" in each.cells}) > 1

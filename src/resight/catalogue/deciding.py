@@ -1,0 +1,85 @@
+"""What the model decides by itself, and how each annotation then stands."""
+
+from collections.abc import Iterator
+from itertools import combinations, count
+
+from resight.catalogue.individuals import Animal, Individuals
+from resight.catalogue.records import MODEL, PERSON, Decision
+from resight.catalogue.state import Leads, State
+from resight.runtime.sets import Sets
+
+
+def decide(state: State) -> list[Decision]:
+    """The links and the new animals that need no person. Deciding again after them gives nothing."""
+    if state.model.linking is None:
+        return []
+    individuals, links = state.derive(), []
+    while more := list(_links(state, individuals)):
+        links += more
+    return [*links, *_newcomers(state, individuals)]
+
+
+def free_names(state: State) -> Iterator[str]:
+    """Names that were never in use, not even by a decision that is undone."""
+    used = {each.value.casefold() for each in state.history if each.kind in ("name", "new")}
+    return (name for number in count(1) if (name := f"R-{number:04}").casefold() not in used)
+
+
+def standings(state: State) -> dict[int, tuple[str, str]]:
+    """Each annotation's individual and status. An individual's first encounter is `new`, and the others `matched`."""
+    found, encounters = dict.fromkeys(state.entries, ("", "excluded")), state.encounters
+    for animal, members in state.animals.items():
+        for k in members:
+            first = encounters.find(k) == encounters.find(members[0])
+            found[k] = (animal.name, "new" if first else "matched") if animal.name else ("", "review")
+    return found
+
+
+def _links(state: State, individuals: Individuals) -> Iterator[Decision]:
+    """Strongest first, and applied to `individuals`. Two individuals are only ever merged by a person."""
+    leads = state.open_leads(individuals)
+    torn = _torn(state, leads)
+    held = {individuals[k] for k in _held(state)} | torn.keys()
+    waiting = {k for animal in held if not animal.name for k in animal.members}
+    strong = [
+        lead
+        for animal, own in leads.items()
+        for other, lead in own.items()
+        if lead.linkable and lead.p >= state.levels.link
+        if other not in torn.get(animal, ()) and animal not in torn.get(other, ())
+    ]
+    for lead in sorted(strong, reverse=True):
+        a, b = individuals[lead.a], individuals[lead.b]
+        if not (a is b or (a.name and b.name) or a.conflicts(b) or waiting & {lead.a, lead.b}):
+            individuals.join(lead.a, lead.b)
+            yield Decision("positive", lead.a, lead.b, f"{lead.p:.6f}", MODEL)
+
+
+def _torn(state: State, leads: Leads) -> dict[Animal, set[Animal]]:
+    """Animals that match others which are known to differ, each with those. At least one such match is wrong."""
+    matched = {animal: [b for b, lead in own.items() if lead.p >= state.levels.link] for animal, own in leads.items()}
+    rivals = {
+        animal: {each for a, b in combinations(others, 2) if a.conflicts(b) for each in (a, b)}
+        for animal, others in matched.items()
+    }
+    return {animal: others for animal, others in rivals.items() if others}
+
+
+def _newcomers(state: State, individuals: Individuals) -> Iterator[Decision]:
+    """Of nameless animals that have leads to one another but to no individual, the first is new."""
+    leads, names = state.open_leads(individuals), free_names(state)
+    circles = Sets((a, b) for a, own in leads.items() for b, lead in own.items() if lead.p >= state.levels.new)
+    held = _held(state) | {animal.members[0] for animal in _torn(state, leads)}
+    animals, blank = individuals.all(), {each.look for each in state.searches if each.blank}
+    anchored = {circles.find(animal) for animal in animals if animal.name}
+    for animal in animals:
+        seen = [k for k in sorted(animal.members) if k in state.active and state.active[k].look not in blank]
+        if seen and circles.find(animal) not in anchored and held.isdisjoint(animal.members):
+            anchored.add(circles.find(animal))
+            yield Decision("new", seen[0], value=next(names), source=MODEL)
+
+
+def _held(state: State) -> set[int]:
+    """Annotations that the model leaves alone: those not yet searched, and those on which a person has doubts."""
+    doubted = (each for each in state.decisions if each.kind in ("incomparable", "revoke") and each.source == PERSON)
+    return state.unsearched | {k for each in doubted for k in (each.a, each.b) if k}

@@ -1,0 +1,102 @@
+"""What a reviewer is shown, as plain data, and what each of their actions records."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from resight.catalogue.questions import Question, last_answer, questions
+from resight.catalogue.records import ANSWERS, Decision
+from resight.catalogue.state import State
+from resight.catalogue.tables import worth_retraining
+from resight.runtime.errors import InputError
+
+STRIP = 12  # of an animal's photos, beside a question
+REVOCABLE = (*ANSWERS, "name", "new", "box", "exclude")
+
+
+def progress(state: State) -> dict[str, Any]:
+    """What is left, and the next question."""
+    asked = questions(state)
+    return {
+        "revision": state.revision,
+        "questions": len(asked),
+        "open": sum(len(members) for animal, members in state.animals.items() if not animal.name),
+        "unsearched": len(state.unsearched),
+        "individuals": sum(bool(animal.name) for animal in state.animals),
+        "model_version": state.model.version,
+        "budget_holds": state.model.linking is not None,
+        "retrain": worth_retraining(state, len(asked)),
+        "can_undo": last_answer(state) is not None,
+        "question": _question(state, asked[0]) if asked else None,
+    }
+
+
+def gallery(state: State) -> dict[str, Any]:
+    """Every animal by its first photo, and the excluded photos."""
+    animals = [
+        {"name": animal.name, "count": len(members), "cover": _photo(state, members[0])}
+        for animal, members in state.animals.items()
+    ]
+    return {"animals": animals, "excluded": [_photo(state, k) for k in state.entries if k not in state.active]}
+
+
+def dossier(state: State, k: int) -> dict[str, Any]:
+    """The animal of an annotation: its photos, and the decisions on them that can be undone, newest first."""
+    animal = state.individuals[k]
+    members, names = set(animal.members), {0: "", **{n: each.cells["image_id"] for n, each in state.entries.items()}}
+    decisions = [
+        each._asdict() | {"a": names[each.a], "b": names[each.b]}
+        for each in reversed(state.decisions)
+        if each.kind in REVOCABLE and members & {each.a, each.b}
+    ]
+    return {"name": animal.name, "photos": [_photo(state, n) for n in sorted(members)], "decisions": decisions}
+
+
+def question_on(state: State, subject: int) -> Question:
+    if (found := next((each for each in questions(state) if each.subject == subject), None)) is None:
+        raise InputError("There is no such question.")
+    return found
+
+
+def undo(state: State) -> Sequence[Decision]:
+    """Take back the latest answer, with all that the model made of it."""
+    if (act := last_answer(state)) is None:
+        raise InputError("There is nothing to undo.")
+    return [Decision("undo", value=str(act))]
+
+
+def revoke(state: State, decision: int) -> Sequence[Decision]:
+    """Take back one decision, whoever made it and when."""
+    found = next((each for each in state.decisions if each.id == decision and each.kind in REVOCABLE), None)
+    if found is None:
+        raise InputError("That decision is not in force.")
+    return [Decision("revoke", found.a, found.b, str(found.id))]
+
+
+def _question(state: State, question: Question) -> dict[str, Any]:
+    def animal(k: int) -> dict[str, Any]:
+        others = [_photo(state, n) for n in state.animals[state.individuals[k]][-STRIP:] if n != k]
+        return {"name": state.individuals[k].name, "photos": [_photo(state, k), *others]}
+
+    candidates = [
+        {
+            "subject": animal(lead.a),
+            "other": animal(lead.b),
+            "p": lead.p,
+            "conflict": state.individuals[lead.a].conflicts(state.individuals[lead.b]),
+        }
+        for lead in question.leads
+    ]
+    return {"id": question.subject, "subject": animal(question.subject), "candidates": candidates}
+
+
+def _photo(state: State, k: int) -> dict[str, Any]:
+    entry = state.entries[k]
+    (x, y, w, h), width, height = entry.annotation.box, entry.photo.width, entry.photo.height
+    facts = [entry.cells.get(column) for column in ("time", "viewpoint", "species", *entry.same)]
+    return {
+        "id": k,
+        "look": entry.look,
+        "label": " · ".join(filter(None, [entry.cells["image_id"], *facts])),
+        "box": [x / width, y / height, w / width, h / height],
+        "excluded": k not in state.active,
+    }

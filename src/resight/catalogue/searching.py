@@ -1,0 +1,116 @@
+"""Finding and scoring the candidates of a catalogue's annotations."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from resight.catalogue.deciding import decide
+from resight.catalogue.records import Entry, Score, Search
+from resight.catalogue.search import agree, codes_of
+from resight.catalogue.state import State
+from resight.catalogue.store import Catalogue
+from resight.data.sheets import squash
+from resight.data.viewpoints import viewpoint_distance
+from resight.learning.cascade import FULL
+from resight.matching.geometry import MIN_INLIERS
+from resight.matching.index import open_index
+from resight.matching.lnbnn import SHORTLIST, rank_all
+from resight.runtime.arrays import Indices, Mask
+from resight.runtime.shelf import Shelf
+from resight.vision.description import describe
+
+VERIFIED = 20  # candidates of a search
+PER_ANIMAL = 5  # of those, so that an often seen look-alike leaves room for others
+KEPT = 10
+CHUNK = 1000  # queries at once, to bound the memory
+
+
+class Searcher:
+    """Searches among the annotations of a state. Excluded ones are candidates too, since they may be restored."""
+
+    def __init__(self, catalogue: Catalogue, state: State, read_only: bool = False) -> None:
+        self.verifier, self.entries = catalogue.verifier(state.model), list(state.entries.values())
+        self.extractor, self.cache = self.verifier.model.features.extractor, self.verifier.cache
+        annotations, shelf = [each.annotation for each in self.entries], Shelf(catalogue.folder / "index", 0, read_only)
+        self.index = open_index(annotations, self.extractor, self.cache, "", shelf)
+        self.places = self.index.places_of(annotations)
+
+    def search(self, state: State, asked: Collection[int]) -> tuple[list[Search], list[Score]]:
+        """A second round looks beyond the animal that the first would link it to, whose photos may fill the list."""
+        queries = [state.entries[k] for k in sorted(asked)]
+        searches = [Search(each.look, self._blank(each)) for each in queries]
+        scores = self._round(state, queries)
+        linked = (first := state.knowing(searches, scores)).after(decide(first))
+        grown = [e for e in queries if len(linked.individuals[e.id].members) > len(state.individuals[e.id].members)]
+        return searches, list(dict.fromkeys(scores + self._round(linked, grown) if len(queries) > 1 else scores))
+
+    def _blank(self, entry: Entry) -> bool:
+        if (place := self.index.places.get(entry.annotation.key)) is None:
+            return len(describe(entry.annotation, self.extractor, self.cache).xy) < MIN_INLIERS
+        return len(self.index.photos[place]) < MIN_INLIERS
+
+    def _round(self, state: State, queries: Sequence[Entry]) -> list[Score]:
+        field = _Field(state, len(self.entries))
+        queries, scores = [each for each in queries if field.allowed(each).any()], []
+        for start in range(0, len(queries), CHUNK):
+            pairs = self._shortlisted(queries[start : start + CHUNK], field)
+            # A stage of the cascade stops pairs by a budget, which may not hold here.
+            verdicts = self.verifier.judge([(a.annotation, b.annotation) for a, b in pairs], bool(state.model.linking))
+            verdicts["query"], veto = [a.id for a, _ in pairs], self.verifier.model.thresholds.veto or np.inf
+            verdicts["linkable"] = (verdicts["stage"] == FULL) & (verdicts["p_photobomb"] <= veto)
+            best = verdicts.sort_values("p_positive", ascending=False, kind="stable").groupby("query").head(KEPT)
+            for k, p, linkable in best[["p_positive", "linkable"]].itertuples():
+                scores.append(Score(pairs[k][0].look, pairs[k][1].look, p, linkable))
+        return scores
+
+    def _shortlisted(self, queries: Sequence[Entry], field: "_Field") -> list[tuple[Entry, Entry]]:
+        asked = [each.annotation for each in queries]
+        ranking = rank_all(
+            asked, self.index, self.places, lambda k: field.allowed(queries[k]), self.extractor, self.cache, SHORTLIST
+        )
+        ranked = pd.DataFrame(ranking).sort_values(["score", "unverified"], ascending=False, kind="stable")
+        found, pairs = ranked.groupby("query")["candidate"].agg(list), []
+        for k, query in enumerate(queries):
+            # In a small catalogue LNBNN has too few neighbours to vote, so the others fill the list.
+            unranked = np.flatnonzero(field.allowed(query))[:SHORTLIST].tolist()
+            rows = pd.Series(list(dict.fromkeys([*found.get(k, []), *unranked])))
+            pairs += [
+                (query, self.entries[row]) for row in rows.groupby(field.animal[rows]).head(PER_ANIMAL)[:VERIFIED]
+            ]
+        return pairs
+
+
+@dataclass
+class _Field:
+    """Which of a state's first `size` annotations a query may be compared with. Annotation k is in place k - 1."""
+
+    state: State
+    size: int
+
+    def __post_init__(self) -> None:
+        entries, animals = self.state.entries, [self.state.individuals[k] for k in self.state.entries]
+        self.animal, self.given = np.array([each.members[0] for each in animals]), np.array([a.given for a in animals])
+        self.picture = codes_of(each.photo.picture for each in entries.values())
+        view, views = pd.factorize(pd.Series([each.annotation.viewpoint for each in entries.values()], dtype=object))
+        distances = [[viewpoint_distance(a, b) for b in (*views, None)] for a in (*views, None)]
+        self.view, self.comparable = view, ~(np.array(distances) > 1)
+
+    @cached_property
+    def codes(self) -> dict[str, Indices]:
+        entries = self.state.entries.values()
+        wanted = {squash(column) for each in entries for column in ("species", *each.same)}
+        squashed = {column: squash(column) for column in {column for each in entries for column in each.cells}}
+        rows = [{squashed[column]: cell for column, cell in each.cells.items()} for each in entries]
+        return {column: codes_of(row.get(column) for row in rows) for column in wanted}
+
+    def allowed(self, query: Entry) -> Mask:
+        """Animals with given names are taken to differ, so seeding a catalogue costs no comparison."""
+        k = query.id - 1
+        allowed = (self.animal != self.animal[k]) & (self.picture != self.picture[k]) & ~(self.given & self.given[k])
+        allowed &= self.comparable[self.view[k], self.view]
+        for codes in (self.codes[squash(column)] for column in ("species", *query.same)):
+            allowed &= agree(codes[k], codes)
+        return np.asarray(allowed[: self.size])

@@ -1,0 +1,125 @@
+"""A catalogue at one moment, and what follows from it: its individuals, thresholds and open leads."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from resight.catalogue.individuals import Animal, Individuals
+from resight.catalogue.records import TABLE, Adopted, Decision, Entry, Score, Search, in_force
+from resight.runtime.sets import Sets
+
+UNTRUSTED_DOUBT = 0.9
+
+
+class Lead(NamedTuple):
+    """A pair that may join two animals."""
+
+    p: float
+    a: int
+    b: int
+    linkable: bool
+
+
+Leads = Mapping[Animal, Mapping[Animal, Lead]]
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Of `p_positive`."""
+
+    link: float  # from here the model links
+    new: float  # with no lead from here, it marks an animal new
+    doubt: float  # from here a person is asked whether two individuals are one
+
+
+@dataclass(frozen=True)
+class State:
+    revision: int  # the latest act
+    model: Adopted
+    added: Sequence[Entry]  # as their tables gave them
+    history: Sequence[Decision]
+    searches: Sequence[Search]  # by the present model, as are the scores
+    scores: Sequence[Score]
+
+    def after(self, decisions: Iterable[Decision]) -> "State":
+        """As it would be with these decisions added to its latest act."""
+        numbered = [each._replace(id=k, act=self.revision) for k, each in enumerate(decisions, len(self.history) + 1)]
+        return replace(self, history=[*self.history, *numbered]) if numbered else self
+
+    def knowing(self, searches: Sequence[Search], scores: Sequence[Score]) -> "State":
+        return replace(self, searches=[*self.searches, *searches], scores=[*self.scores, *scores])
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return in_force(self.history)
+
+    @cached_property
+    def entries(self) -> dict[int, Entry]:
+        boxes = {each.a: each.box for each in self.decisions if each.kind == "box"}
+        return {each.id: replace(each, redrawn=boxes[each.id]) if each.id in boxes else each for each in self.added}
+
+    @cached_property
+    def active(self) -> dict[int, Entry]:
+        """Those that are not excluded."""
+        excluded = {each.a for each in self.decisions if each.kind == "exclude"}
+        return {k: entry for k, entry in self.entries.items() if k not in excluded}
+
+    @cached_property
+    def unsearched(self) -> set[int]:
+        searched = {each.look for each in self.searches}
+        return {k for k, entry in self.active.items() if entry.look not in searched}
+
+    def derive(self) -> Individuals:
+        return Individuals({k: entry.photo.picture for k, entry in self.entries.items()}, self.decisions)
+
+    @cached_property
+    def individuals(self) -> Individuals:
+        return self.derive()
+
+    @cached_property
+    def animals(self) -> dict[Animal, list[int]]:
+        """Each with its annotations that are not excluded, if it has any."""
+        members = {each: sorted(self.active.keys() & each.members) for each in self.individuals.all()}
+        return {animal: own for animal, own in members.items() if own}
+
+    @cached_property
+    def encounters(self) -> Sets[int]:
+        links = (each for each in self.decisions if each.kind == "positive" and each.source == TABLE)
+        return Sets((each.a, each.b) for each in links if self.individuals[each.a] is self.individuals[each.b])
+
+    @cached_property
+    def scored(self) -> list[Lead]:
+        """Best first. A link that a conflict blocks is a lead too, so that a person settles it."""
+        ids = {entry.look: k for k, entry in self.active.items()}
+        current = (each for each in self.scores if each.query in ids and each.candidate in ids)
+        leads = [Lead(each.p, ids[each.query], ids[each.candidate], each.linkable) for each in current]
+        blocked = (each for each in self.individuals.blocked if each.a in self.active and each.b in self.active)
+        return sorted([*leads, *(Lead(1.0, each.a, each.b, False) for each in blocked)], reverse=True)
+
+    @cached_property
+    def levels(self) -> Levels:
+        if (linking := self.model.linking) is None:
+            return Levels(np.inf, 0, UNTRUSTED_DOUBT)
+        best = {lead.a: lead.p * lead.linkable for lead in reversed(self.scored)}
+        return Levels(linking.link(np.array(list(best.values())), len(self.active)), linking.new, linking.doubt)
+
+    def open_leads(self, individuals: Individuals) -> Leads:
+        """For each animal, its best lead to each other that no answer has closed, best first, with its own end as `a`.
+
+        "Different" closes a couple for good. "Cannot tell" and "photobomb" do until either has a new photo.
+        """
+        answers = (each for each in self.decisions if each.kind in ("incomparable", "photobomb"))
+        closed = {frozenset((individuals[each.a], individuals[each.b])): each.act for each in answers}
+        of = {k: individuals[k] for k in self.active}
+        leads: dict[Animal, dict[Animal, Lead]] = defaultdict(dict)
+        for lead in self.scored:
+            a, b = of[lead.a], of[lead.b]
+            if a is b or b in leads[a] or b in a.differs:
+                continue
+            if closed.get(frozenset((a, b)), 0) < max(self.active[lead.a].act, self.active[lead.b].act):
+                leads[a][b], leads[b][a] = lead, Lead(lead.p, lead.b, lead.a, lead.linkable)
+        return leads

@@ -1,0 +1,102 @@
+"""A catalogue as an annotation table: with what people know, to train on, or with all its individuals."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Unpack
+
+import pandas as pd
+
+from resight.catalogue.individuals import Animal
+from resight.catalogue.records import ANSWERS, MODEL, PERSON
+from resight.catalogue.state import State
+from resight.catalogue.store import Catalogue, is_catalogue
+from resight.data.pairs import COLUMNS as PAIR_COLUMNS
+from resight.data.reading import Dataset, File, Options, read_data
+from resight.data.sheets import write_sheet
+from resight.data.table import COLUMNS
+from resight.runtime.errors import InputError
+from resight.runtime.sets import Sets
+
+ENOUGH, FEWEST = 25, 8  # resighted animals: to retrain on, and to do so when there is nothing more to ask
+GROWTH = 1.5  # of those, since the model was trained
+
+
+def read_labelled(data: File, **options: Unpack[Options]) -> Dataset:
+    """A user's files or, of a catalogue, only what people said: never the model's own decisions."""
+    if not is_catalogue(Path(data)):
+        return read_data(data, **options)
+    state = Catalogue(Path(data)).state()
+    identities, anonymous = confirmed(state)
+    ids, dataset = image_ids(state), as_dataset(state, identities, **options)
+    answers = {}
+    for each in (each for each in state.decisions if each.source == PERSON and each.kind in ANSWERS):
+        a, b = identities.get(each.a), identities.get(each.b)
+        overruled = each.kind == ("negative" if a == b else "positive")
+        if a and b and not overruled:
+            label, photobomb = (None, True) if each.kind == "photobomb" else (each.kind, None)
+            answers[frozenset((each.a, each.b))] = ids[each.a], ids[each.b], label, photobomb
+    reviews = pd.DataFrame(list(answers.values()), columns=PAIR_COLUMNS, dtype=object)
+    reviews = reviews[reviews[["a", "b"]].isin(set(dataset.table["image_id"])).all(axis=1)]
+    return replace(dataset, reviews=reviews, anonymous=anonymous)
+
+
+def confirmed(state: State) -> tuple[dict[int, str], frozenset[str]]:
+    """An identity for each annotation that people placed; and those identities that may be another's too.
+
+    An animal here is what people's answers, names and encounters join. It differs from the others if it has a given
+    name, or if a person marked it new.
+    """
+    individuals, sets, marked, placed = state.individuals, Sets[int | str](), [], set()
+    for each in (each for each in state.decisions if each.source != MODEL):
+        placed |= {each.a, each.b} if each.kind in ANSWERS else set()
+        if each.kind == "positive" and individuals[each.a] is individuals[each.b]:
+            sets.join(each.a, each.b)
+        if each.kind in ("name", "new") and any(name == each.value for *_, name in individuals[each.a].names):
+            sets.join(each.value, each.a)
+            marked.append(each.a)
+    members = sorted(state.active.keys() & {*placed, *marked})
+    sizes = Counter(map(sets.find, members))
+    # Where the model joined two marked animals, they are not known to differ. The larger keeps the name.
+    heads: dict[Animal, int | str] = {
+        individuals[k]: sets.find(k) for k in sorted(marked, key=lambda k: sizes[sets.find(k)])
+    }
+    names = {root: animal.name for animal, root in heads.items() if animal.name}
+    unnamed = {root: f"unnamed {k}" for k in reversed(members) if (root := sets.find(k)) not in names}
+    return {k: (names.get(root := sets.find(k)) or unnamed[root]) for k in members}, frozenset(unnamed.values())
+
+
+def worth_retraining(state: State, questions: int) -> bool:
+    """Whether people have confirmed many more resightings than the model has learned from."""
+    sightings = {(identity, state.encounters.find(k)) for k, identity in confirmed(state)[0].items()}
+    resighted = sum(count > 1 for count in Counter(identity for identity, _ in sightings).values())
+    learned = state.model.linking.recaptured if state.model.linking else 0
+    return resighted >= max(ENOUGH if questions else FEWEST, GROWTH * learned)
+
+
+def image_ids(state: State) -> dict[int, str]:
+    """As given, with the annotation's number where one recurs."""
+    given = {k: each.cells["image_id"] for k, each in state.entries.items()}
+    counts = Counter(given.values())
+    return {k: name if counts[name] == 1 else f"{name} ({k})" for k, name in given.items()}
+
+
+def as_dataset(
+    state: State, identities: Mapping[int, str], excluded: bool = False, **options: Unpack[Options]
+) -> Dataset:
+    """It is written out and read back, so that every option works as it does on a table."""
+    ids, rows = image_ids(state), []
+    for k, entry in (state.entries if excluded else state.active).items():
+        row = {**entry.cells, "image_id": ids[k], "identity": identities.get(k, "")}
+        row |= {"path": str(entry.photo.source), "mask": (entry.mask and str(entry.mask.source)) or ""}
+        if "encounter" in row:  # its name may recur
+            row["encounter"] += f" ({state.encounters.find(k)})"
+        rows.append(row | ({"bbox": str(list(entry.redrawn)), "theta": "", "spine": ""} if entry.redrawn else {}))
+    if not rows:
+        raise InputError("The catalogue has no photos.")
+    with TemporaryDirectory() as folder:
+        table = pd.DataFrame(rows, columns=list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)])))
+        write_sheet(table, path := Path(folder, "catalogue.csv"))
+        return read_data(path, **options)

@@ -1,0 +1,150 @@
+"""Individuals, decisions and questions, from given scores."""
+
+from dataclasses import replace
+
+from helpers import EAGER
+from hypothesis import given
+from hypothesis import strategies as st
+
+from resight.catalogue import reviewing
+from resight.catalogue.deciding import decide, standings
+from resight.catalogue.questions import answer, questions, split
+from resight.catalogue.records import MODEL, TABLE, Adopted, Decision, Entry, Score, Search
+from resight.catalogue.state import State
+from resight.catalogue.tables import confirmed
+from resight.data.photos import Photo
+
+SURE, UNSURE, NO = 0.99, 0.52, 0.01
+
+
+def catalogue(pictures, scores, *decisions, linking=EAGER, photobombs=()):
+    """Annotation k shows the photo `pictures[k - 1]`."""
+    entries = {k: Entry(k, 1, Photo(b"", each, 9, 9, picture=each), None, {}) for k, each in enumerate(pictures, 1)}
+    scored = [Score(entries[a].look, entries[b].look, p, (a, b) not in photobombs) for (a, b), p in scores.items()]
+    searches = [Search(each.look, False) for each in entries.values()]
+    return act(State(1, Adopted("", "", linking), list(entries.values()), [], searches, scored), decisions)
+
+
+def act(state, decisions):
+    state = replace(state, revision=state.revision + 1).after(decisions)
+    return state.after(decide(state))
+
+
+def reply(state, word, candidate=0):
+    return act(state, answer(state, questions(state)[0], word, candidate))
+
+
+def names(state):
+    return [name for name, _ in standings(state).values()]
+
+
+def named(k, name):
+    return Decision("name", k, value=name, source=TABLE)
+
+
+def test_sure_matches_are_linked_strangers_are_new_and_the_rest_is_asked():
+    state = catalogue("abcd", {(2, 1): SURE, (3, 1): UNSURE, (4, 1): NO})
+    assert list(standings(state).values()) == [
+        ("R-0001", "new"),
+        ("R-0001", "matched"),
+        ("", "review"),
+        ("R-0002", "new"),
+    ]
+    assert names(reply(state, "same"))[2] == "R-0001"
+    assert names(reply(state, "different"))[2] == names(reply(state, "none"))[2] == "R-0003"
+
+
+def test_a_model_with_no_budget_decides_nothing():
+    state = catalogue("abc", {(2, 1): SURE, (3, 1): NO}, linking=None)
+    assert (state.history, len(questions(state))) == ([], 3)
+
+
+def test_nothing_is_linked_across_a_negative_one_photo_two_names_or_a_photobomb():
+    assert names(catalogue("abc", {(2, 1): SURE, (3, 2): SURE}, Decision("negative", 1, 3))) == ["R-0001", "", ""]
+    two_boxes = catalogue("abb", {(2, 1): SURE, (3, 1): SURE}, named(1, "Ada"))
+    two_names = catalogue("abc", {(3, 1): SURE, (3, 2): SURE}, named(1, "Ada"), named(2, "Bo"))
+    photobomb = catalogue("ab", {(2, 1): SURE}, named(1, "Ada"), photobombs=[(2, 1)])
+    assert (names(two_boxes), names(two_names), names(photobomb)) == (["Ada", "", ""], ["Ada", "Bo", ""], ["Ada", ""])
+    assert all(questions(each) for each in (two_boxes, two_names, photobomb))
+
+
+def test_only_a_person_merges_individuals_and_the_given_or_older_name_stays():
+    state = catalogue("abc", {(3, 1): SURE, (3, 2): 0.98}, Decision("new", 1, value="R-0001"), named(2, "Ada"))
+    assert names(state) == ["R-0001", "Ada", "R-0001"]
+    assert names(reply(state, "same")) == ["Ada"] * 3
+
+
+def test_a_new_name_collides_with_no_given_or_undone_one():
+    state = reply(catalogue("ab", {(2, 1): UNSURE}, named(1, "r-0001")), "none")
+    assert names(state) == ["r-0001", "R-0002"]
+    assert names(reply(act(state, reviewing.undo(state)), "none"))[1] == "R-0003"
+
+
+def test_the_likeliest_match_is_asked_first_and_implied_answers_are_skipped():
+    scores = {(2, 1): 0.51, (3, 1): 0.53, (2, 3): 0.505}
+    state = catalogue("abc", scores, named(1, "Ada"))
+    assert [each.subject for each in questions(state)] == [3, 2]
+    assert [len(each.leads) for each in questions(reply(state, "same"))] == [1]
+    assert not questions(reply(reply(state, "same"), "different"))
+
+
+def test_cannot_tell_leaves_the_animal_to_the_person():
+    state = reply(catalogue("ab", {(2, 1): UNSURE}, named(1, "Ada")), "unsure")
+    assert (names(state), [each.leads for each in questions(state)]) == (["Ada", ""], [[]])
+
+
+def test_a_split_outranks_the_model_and_the_rest_stay_whole_under_their_name():
+    state = catalogue("abcd", {(2, 1): SURE, (3, 1): SURE, (4, 1): SURE})
+    assert names(act(state, split(state, [1]))) == ["R-0002", *["R-0001"] * 3]
+    assert names(act(state, split(state, [2, 3]))) == ["R-0001", "R-0002", "R-0002", "R-0001"]
+
+
+def test_a_revoked_link_is_asked_and_not_made_again():
+    state = catalogue("ab", {(2, 1): SURE}, named(1, "Ada"))
+    state = act(state, reviewing.revoke(state, state.history[-1].id))
+    assert (names(state), len(questions(state))) == (["Ada", ""], 1)
+
+
+def test_training_sees_peoples_decisions_alone():
+    scores = {(2, 1): SURE, (3, 2): UNSURE, (4, 1): 0.51, (5, 1): NO}
+    state = reply(reply(catalogue("abcde", scores, named(1, "Ada")), "same"), "none")
+    assert names(state) == ["Ada", "Ada", "Ada", "R-0002", "R-0001"]
+    assert confirmed(state) == ({1: "Ada", 2: "unnamed 2", 3: "unnamed 2", 4: "R-0002"}, {"unnamed 2"})
+
+
+IDS = st.integers(1, 7)
+WORDS = st.sampled_from(["same", "same", "different", "unsure", "photobomb", "none", "split"])
+
+
+@given(
+    st.text("abcdefghi", min_size=7, max_size=7),
+    st.dictionaries(st.tuples(IDS, IDS), st.sampled_from([SURE, 0.98, UNSURE, NO]), min_size=5, max_size=16),
+    st.dictionaries(IDS, st.sampled_from(["Ada", "Bo"]), max_size=2),
+    st.lists(WORDS, max_size=8),
+)
+def test_whatever_is_answered_it_holds_can_be_undone_and_the_review_ends(pictures, scores, seeds, words):
+    scores = {(a, b): p for (a, b), p in scores.items() if pictures[a - 1] != pictures[b - 1]}
+    state = catalogue(pictures, scores, *(named(k, name) for k, name in seeds.items()))
+    for animal in state.animals:
+        assert len({seeds[k] for k in animal.members if k in seeds}) <= 1
+        assert len(animal.pictures) == len(animal.members) or len(seeds.keys() & animal.members) > 1
+    for word in words:
+        assert decide(state) == []
+        asked, largest = questions(state), max(state.animals.values(), key=len)
+        if word == "split" and len(largest) > 1:
+            decisions = split(state, largest[:1])
+        elif word != "split" and asked:
+            decisions = answer(state, asked[0], word if asked[0].leads else "none", 0)
+        else:
+            continue
+        after = act(state, decisions)
+        for each in decisions:
+            if each.kind in ("positive", "negative"):
+                assert (after.individuals[each.a] is after.individuals[each.b]) == (each.kind == "positive")
+        assert standings(act(after, reviewing.undo(after))) == standings(state)
+        state = after
+    for _ in range(20):
+        state = reply(state, "none") if questions(state) else state
+    assert all(names(state))
+    assert not questions(state)
+    assert not any(each.source == MODEL and each.kind not in ("positive", "new") for each in state.history)

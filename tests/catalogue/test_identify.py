@@ -1,0 +1,112 @@
+import hashlib
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import STORED, individuals, stand_ins
+from PIL import Image
+
+from resight.catalogue.store import Catalogue
+
+
+def contents(folder):
+    return {path: hashlib.sha256(path.read_bytes()).digest() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_seeds_name_their_matches_and_adding_again_changes_nothing(identify):
+    identify("1a", "2a", identity=["Ada", "R-0001"])
+    assert "2 matched, 1 new, 0 review" in identify("1b", "3a", "3b").out
+    rows = [["1b", "Ada", "matched"], ["3a", "R-0002", "new"], ["3b", "R-0002", "matched"]]
+    assert pd.read_csv("out.csv").to_numpy().tolist() == rows
+    before = contents("cat")
+    identify("1b", "3a", "3b")
+    assert (contents("cat"), pd.read_csv("out.csv").to_numpy().tolist()) == (before, rows)
+    made = [(each.source, each.by) for each in Catalogue(Path("cat")).state().history if each.kind == "positive"]
+    assert made == [("model", "stored:1")] * 2
+
+
+def test_photos_are_known_by_content_and_everything_may_move(identify, cli):
+    identify("1a", "2a")
+    shutil.move("photos/2a.png", "renamed.png")
+    shutil.rmtree("photos")
+    shutil.move("cat", "moved")
+    Path("next").mkdir()
+    Image.open("renamed.png").save("next/copy.tif")
+    Image.open("renamed.png").crop((10, 0, 250, 200)).save("next/1a.png")
+    assert cli("identify", "next", "--catalogue", "moved", "--workers", 1).code == 0
+    assert individuals("moved") == {"R-0001": "1a", "R-0002": "2a 1a.png"}
+
+
+def test_an_encounter_joins_sides_until_a_later_table_corrects_it(identify):
+    identify("1a", "2a", "2b", viewpoint=["left", "right", "right"], encounter=["e", "e", "f"])
+    assert individuals("cat") == {"R-0001": "1a 2a 2b"}
+    identify("1a", encounter=["g"])
+    assert sorted(individuals("cat").values()) == ["1a", "2a 2b"]
+
+
+def test_an_encounters_name_may_recur_in_another_season(identify):
+    identify("1a", encounter=["1"], time=["2024-05-01 10:00"])
+    assert "continue those of an earlier table" in identify("2a", encounter=["1"], time=["2024-05-01 10:05"]).out
+    identify("3a", encounter=["1"], time=["2025-05-01"])
+    assert individuals("cat") == {"R-0001": "1a 2a", "R-0002": "3a"}
+
+
+def test_an_encounter_with_two_names_goes_to_review(identify):
+    printed = identify("1a", "2a", identity=["Ada", "Bo"], encounter=["e", "e"]).out
+    assert "2 individuals, and 1 open questions" in printed
+    assert "not one animal each" in printed
+
+
+def test_same_limits_the_candidates(identify):
+    identify("1a", "1b", "1c", Site=["north", "south", "North "], flags=["--same", "site"])
+    assert individuals("cat") == {"R-0001": "1a 1c", "R-0002": "1b"}
+
+
+def test_a_model_with_no_budget_sends_all_to_review_and_a_better_one_decides_again(identify, stored, linking, cli):
+    assert "no error budget" in identify("1a", "1b", "2a", model=stored).out
+    assert individuals("cat") == {"": "1a 1b 2a"}
+    cli("identify", "--catalogue", "cat", "--model", linking, "--workers", 1)
+    assert individuals("cat") == {"R-0001": "1a 1b", "R-0002": "2a"}
+
+
+def test_a_photo_with_no_pattern_is_never_a_new_animal(cli, linking):
+    stand_ins("photos/wall.png")
+    assert cli("identify", "photos", "--catalogue", "cat", "--model", linking, "--json").json["statuses"]["review"] == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"flags": ["--same", "site"]}, "no column 'site'"),
+        ({"path": ["1a.png"] * 2, "identity": ["Ada", "Bo"]}, "under two names"),
+        ({"table": "cat/t.csv"}, "other things than a catalogue"),
+    ],
+)
+def test_bad_input_makes_no_catalogue(identify, options, cause):
+    result = identify("1a", "1b", **options)
+    assert (result.code, cause in result.err, Path("cat/catalogue.db").exists()) == (2, True, False)
+
+
+def test_decisions_cannot_be_changed_and_a_newer_or_damaged_catalogue_is_named(identify, cli):
+    assert "no catalogue in" in cli("identify", "--catalogue", "cat").err
+    identify("1a")
+    with closing(sqlite3.connect("cat/catalogue.db")) as db:
+        with pytest.raises(sqlite3.IntegrityError):
+            db.execute("DELETE FROM decisions")
+        db.rollback()
+        db.execute("PRAGMA user_version = 99")
+    assert "newer resight" in identify("1b").err
+    Path("cat/catalogue.db").write_text("spoilt" * 99)
+    assert "Cannot read" in identify("1b").err
+
+
+def test_a_catalogue_of_format_1_opens_whole():
+    Path("cat").mkdir()
+    shutil.copy(STORED / "catalogue-1.db", "cat/catalogue.db")
+    state = Catalogue(Path("cat")).state()
+    assert individuals("cat") == {"Ada": "1a 1b", "R-0001": "2a 2b", "R-0002": "2c"}
+    assert (state.unsearched, len(state.scored) > 0, len(state.active), len(state.entries)) == (set(), True, 5, 6)
+    assert state.entries[2].annotation.box == (0, 0, 200, 160)

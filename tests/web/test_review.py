@@ -1,0 +1,108 @@
+from pathlib import Path
+
+import pytest
+from fastapi.testclient import TestClient
+from helpers import individuals, survey
+
+import resight
+from resight.catalogue.store import Catalogue
+from resight.catalogue.tables import read_labelled
+from resight.learning.labels import read_population
+from resight.web.review import create_review
+from resight.web.service import create_app
+from resight.web.settings import Settings
+
+
+@pytest.fixture
+def page():
+    return TestClient(create_review(Catalogue(Path("cat")), "Jo"), "http://127.0.0.1:8000")
+
+
+def post(page, path, **fields):
+    progress = page.get("/progress").json()
+    subject = progress["question"] and progress["question"]["id"]
+    return page.post(path, json={"revision": progress["revision"], "subject": subject, **fields})
+
+
+def test_answers_are_saved_signed_undone_and_learned_from(identify, stored, page):
+    identify("1a", "1b", "2a", "3a", model=stored)
+    post(page, "/answer", word="same")
+    post(page, "/answer", word="none")
+    assert individuals("cat") == {"R-0001": "1a 1b", "": "2a 3a"}
+    assert {(each["source"], each["by"]) for each in page.get("/animals/1").json()["decisions"]} == {("person", "Jo")}
+    population = read_population(read_labelled("cat"), [], 1)
+    named = dict(zip(population.ids, population.named, strict=True))
+    assert named == {"1a": True, "1b": True, "2a": False, "3a": False}
+    assert sorted(population.explicit["label"]) == ["negative", "negative", "positive"]
+    assert post(page, "/undo").json()["individuals"] == 0
+
+
+def test_splitting_excluding_restoring_and_redrawing(identify, page):
+    identify("1a", "1b", "1c")
+    post(page, "/split", photos=[3])
+    post(page, "/exclude", photos=[2])
+    assert individuals("cat") == {"R-0001": "1a", "R-0002": "1c"}
+    post(page, "/revoke", decision=page.get("/animals/2").json()["decisions"][0]["id"])
+    assert post(page, "/box", photo=2, box=[0, 0, 0.8, 0.8]).json()["unsearched"] == 0
+    assert Catalogue(Path("cat")).state().entries[2].annotation.box == (0, 0, 200, 160)
+    assert individuals("cat") == {"R-0001": "1a 1b", "R-0002": "1c"}
+
+
+def test_bad_and_stale_actions_change_nothing(identify, stored, page):
+    identify("1a", "1b", model=stored)
+    before = Path("cat/catalogue.db").read_bytes()
+    refused = [
+        post(page, "/answer", word="same", revision=0),
+        post(page, "/answer", word="same", candidate=5),
+        post(page, "/answer", word="same", subject=9),
+        post(page, "/undo"),
+        post(page, "/revoke", decision=9),
+        post(page, "/split", photos=[1]),
+        post(page, "/box", photo=1, box=[0, 0, 0, 1]),
+        post(page, "/exclude", photos=[9]),
+    ]
+    assert [each.status_code for each in refused] == [409, *[422] * 6, 404]
+    assert Path("cat/catalogue.db").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"origin": "https://elsewhere.example"},
+        {"origin": "http://127.0.0.1:9000"},
+        {"origin": "null"},
+        {"host": "rebound.example:8000", "origin": "http://rebound.example:8000"},
+        {"content-type": "text/plain"},
+    ],
+)
+def test_other_pages_cannot_post(page, headers):
+    assert page.post("/undo", json={"revision": 1}, headers=headers).status_code == 403
+
+
+def test_other_pages_cannot_show_the_photos(page):
+    assert page.get("/pictures/chip/1", headers={"sec-fetch-site": "cross-site"}).status_code == 403
+    assert page.get("/", headers={"sec-fetch-site": "cross-site"}).status_code == 200
+
+
+def test_the_service_identifies_without_writing_and_follows_the_catalogue(identify, stored):
+    identify("1a", "2a", identity=["Ada", "Bo"], site=["north", "north"])
+    survey("asked/t.csv", "1a", "1b", "3a", "3b")
+    files = {path: path.read_bytes() for path in Path("cat").rglob("*") if path.is_file()}
+    with TestClient(create_app(stored, Settings(workers=1, catalogue=Path("cat").absolute()))) as client:
+
+        def ask(name, **fields):
+            return client.post("/identify", files={"query": Path(f"asked/{name}.png").read_bytes()}, data=fields).json()
+
+        found = ask("1b")
+        assert (found["status"], found["individual"]) == ("matched", "Ada")
+        assert [each["individual"] for each in found["candidates"]] == ["Ada", "Bo"]
+        assert (
+            found["candidates"][0]["p_positive"]
+            == resight.load(stored).verify("asked/1b.png", "asked/1a.png").p_positive
+        )
+        assert [ask(name)["status"] for name in ("1a", "3a")] == ["matched", "new"]
+        assert ask("1b", meta_query='{"site": "south"}', same="site")["candidates"] == []
+        assert "no column 'site'" in ask("1b", same="site")["detail"]
+        assert files == {path: path.read_bytes() for path in Path("cat").rglob("*") if path.is_file()}
+        identify("3a")
+        assert ask("3b")["individual"] == "R-0001"
