@@ -21,7 +21,7 @@ def catalogue(pictures, scores, *decisions, linking=EAGER, photobombs=()):
     """Annotation k shows the photo `pictures[k - 1]`."""
     entries = {k: Entry(k, 1, Photo(b"", each, 9, 9, picture=each), None, {}) for k, each in enumerate(pictures, 1)}
     scored = [Score(entries[a].look, entries[b].look, p, (a, b) not in photobombs) for (a, b), p in scores.items()]
-    searches = [Search(each.look, False) for each in entries.values()]
+    searches = [Search(each.look, 100, False) for each in entries.values()]
     return act(State(1, Adopted("", "", linking), list(entries.values()), [], searches, scored), decisions)
 
 

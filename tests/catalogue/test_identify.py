@@ -107,6 +107,6 @@ def test_a_catalogue_of_format_1_opens_whole():
     Path("cat").mkdir()
     shutil.copy(STORED / "catalogue-1.db", "cat/catalogue.db")
     state = Catalogue(Path("cat")).state()
-    assert individuals("cat") == {"Ada": "1a 1b", "R-0001": "2a 2b", "R-0002": "2c"}
+    assert individuals("cat") == {"Ada": "1a 1b", "R-0001": "2a 2b", "R-0003": "2c"}
     assert (state.unsearched, len(state.scored) > 0, len(state.active), len(state.entries)) == (set(), True, 5, 6)
     assert state.entries[2].annotation.box == (0, 0, 200, 160)

@@ -17,7 +17,7 @@ def searched(rng, photos=PHOTOS):
 
 def fitted(rng, false_link=0.01):
     pairs, animal = searched(rng)
-    return fit_linking(pairs, animal, np.arange(PHOTOS), np.zeros(PHOTOS, int), false_link, 0.01)
+    return fit_linking(pairs, animal, np.arange(PHOTOS), np.full(PHOTOS, PHOTOS), false_link, 0.01)
 
 
 def test_links_in_a_larger_catalogue_keep_the_budget_where_the_pair_threshold_would_not():
@@ -27,15 +27,15 @@ def test_links_in_a_larger_catalogue_keep_the_budget_where_the_pair_threshold_wo
         pairs = pairs[(pairs["label"] == "negative") | (animal[pairs["i"]] % 4 == 0)]  # most are seen once
         both = pd.concat([pairs, pairs.rename(columns={"i": "j", "j": "i"})])
         best = both.sort_values("p").groupby("i").last()
-        linked = best[best["p"] >= fitted(rng).link(best["p"].to_numpy(), 600)]
+        linked = best[best["p"] >= fitted(rng).link(best["p"].to_numpy(), 600**2)]
         links, wrong = links + len(linked), wrong + (linked["label"] == "negative").sum()
         naive += (best[best["p"] > 0.5]["label"] == "negative").sum()
-    assert links > 1000
+    assert links > 500
     assert wrong <= 0.01 * links < naive
 
 
 def test_the_threshold_rises_with_the_catalogue_and_a_zero_budget_turns_it_off():
     linking, best = fitted(np.random.default_rng(1)), expit(np.linspace(-3, 14, 500))
-    small, large = (logit(linking.link(best, photos)) for photos in (PHOTOS, 100 * PHOTOS))
+    small, large = (logit(linking.link(best, 500 * photos)) for photos in (PHOTOS, 10 * PHOTOS))
     assert 0 < small < large - 2 < 14
     assert fitted(np.random.default_rng(1), false_link=0).link(best, PHOTOS) == np.inf

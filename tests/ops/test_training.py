@@ -53,6 +53,13 @@ def test_both_models_load_in_mlflow_with_signatures_and_no_pickle(trained, herd)
     assert not list(trained.folder.rglob("*.pkl"))
 
 
+def test_an_exported_pyfunc_gives_whole_verdicts_with_metadata(cli, stored, cascading, herd):
+    assert cli("export", "--pyfunc", "-o", "batch", "--model", stored).code == 0
+    rows = pd.DataFrame({"a": [str(herd.a)] * 2, "b": [str(herd.b)] * 2, "meta_a": [None, '{"bbox": [0, 0, 99, 80]}']})
+    expected = [cascading.verify(a, herd.b) for a in (herd.a, {"path": herd.a, "bbox": [0, 0, 99, 80]})]
+    assert mlflow.pyfunc.load_model("batch").predict(rows).to_dict("records") == list(map(vars, expected))
+
+
 def test_made_examples_stay_out_of_the_evaluation_and_metadata_is_hidden_on_half(pair_table, verifier):
     made = pair_table[pair_table["made"] != ""]
     assert set(made["fold"]) == {0, 1, 2}

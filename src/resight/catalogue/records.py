@@ -75,6 +75,7 @@ class Score(NamedTuple):
 
 class Search(NamedTuple):
     look: str
+    met: int  # how many annotations it might have matched
     blank: bool  # it has no pattern to describe
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from resight.data.cells import as_text, is_missing, parse_name
 from resight.data.table import annotations_of, column_named, image_ids
 from resight.matching.matchers import Matcher, Search
-from resight.runtime.arrays import Indices, Mask
+from resight.runtime.arrays import Indices, Mask, agree
 
 CELLS = 2_000_000  # queries times photos at once, to bound the memory
 
@@ -49,11 +49,6 @@ def codes_of(values: Iterable[object]) -> Indices:
     """A code for each value, whatever its case and spacing, and -1 where it is unknown."""
     texts = (parse_name(as_text(value)).casefold() for value in values)
     return pd.factorize(pd.Series([None if is_missing(text) else text for text in texts], dtype=object))[0]
-
-
-def agree(a: Indices, b: Indices) -> Mask:
-    """An unknown value differs from none."""
-    return np.asarray((a == b) | (np.minimum(a, b) < 0))
 
 
 def _codes(queries: pd.DataFrame, database: pd.DataFrame, column: str) -> Indices:

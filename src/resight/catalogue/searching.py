@@ -9,7 +9,7 @@ import pandas as pd
 
 from resight.catalogue.deciding import decide
 from resight.catalogue.records import Entry, Score, Search
-from resight.catalogue.search import agree, codes_of
+from resight.catalogue.search import codes_of
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue
 from resight.data.sheets import squash
@@ -18,7 +18,7 @@ from resight.learning.cascade import FULL
 from resight.matching.geometry import MIN_INLIERS
 from resight.matching.index import open_index
 from resight.matching.lnbnn import SHORTLIST, rank_all
-from resight.runtime.arrays import Indices, Mask
+from resight.runtime.arrays import Indices, Mask, agree
 from resight.runtime.shelf import Shelf
 from resight.vision.description import describe
 
@@ -41,24 +41,28 @@ class Searcher:
     def search(self, state: State, asked: Collection[int]) -> tuple[list[Search], list[Score]]:
         """A second round looks beyond the animal that the first would link it to, whose photos may fill the list."""
         queries = [state.entries[k] for k in sorted(asked)]
-        searches = [Search(each.look, self._blank(each)) for each in queries]
-        scores = self._round(state, queries)
+        field = _Field(state, len(self.entries))
+        searches = [Search(each.look, int(field.allowed(each).sum()), self._blank(each)) for each in queries]
+        scores = self._round(field, queries)
         linked = (first := state.knowing(searches, scores)).after(decide(first))
         grown = [e for e in queries if len(linked.individuals[e.id].members) > len(state.individuals[e.id].members)]
-        return searches, list(dict.fromkeys(scores + self._round(linked, grown) if len(queries) > 1 else scores))
+        if grown and len(queries) > 1:
+            scores += self._round(_Field(linked, len(self.entries)), grown)
+        return searches, list(dict.fromkeys(scores))
 
     def _blank(self, entry: Entry) -> bool:
         if (place := self.index.places.get(entry.annotation.key)) is None:
             return len(describe(entry.annotation, self.extractor, self.cache).xy) < MIN_INLIERS
         return len(self.index.photos[place]) < MIN_INLIERS
 
-    def _round(self, state: State, queries: Sequence[Entry]) -> list[Score]:
-        field = _Field(state, len(self.entries))
+    def _round(self, field: "_Field", queries: Sequence[Entry]) -> list[Score]:
         queries, scores = [each for each in queries if field.allowed(each).any()], []
         for start in range(0, len(queries), CHUNK):
             pairs = self._shortlisted(queries[start : start + CHUNK], field)
             # A stage of the cascade stops pairs by a budget, which may not hold here.
-            verdicts = self.verifier.judge([(a.annotation, b.annotation) for a, b in pairs], bool(state.model.linking))
+            verdicts = self.verifier.judge(
+                [(a.annotation, b.annotation) for a, b in pairs], bool(field.state.model.linking)
+            )
             verdicts["query"], veto = [a.id for a, _ in pairs], self.verifier.model.thresholds.veto or np.inf
             verdicts["linkable"] = (verdicts["stage"] == FULL) & (verdicts["p_photobomb"] <= veto)
             best = verdicts.sort_values("p_positive", ascending=False, kind="stable").groupby("query").head(KEPT)

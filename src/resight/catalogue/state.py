@@ -105,7 +105,8 @@ class State:
         if (linking := self.model.linking) is None:
             return Levels(np.inf, 0, UNTRUSTED_DOUBT)
         best = {lead.a: lead.p * lead.linkable for lead in reversed(self.scored)}
-        return Levels(linking.link(np.array(list(best.values())), len(self.active)), linking.new, linking.doubt)
+        link = linking.link(np.array(list(best.values())), sum(each.met for each in self.searches))
+        return Levels(link, linking.new, linking.doubt)
 
     def open_leads(self, individuals: Individuals) -> Leads:
         """For each animal, its best lead to each other that no answer has closed, best first, with its own end as `a`.

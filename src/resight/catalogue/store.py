@@ -33,7 +33,7 @@ SCHEMA = (
     "CREATE TABLE annotations (id INTEGER PRIMARY KEY, act INT, photo TEXT, mask TEXT, cells TEXT, same TEXT)",
     "CREATE TABLE decisions (kind TEXT, a INT, b INT, value TEXT, source TEXT, id INTEGER PRIMARY KEY, act INT,"
     " by TEXT, at TEXT)",
-    "CREATE TABLE searches (look TEXT, blank INT)",
+    "CREATE TABLE searches (look TEXT, met INT, blank INT)",
     "CREATE TABLE scores (query TEXT, candidate TEXT, p REAL, linkable INT)",
     *(
         f"CREATE TRIGGER no_{change} BEFORE {change} ON decisions BEGIN SELECT RAISE(ABORT, 'decisions stay'); END"

@@ -14,7 +14,6 @@ from resight.runtime.sets import Sets
 
 TAIL = 0.1  # the share of searches whose best wrong candidates are fitted
 FEWEST_COUPLES = 3  # of animals, among those
-CONFIDENCE_Z = 1.645  # 95%
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Linking:
     searches: int
     gallery: float  # the photos that each of them met, on average
     start: float  # the log-odds that the best wrong candidate passes in `TAIL` of them
-    scale: float | None  # of the exponential tail beyond that, at its upper bound. None with too few animals
+    scale: float | None  # of the exponential tail beyond that, plus its standard error. None with too few animals
     new: float  # a photo with no candidate above this `p_positive` is a new animal
     recaptured: int  # animals
 
@@ -32,22 +31,22 @@ class Linking:
         """Above this `p_positive`, a person is asked whether two individuals are one."""
         return max(min(_probability(self.start), 0.5), self.new)
 
-    def link(self, best: Floats, photos: int) -> float:
+    def link(self, best: Floats, met: int) -> float:
         """The lowest `p_positive` at which links keep the budget, or infinity.
 
-        `best` has the top score of each search in a catalogue of so many photos. Those above a threshold are its
-        links, and the tail says how many of them strangers alone would have given.
+        `best` has the top score of each search in a catalogue, and `met` is the sum of the photos that each met.
+        Those above a threshold are its links, and the tail says how many of them strangers alone would have given.
         """
         if self.scale is None or not self.false_link:
             return np.inf
         scores = np.sort(best[best > max(0.5, self.new, _probability(self.start))])[::-1]
-        share = TAIL * max(photos / self.gallery, 1) * np.exp((self.start - _log_odds(scores)) / self.scale)
-        kept = len(best) * share <= self.false_link * np.arange(1, len(scores) + 1)
+        wrong = met / self.gallery * TAIL * np.exp((self.start - _log_odds(scores)) / self.scale)
+        kept = wrong <= self.false_link * np.arange(1, len(scores) + 1)
         return float(scores[kept].min(initial=np.inf))
 
 
 def fit_linking(
-    pairs: pd.DataFrame, animal: Indices, sighting: Indices, fold: Indices, false_link: float, missed_link: float
+    pairs: pd.DataFrame, animal: Indices, sighting: Indices, met: Indices, false_link: float, missed_link: float
 ) -> Linking:
     """`pairs` has annotations `i` and `j`, their `label` and their out-of-fold `p`. The arrays are per annotation."""
     wrong = pairs[pairs["label"] == "negative"]
@@ -56,7 +55,6 @@ def fit_linking(
     start = float(np.quantile(odds, 1 - TAIL))
     # The errors of two look-alikes come together, so it is couples of animals that count as evidence.
     couples = len({frozenset(animal[[i, j]]) for i, j in searched["j"][odds > start].items()})
-    bound = (1 - 1 / (9 * couples) - CONFIDENCE_Z / (3 * np.sqrt(couples))) ** -3 if couples >= FEWEST_COUPLES else 0
 
     # An animal stays whole if the strongest links that join its sightings are all seen.
     right, sets = pairs[pairs["label"] == "positive"].sort_values("p", ascending=False), Sets[tuple[int, int]]()
@@ -65,9 +63,9 @@ def fit_linking(
     return Linking(
         false_link,
         len(searched),
-        float(np.bincount(fold)[fold[searched.index]].mean()),
+        float(met[searched.index].mean()),
         start,
-        float(bound * (odds[odds > start] - start).mean()) if bound else None,
+        float((odds[odds > start] - start).mean() * (1 + couples**-0.5)) if couples >= FEWEST_COUPLES else None,
         min(float(np.quantile(needed, missed_link, method="lower")), 0.5) if missed_link else 0.0,
         len(set(animal[right["i"]])),
     )

@@ -18,7 +18,7 @@ from resight.learning.rules import Rules, set_rules
 from resight.learning.split import FOLDS, Split
 from resight.matching.features import Features
 from resight.matching.pairs import Pair
-from resight.runtime.arrays import Floats, Indices
+from resight.runtime.arrays import Floats, Indices, agree
 from resight.runtime.cache import Cache
 
 
@@ -94,7 +94,15 @@ class Trial:
         i, j = (pd.Index(population.ids).get_indexer(real[side]) for side in "ab")
         sighting = np.where(population.encounter < 0, -1 - population.photo, population.encounter)
         pairs = real[["label", "p"]].assign(i=i, j=j)
-        return fit_linking(pairs, population.animal, sighting, split.fold, false_link, missed_link)
+        kinds, kind, counts = np.unique(
+            np.column_stack([split.fold, population.view, population.species]),
+            axis=0,
+            return_inverse=True,
+            return_counts=True,
+        )
+        fold, view, species = kinds.T
+        meet = (fold[:, None] == fold) & population.comparable[view[:, None], view] & agree(species[:, None], species)
+        return fit_linking(pairs, population.animal, sighting, (meet @ counts)[kind], false_link, missed_link)
 
     def model(self) -> Model:
         """Both forests fitted on every fold."""

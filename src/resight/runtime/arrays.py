@@ -34,3 +34,8 @@ class Learned:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Learned) and self.sha256 == other.sha256
+
+
+def agree(a: Indices, b: Indices) -> Mask:
+    """Whether codes are equal, or either is unknown (-1)."""
+    return np.asarray((a == b) | (np.minimum(a, b) < 0))
