@@ -1,5 +1,6 @@
 """From unlabelled photos to individuals, with a reviewer who answers from the truth."""
 
+import sys
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -113,6 +114,7 @@ def hidden(work: Path, slips: float = 0) -> None:
                 survey.add(part, model)
                 survey.review()
             table.append({"Set": name, "Photos": len(rows), **survey.outcome()})
+            print(table[-1], file=sys.stderr)
     print_table(table)
 
 

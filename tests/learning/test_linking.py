@@ -27,7 +27,7 @@ def test_links_in_a_larger_catalogue_keep_the_budget_where_the_pair_threshold_wo
         pairs = pairs[(pairs["label"] == "negative") | (animal[pairs["i"]] % 4 == 0)]  # most are seen once
         both = pd.concat([pairs, pairs.rename(columns={"i": "j", "j": "i"})])
         best = both.sort_values("p").groupby("i").last()
-        linked = best[best["p"] >= fitted(rng).link(best["p"].to_numpy(), 600**2)]
+        linked = best[best["p"] >= fitted(rng).link(best["p"].to_numpy(), np.full(600, 600))]
         links, wrong = links + len(linked), wrong + (linked["label"] == "negative").sum()
         naive += (best[best["p"] > 0.5]["label"] == "negative").sum()
     assert links > 500
@@ -36,6 +36,6 @@ def test_links_in_a_larger_catalogue_keep_the_budget_where_the_pair_threshold_wo
 
 def test_the_threshold_rises_with_the_catalogue_and_a_zero_budget_turns_it_off():
     linking, best = fitted(np.random.default_rng(1)), expit(np.linspace(-3, 14, 500))
-    small, large = (logit(linking.link(best, 500 * photos)) for photos in (PHOTOS, 10 * PHOTOS))
+    small, large = (logit(linking.link(best, np.full(500, photos))) for photos in (PHOTOS, 10 * PHOTOS))
     assert 0 < small < large - 2 < 14
     assert fitted(np.random.default_rng(1), false_link=0).link(best, PHOTOS) == np.inf

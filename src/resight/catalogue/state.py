@@ -105,7 +105,7 @@ class State:
         if (linking := self.model.linking) is None:
             return Levels(np.inf, 0, UNTRUSTED_DOUBT)
         best = {lead.a: lead.p * lead.linkable for lead in reversed(self.scored)}
-        link = linking.link(np.array(list(best.values())), sum(each.met for each in self.searches))
+        link = linking.link(np.array(list(best.values())), np.array([each.met for each in self.searches]))
         return Levels(link, linking.new, linking.doubt)
 
     def open_leads(self, individuals: Individuals) -> Leads:

@@ -31,16 +31,18 @@ class Linking:
         """Above this `p_positive`, a person is asked whether two individuals are one."""
         return max(min(_probability(self.start), 0.5), self.new)
 
-    def link(self, best: Floats, met: int) -> float:
+    def link(self, best: Floats, met: Indices) -> float:
         """The lowest `p_positive` at which links keep the budget, or infinity.
 
-        `best` has the top score of each search in a catalogue, and `met` is the sum of the photos that each met.
+        `best` has the top score of each search in a catalogue, and `met` how many photos each search met.
         Those above a threshold are its links, and the tail says how many of them strangers alone would have given.
         """
         if self.scale is None or not self.false_link:
             return np.inf
         scores = np.sort(best[best > max(0.5, self.new, _probability(self.start))])[::-1]
-        wrong = met / self.gallery * TAIL * np.exp((self.start - _log_odds(scores)) / self.scale)
+        # Halving a fold leaves most of its animals, and so more than half of its errors.
+        exposure = np.maximum(met / self.gallery, np.sqrt(met / self.gallery)).sum()
+        wrong = exposure * TAIL * np.exp((self.start - _log_odds(scores)) / self.scale)
         kept = wrong <= self.false_link * np.arange(1, len(scores) + 1)
         return float(scores[kept].min(initial=np.inf))
 
