@@ -26,7 +26,11 @@ def catalogue(pictures, scores, *decisions, linking=EAGER, photobombs=()):
 
 
 def act(state, decisions):
-    state = replace(state, revision=state.revision + 1).after(decisions)
+    """A search that they ask for finds what it did before."""
+    before, state = state.entries, replace(state, revision=state.revision + 1).after(decisions)
+    looks = {each.look: state.entries[k].look for k, each in before.items()}
+    scores = {each._replace(query=looks.get(each.query), candidate=looks.get(each.candidate)) for each in state.scores}
+    state = state.knowing([Search(state.entries[k].look, 0, False) for k in state.unsearched], scores - {*state.scores})
     return state.after(decide(state))
 
 
@@ -103,6 +107,25 @@ def test_a_revoked_link_is_asked_and_not_made_again():
     state = catalogue("ab", {(2, 1): SURE}, named(1, "Ada"))
     state = act(state, reviewing.revoke(state, state.history[-1].id))
     assert (names(state), len(questions(state))) == (["Ada", ""], 1)
+
+
+def test_a_later_name_never_merges_two_named_animals_unasked():
+    joined = reply(catalogue("abcd", {(2, 1): UNSURE}, named(3, "Ada"), named(4, "Bo"), linking=None), "same")
+    joined = act(joined, [named(1, "Ada"), named(2, "Bo")])
+    assert (names(joined), names(reply(joined, "same"))) == (["Ada", "Bo", "Ada", "Bo"], ["Ada"] * 4)
+    state = catalogue("abcd", {}, named(1, "Ada"), named(2, "Ada"), named(3, "Ada"), named(4, "Bo"))
+    assert names(act(act(state, split(state, [3])), [named(2, "Bo")])) == ["Ada", "Bo", "R-0001", "Bo"]
+    state = catalogue("abcd", {(2, 1): SURE, (4, 3): SURE})
+    corrected = ["R-0002", "R-0001", "R-0002", "R-0002"]
+    assert names(act(state, [named(k, name) for k, name in enumerate(corrected, 1)])) == corrected
+
+
+def test_one_answer_merges_two_names_and_revoking_it_parts_them():
+    scores = {(3, 1): SURE, (4, 2): SURE, (4, 3): 0.98}
+    merged = reply(catalogue("abcd", scores, named(1, "Ada"), named(2, "Bo")), "same")
+    assert (names(merged), questions(merged)) == (["Ada"] * 4, [])
+    said = next(each for each in merged.history if (each.kind, each.source) == ("positive", "person"))
+    assert names(act(merged, reviewing.revoke(merged, said.id))) == ["Ada", "Bo"] * 2
 
 
 def test_training_sees_peoples_decisions_alone():

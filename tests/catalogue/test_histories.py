@@ -3,7 +3,7 @@ from pathlib import Path
 import markinp
 import pandas as pd
 import pytest
-from helpers import stand_ins
+from helpers import stand_ins, survey
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -134,6 +134,20 @@ def test_no_name_breaks_a_record(histories, names):
         WRITERS[Path(name).suffix](made, Path(name))
     assert [each.history for each in markinp.parse_file("h.inp").dataset.records] == ["10", "01"]
     assert [len(line.split()) for line in Path("h.txt").read_text().splitlines()] == [3] * 3
+
+
+def test_selecting_on_a_trait_and_respelt_names_are_warned_of(histories):
+    assert "--where selects photos" in histories("--occasion", "year", "--where", "sex=f").err
+    assert "'Ada / ada'" in histories("--occasion", "year", more="ada,2024-05-01,,,,9,,").out
+
+
+def test_undated_folders_are_refused_by_period_and_are_occasions_themselves(cli, linking):
+    for table, row in {"2023/spring/t.csv": "1a", "2024/spring/t.csv": "1b"}.items():
+        Path(survey(table, row)).unlink()
+        cli("identify", table[:4], "--catalogue", "cat", "--model", linking)
+    assert "2 photos have no date" in cli("histories", "cat", "--occasion", "month", "-o", "h.inp").err
+    cli("histories", "cat", "--occasion", "added_from", "-o", "h.inp")
+    assert (records(), list(occasions()["occasion"])) == ({"R-0001": ("11", 1)}, ["2023/spring", "2024/spring"])
 
 
 def test_a_catalogue_gives_its_individuals_once_it_is_reviewed(identify, cli, stored):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import STORED, individuals, stand_ins
+from helpers import STORED, individuals, save, stand_ins, texture
 from PIL import Image
 
 from resight.catalogue.store import Catalogue
@@ -52,6 +52,24 @@ def test_an_encounters_name_may_recur_in_another_season(identify):
     assert "continue those of an earlier table" in identify("2a", encounter=["1"], time=["2024-05-01 10:05"]).out
     identify("3a", encounter=["1"], time=["2025-05-01"])
     assert individuals("cat") == {"R-0001": "1a 2a", "R-0002": "3a"}
+    identify("4a", "5a", encounter=["2", "2"], time=["2024-05-01", "2025-05-01"])
+    assert len(individuals("cat")) == 4
+
+
+def test_a_corrected_box_is_asked_about_and_is_no_new_animal(identify):
+    identify("1a")
+    assert "added before with another box" in identify("1a", bbox=["[9, 9, 200, 150]"]).out
+    assert individuals("cat") == {"R-0001": "1a", "": "1a"}
+
+
+def test_a_later_table_may_spell_a_header_otherwise_and_exif_undoes_no_correction(cli, linking):
+    (exif := Image.Exif()).get_ifd(0x8769)[0x9003] = "2001:01:01 00:00:00"
+    save("a.jpg", texture(1), exif=exif)
+    for table in ("path,time,Sex\na.jpg,2024-05-01,F", "path,sex\na.jpg,M"):
+        Path("t.csv").write_text(table)
+        cli("identify", "t.csv", "--catalogue", "cat", "--model", linking)
+    cli("histories", "cat", "--occasion", "year", "--group", "sex", "-o", "h.csv")
+    assert Path("h.csv").read_text() == "individual,ch,Sex,2024\nR-0001,1,M,1\n"
 
 
 def test_an_encounter_with_two_names_goes_to_review(identify):

@@ -48,6 +48,14 @@ def test_splitting_excluding_restoring_and_redrawing(identify, page):
     assert individuals("cat") == {"R-0001": "1a 1b", "R-0002": "1c"}
 
 
+def test_a_misnamed_photo_finds_its_animal_once_split_off_and_undo_takes_both_back(identify, page):
+    identify("1a", "2a", "2b", identity=["Ada", "Bo", "Ada"])
+    post(page, "/split", photos=[3])
+    assert individuals("cat") == {"Ada": "1a", "Bo": "2a 2b"}
+    assert post(page, "/undo").json()["questions"] == 0
+    assert individuals("cat") == {"Ada": "1a 2b", "Bo": "2a"}
+
+
 def test_bad_and_stale_actions_change_nothing(identify, stored, page):
     identify("1a", "1b", model=stored)
     before = Path("cat/catalogue.db").read_bytes()

@@ -1,7 +1,7 @@
 """From the rows of a table to a catalogue's annotations, with the names and encounters that they state."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,18 +9,25 @@ import pandas as pd
 
 from resight.catalogue.records import PERSON, TABLE, Decision, Entry
 from resight.catalogue.state import State
+from resight.data.cells import as_text
 from resight.data.faults import some
+from resight.data.sheets import squash
 from resight.data.table import annotations_of, as_typed, column_named
 from resight.matching.metadata import posix_seconds
 from resight.runtime.errors import InputError
 from resight.runtime.sets import Sets
 
-FIXED = ("image_id", "path", "mask", "bbox")  # the first table's stay
-ENCOUNTER_SECONDS = 24 * 3600
+FIXED = ("image_id", "path", "mask", "bbox", "added_from")  # the first table's stay
+DAY = 24 * 3600
+LONGEST_PAUSE = 30  # days, within one table's encounter
 
 
-def rows_of(table: pd.DataFrame, same: Sequence[str]) -> list[Entry]:
-    """An entry for each row, with no id yet."""
+def rows_of(table: pd.DataFrame, same: Sequence[str], source: str) -> list[Entry]:
+    """An entry for each row of the file or folder `source`, with no id yet."""
+    if "added_from" not in map(str.casefold, table.columns):
+        table = table.assign(
+            added_from=[f"{source}/{each}".rstrip("/") for each in table.get("folder", [""] * len(table))]
+        )
     limits = tuple(sorted({column_named(column, table.columns) for column in same}))
     records = ({column: cell for column, cell in row.items() if cell} for row in as_typed(table).to_dict("records"))
     rows = [
@@ -36,9 +43,12 @@ def rows_of(table: pd.DataFrame, same: Sequence[str]) -> list[Entry]:
 
 
 def changed_entries(state: State, rows: Sequence[Entry], act: int) -> list[Entry]:
-    """The new annotations, and the known ones of which a row says something else. An empty cell says nothing."""
+    """The new annotations, and the known ones of which a row says more than an empty cell or EXIF does."""
     known, stated = {each.key: each for each in state.added}, dict[str, Entry]()
+    spelt = {squash(column): column for column in {column for each in state.added for column in each.cells}}
+    headers = {column: spelt.get(squash(column), column) for column in {c for row in rows for c in row.cells}}
     for row in rows:
+        row = replace(row, cells={headers[column]: cell for column, cell in row.cells.items()})
         first = stated.setdefault(row.key, row)
         stated[row.key] = replace(first, cells={**row.cells, **first.cells})
     changed, last = [], len(known)
@@ -46,7 +56,11 @@ def changed_entries(state: State, rows: Sequence[Entry], act: int) -> list[Entry
         if (old := known.get(key)) is None:
             changed.append(replace(row, id=(last := last + 1), act=act))
             continue
-        cells = {**old.cells, **{column: cell for column, cell in row.cells.items() if column not in FIXED}}
+        exif = dict(
+            zip(("time", "latitude", "longitude"), (row.photo.time, *(row.photo.place or ("", ""))), strict=True)
+        )
+        fresh = {column: cell for column, cell in row.cells.items() if column not in FIXED}
+        cells = {**fresh, **old.cells, **{c: cell for c, cell in fresh.items() if cell != as_text(exif.get(c))}}
         if (new := replace(old, cells=cells, mask=row.mask or old.mask, same=row.same or old.same)) != old:
             changed.append(new)
     return changed
@@ -87,26 +101,40 @@ def notes_on(state: State, ids: set[int]) -> Iterator[str]:
             f"Encounters {some(continued)} continue those of an earlier table. If their names only recur, "
             "give them other names or dates, and add the table again."
         )
+    if twins := [state.entries[a].cells["image_id"] for a, _ in state.twins if a in ids]:
+        yield f"{some(twins)} were added before with another box. Review asks whether they are the same."
+    if respelt := look_alikes(each.value for each in state.decisions if each.kind == "name"):
+        yield respelt
     ours = {each.value for each in state.decisions if each.kind == "new"}
     if taken := sorted(ours & {state.entries[k].cells.get("identity") for k in ids}):
         yield f"{some(taken)} are names that this catalogue gave, and were taken for those individuals."
 
 
+def look_alikes(names: Iterable[str]) -> str:
+    """A warning, if any names differ only in case or punctuation."""
+    spellings = defaultdict[str, list[str]](list)
+    for name in dict.fromkeys(names):
+        spellings[squash(name)].append(name)
+    found = [" / ".join(each) for each in spellings.values() if len(each) > 1]
+    return f"Each spelling of {some(found)} counts as another individual." * bool(found)
+
+
 def _encounters(state: State) -> Iterator[list[Entry]]:
-    """An encounter's name may recur in a later table. It then means the same only within a day, or with no dates."""
+    """An encounter's name may recur: after a long pause or, in a later table, after a day. Undated, it never does."""
     by_name = defaultdict[str, list[Entry]](list)
     for each in state.added:
         if "encounter" in each.cells:
             by_name[each.cells["encounter"]].append(each)
     for members in by_name.values():
-        acts = Sets[int]()
-        if members[0].act != members[-1].act:
-            dated = sorted((posix_seconds(each.annotation.time), each.act) for each in members if each.annotation.time)
-            close = [(a, b) for (early, a), (late, b) in pairwise(dated) if late - early <= ENCOUNTER_SECONDS]
-            acts = Sets([*close, *pairwise(each.act for each in members if not each.annotation.time)])
-        parts = defaultdict[int, list[Entry]](list)
+        dated = sorted((posix_seconds(e.annotation.time), e.act, e.id) for e in members if "time" in e.cells)
+        undated, tables = [each for each in members if "time" not in each.cells], {act: k for _, act, k in dated}
+        links = [
+            (a[2], b[2]) for a, b in pairwise(dated) if b[0] - a[0] <= DAY * (LONGEST_PAUSE if a[1] == b[1] else 1)
+        ]
+        links += [(each.id, tables.get(each.act, undated[0].id)) for each in undated]
+        sets, parts = Sets(links), defaultdict[int, list[Entry]](list)
         for each in members:
-            parts[acts.find(each.act)].append(each)
+            parts[sets.find(each.id)].append(each)
         yield from parts.values()
 
 

@@ -81,5 +81,6 @@ def _newcomers(state: State, individuals: Individuals) -> Iterator[Decision]:
 
 def _held(state: State) -> set[int]:
     """Annotations that the model leaves alone: those not yet searched, and those on which a person has doubts."""
-    doubted = (each for each in state.decisions if each.kind in ("incomparable", "revoke") and each.source == PERSON)
+    doubted = [each for each in state.decisions if each.kind in ("incomparable", "revoke") and each.source == PERSON]
+    doubted += [each for each in state.history if each.kind == "undo"]
     return state.unsearched | {k for each in doubted for k in (each.a, each.b) if k}

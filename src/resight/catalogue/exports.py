@@ -92,7 +92,7 @@ def write_chips(histories: Histories, folder: Path) -> None:
 def _mark(histories: Histories, path: Path) -> None:
     def comment(text: str) -> str:
         """Nothing in it may end the comment or the record."""
-        return "/* " + re.sub(r"[*;]|[^ -~]", "_", text) + " */"
+        return "/* " + re.sub(r"[*;]|[^ -~]", "_", text.encode("ascii", "backslashreplace").decode()) + " */"
 
     groups = group_names(histories)
     names = sorted(set(groups))

@@ -1,14 +1,17 @@
 """Capture histories: which individual was seen on which occasion."""
 
+import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
-from resight.catalogue.occasions import PERIODS, Occasion, assign, intervals, read_occasions, surveyed
+from resight.catalogue.adding import look_alikes
+from resight.catalogue.occasions import DAY, PERIODS, Occasion, assign, intervals, read_occasions, surveyed
 from resight.catalogue.questions import questions
 from resight.catalogue.search import codes_of
 from resight.catalogue.store import Catalogue, is_catalogue
@@ -16,6 +19,7 @@ from resight.catalogue.tables import as_dataset, image_ids
 from resight.data.cells import as_text, parse_name
 from resight.data.faults import some
 from resight.data.reading import Options, read_data
+from resight.data.sheets import squash
 from resight.data.table import column_named
 from resight.runtime.errors import InputError
 
@@ -40,9 +44,23 @@ class Histories:
 
 
 def read_source(path: Path, **options: Unpack[Options]) -> Source:
+    source = _read(path, options)
+    if where := options.get("where"):
+        rest = _read(path, options | {"where": None}, settled=False).table
+        rest = rest[rest["identity"].isin(source.table["identity"]) & ~rest["image_id"].isin(source.table["image_id"])]
+        if any((codes_of(rest[name]) < 0).any() for name in rest if squash(name) in map(squash, where)):
+            logging.getLogger("resight").warning(
+                "Warning: --where selects photos, and left out some of these individuals' because the cell is empty. "
+                "For a trait such as sex, use --group."
+            )
+    return source
+
+
+def _read(path: Path, options: Options, settled: bool = True) -> Source:
     """Rows that are not placed get a provisional identity, which the photos of one encounter share."""
     if not is_catalogue(path):
-        table = read_data(path, **options).settled().table
+        dataset = read_data(path, **options)
+        table = (dataset.settled() if settled else dataset).table
         nameless, sighting = table["identity"].isna(), table["encounter"].fillna(table["image_id"])
         provisional = table["identity"].mask(nameless, "unreviewed " + sighting.map(str))
         return Source(table.assign(identity=provisional), set(table["image_id"][nameless]))
@@ -70,7 +88,8 @@ def capture_histories(
 ) -> Histories:
     """`by` is a period or a column, and `listed` a file of occasions. `undated` and `unreviewed` are as the flags."""
     table, warnings, refusals = source.table, list[str](), list[str]()
-    by = by.casefold() if by and by.casefold() in PERIODS else by
+    if by and by.casefold() in PERIODS:  # with no dates, a column of that name is meant, and capitals tell it apart
+        by = by.upper() if table["time"].isna().all() and by.casefold() in map(squash, table.columns) else by.casefold()
     if listed is None and by is None:
         raise InputError("Give --occasion day, week, month, year or a column's name, or --occasions CSV.")
     occasions = read_occasions(listed, by, dates) if listed else surveyed(table, str(by))
@@ -104,7 +123,7 @@ def capture_histories(
     seen = seen.reindex(columns=range(len(occasions)), fill_value=0)
     seen = seen.iloc[np.argsort(seen.to_numpy().argmax(axis=1), kind="stable")]
     gaps, unit = intervals(occasions, by)
-    warnings += _warnings(known[known["identity"].isin(seen.index)], len(occasions), gaps)
+    warnings += _warnings(known[known["identity"].isin(seen.index)], occasions, gaps)
     columns = dict.fromkeys(column_named(column, table.columns) for column in groups)
     grouping = pd.DataFrame({column: _group_of(known, column) for column in columns}).reindex(seen.index)
     return Histories(occasions, gaps, unit, seen, grouping, photos, warnings)
@@ -120,7 +139,7 @@ def _group_of(table: pd.DataFrame, column: str) -> "pd.Series[str]":
     return values.first().fillna("unknown")
 
 
-def _warnings(table: pd.DataFrame, occasions: int, gaps: list[float] | None) -> list[str]:
+def _warnings(table: pd.DataFrame, occasions: Sequence[Occasion], gaps: list[float] | None) -> list[str]:
     views, warnings = table["viewpoint"].fillna("").map(str), []
     left, right = (set(table["identity"][views.str.endswith(side)]) for side in ("left", "right"))
     if left - right and right - left:
@@ -129,12 +148,13 @@ def _warnings(table: pd.DataFrame, occasions: int, gaps: list[float] | None) -> 
             f"right, so up to {min(len(left - right), len(right - left)):,} may be counted twice. "
             "Use one side (--where viewpoint=left), or join the sides with an 'encounter' column."
         )
-    if occasions < 2:
+    warnings += filter(None, [look_alikes(table["identity"])])
+    if len(occasions) < 2:
         warnings.append("There is only one occasion, and capture-recapture needs at least two.")
     if gaps is None:
         warnings.append("Some occasions have no dates, so their order and intervals are unknown. Give --occasions CSV.")
-    elif min(gaps, default=1) <= 0:
-        warnings.append("Some occasions overlap in time, so their intervals are not positive.")
+    elif mixed := [a.name for a, b in pairwise(occasions) if a.stop and b.start and b.start < a.stop - DAY]:
+        warnings.append(f"The occasions {some(mixed)} overlap the next in time. Does a name recur in another season?")
     elif len(set(gaps)) > 1:
         warnings.append("The intervals are unequal. Enter them in MARK, which otherwise takes them to be equal.")
     return warnings

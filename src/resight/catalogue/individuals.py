@@ -40,15 +40,18 @@ class Individuals:
         """`pictures` has each annotation's photo, and `decisions` are those in force, oldest first."""
         self._sets = Sets[int | str]()  # of annotations and names
         self._animals: dict[int | str, Animal] = {k: Animal([k], {picture}) for k, picture in pictures.items()}
-        renamed = {each.a: each.id for each in decisions if each.kind == "name"}
+        names = [each for each in decisions if each.kind == "name"]
+        first, last = ({each.a: each.id for each in ordered} for ordered in (reversed(names), names))
+        corrected = {k: at for k, at in last.items() if at != first[k]}  # which ends what held it to its old name
         redrawn = {each.a: each.id for each in decisions if each.kind == "box"}
-        decisions = [each for each in decisions if each.kind != "name" or renamed[each.a] == each.id]
+        decisions = [each for each in decisions if each.kind not in ("name", "kept") or not _before(each, corrected)]
         given = {each.value for each in decisions if each.kind == "name"}
         for each in decisions:
             if each.kind in ("name", "new"):
                 self._animals.setdefault(each.value, Animal(names=[(each.value not in given, each.id, each.value)]))
 
         automatic = []
+        self.blocked: list[Decision] = []
         for each in reversed(decisions):
             a, b = each.a, each.b or each.value
             if each.kind == "positive" and each.source != PERSON:
@@ -57,11 +60,13 @@ class Individuals:
                 self[a].differs.add(self[b])
                 self[b].differs.add(self[a])
             elif each.kind in ("positive", "name", "new", "kept") and self._knows(b) and self[b] not in self[a].differs:
-                self.join(a, b)
+                if self[a] is self[b] or not (self[a].given and self[b].given and _before(each, last)):
+                    self.join(a, b)
+                elif each.kind == "positive":  # a later table has named the two apart
+                    self.blocked.append(each)
 
-        self.blocked: list[Decision] = []
         for each in sorted(automatic, key=lambda each: (each.source == MODEL, each.id)):
-            if each.source == MODEL and each.id < max(redrawn.get(each.a, 0), redrawn.get(each.b, 0)):
+            if each.source == MODEL and _before(each, redrawn):
                 continue  # the new box may hold another animal
             if self[each.a] is not self[each.b] and self[each.a].conflicts(self[each.b]):
                 self.blocked.append(each)
@@ -90,3 +95,8 @@ class Individuals:
     def _knows(self, item: int | str) -> bool:
         """A name lapses with the last decision that gave it."""
         return self._sets.find(item) in self._animals
+
+
+def _before(decision: Decision, changes: Mapping[int, int]) -> bool:
+    """Whether it is older than a change to either of its annotations."""
+    return decision.id < max(changes.get(decision.a, 0), changes.get(decision.b, 0))

@@ -7,6 +7,7 @@ from datetime import datetime, time, timedelta
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from resight.catalogue.search import codes_of
@@ -60,6 +61,8 @@ def surveyed(table: pd.DataFrame, by: str) -> list[Occasion]:
 
 def assign(table: pd.DataFrame, occasions: Sequence[Occasion], by: str | None) -> Indices:
     """Each row's place among the occasions, or -1."""
+    if not occasions:
+        return np.full(len(table), -1)
     if by is None or by in PERIODS:
         spans = pd.IntervalIndex.from_tuples(
             [(e.start, e.stop) for e in occasions], "left", dtype="interval[M8[us], left]"

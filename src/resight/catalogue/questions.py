@@ -55,7 +55,11 @@ def answer(state: State, question: Question, word: str, candidate: int) -> list[
         return [*(Decision("negative", lead.a, lead.b) for lead in question.leads), *new]
     if candidate not in range(len(question.leads)):
         raise InputError(f"This question has no candidate {candidate}.")
-    return [Decision(KINDS[word], question.leads[candidate].a, question.leads[candidate].b)]
+    _, a, b, _ = question.leads[candidate]
+    first, second = state.individuals[a], state.individuals[b]
+    merged = [*first.names, *second.names] if word == "same" and first.name and second.name else []
+    # The model's links may be all that holds these two photos to their names, and those cannot merge individuals.
+    return [Decision(KINDS[word], a, b), *(Decision("kept", a, value=name) for *_, name in merged)]
 
 
 def split(state: State, leaving: Collection[int]) -> list[Decision]:
@@ -67,7 +71,7 @@ def split(state: State, leaving: Collection[int]) -> list[Decision]:
     first, *others = sorted(leaving)
     kept = [Decision("kept", staying[0], k) for k in staying[1:]] + [Decision("kept", first, k) for k in others]
     names = [Decision("kept", staying[0], value=name) for *_, name in animal.names]
-    return [Decision("negative", first, staying[0]), *kept, *names]
+    return [Decision("negative", first, staying[0]), *kept, *names, *(Decision("again", k) for k in sorted(leaving))]
 
 
 def last_answer(state: State) -> int | None:

@@ -27,6 +27,7 @@ class Entry:
     cells: Mapping[str, str]  # the columns of its row that are known
     same: tuple[str, ...] = ()  # the columns in which its candidates must agree with it
     redrawn: Box | None = None
+    again: int = 0  # the latest decision that asked for a new search
 
     @cached_property
     def annotation(self) -> Annotation:
@@ -44,7 +45,7 @@ class Entry:
     def look(self) -> str:
         """Names what its search depends on. Scores are kept under it, so they lapse when it changes."""
         shown = [self.cells.get(column) for column in ("bbox", "theta", "spine", "viewpoint", "species", *self.same)]
-        return digest(self.id, self.mask and self.mask.sha256, shown, self.redrawn)
+        return digest(self.id, self.mask and self.mask.sha256, shown, self.redrawn, self.again)
 
 
 class Decision(NamedTuple):

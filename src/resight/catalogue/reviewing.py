@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from resight.catalogue.questions import Question, last_answer, questions
-from resight.catalogue.records import ANSWERS, Decision
+from resight.catalogue.records import ANSWERS, MODEL, PERSON, Decision
 from resight.catalogue.state import State
 from resight.catalogue.tables import worth_retraining
 from resight.runtime.errors import InputError
@@ -61,15 +61,29 @@ def undo(state: State) -> Sequence[Decision]:
     """Take back the latest answer, with all that the model made of it."""
     if (act := last_answer(state)) is None:
         raise InputError("There is nothing to undo.")
-    return [Decision("undo", value=str(act))]
+    taken = [each for each in state.decisions if each.act == act and each.source == PERSON]
+    return [Decision("undo", taken[0].a, value=str(act)), *_fallen(state, taken)]
 
 
 def revoke(state: State, decision: int) -> Sequence[Decision]:
-    """Take back one decision, whoever made it and when."""
+    """Take back one decision, whoever made it and when. A split or a merge goes whole."""
     found = next((each for each in state.decisions if each.id == decision and each.kind in REVOCABLE), None)
     if found is None:
         raise InputError("That decision is not in force.")
-    return [Decision("revoke", found.a, found.b, str(found.id))]
+    beside = (each for each in state.decisions if (each.act, each.source) == (found.act, found.source))
+    parts = [each for each in beside if each.kind in ("kept", "again")]
+    revoked = [
+        Decision("revoke", found.a, found.b, str(found.id)),
+        *(Decision("revoke", value=str(each.id)) for each in parts),
+    ]
+    return [*revoked, *_fallen(state, [found, *parts]), *[Decision("again", found.a)] * (found.kind == "name")]
+
+
+def _fallen(state: State, taken: Sequence[Decision]) -> list[Decision]:
+    """Revokes what the model made of the searches that these decisions asked for."""
+    searched = {each.a for each in taken if each.kind in ("box", "again")}
+    later = (each for each in state.decisions if each.source == MODEL and each.act > taken[0].act)
+    return [Decision("revoke", value=str(each.id), source=MODEL) for each in later if searched & {each.a, each.b}]
 
 
 def _question(state: State, question: Question) -> dict[str, Any]:

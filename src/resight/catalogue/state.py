@@ -13,6 +13,7 @@ from resight.catalogue.records import TABLE, Adopted, Decision, Entry, Score, Se
 from resight.runtime.sets import Sets
 
 UNTRUSTED_DOUBT = 0.9
+TWINS = 0.7  # the share of the smaller box that the other covers
 
 
 class Lead(NamedTuple):
@@ -59,8 +60,13 @@ class State:
 
     @cached_property
     def entries(self) -> dict[int, Entry]:
-        boxes = {each.a: each.box for each in self.decisions if each.kind == "box"}
-        return {each.id: replace(each, redrawn=boxes[each.id]) if each.id in boxes else each for each in self.added}
+        entries = {each.id: each for each in self.added}
+        for each in self.decisions:
+            if each.kind == "box":
+                entries[each.a] = replace(entries[each.a], redrawn=each.box)
+            elif each.kind == "again":
+                entries[each.a] = replace(entries[each.a], again=each.id)
+        return entries
 
     @cached_property
     def active(self) -> dict[int, Entry]:
@@ -93,12 +99,23 @@ class State:
 
     @cached_property
     def scored(self) -> list[Lead]:
-        """Best first. A link that a conflict blocks is a lead too, so that a person settles it."""
+        """Best first. Twins, and links that a conflict blocks, are leads too, so that a person settles them."""
         ids = {entry.look: k for k, entry in self.active.items()}
         current = (each for each in self.scores if each.query in ids and each.candidate in ids)
         leads = [Lead(each.p, ids[each.query], ids[each.candidate], each.linkable) for each in current]
-        blocked = (each for each in self.individuals.blocked if each.a in self.active and each.b in self.active)
-        return sorted([*leads, *(Lead(1.0, each.a, each.b, False) for each in blocked)], reverse=True)
+        doubtful = [*((each.a, each.b) for each in self.individuals.blocked), *self.twins]
+        leads += [Lead(1.0, a, b, False) for a, b in doubtful if a in self.active and b in self.active]
+        return sorted(leads, reverse=True)
+
+    @cached_property
+    def twins(self) -> list[tuple[int, int]]:
+        """Annotations of which the later is probably the earlier again, with another box."""
+        earlier, found = defaultdict[str, list[Entry]](list), []
+        for entry in self.active.values():
+            others = earlier[entry.photo.picture]
+            found += [(entry.id, each.id) for each in others if each.act < entry.act and _covered(entry, each) > TWINS]
+            others.append(entry)
+        return found
 
     @cached_property
     def levels(self) -> Levels:
@@ -124,3 +141,9 @@ class State:
             if closed.get(frozenset((a, b)), 0) < max(self.active[lead.a].act, self.active[lead.b].act):
                 leads[a][b], leads[b][a] = lead, Lead(lead.p, lead.b, lead.a, lead.linkable)
         return leads
+
+
+def _covered(a: Entry, b: Entry) -> float:
+    corners, sizes = np.split(np.array([a.annotation.box, b.annotation.box], float), 2, axis=1)
+    shared = ((corners + sizes).min(axis=0) - corners.max(axis=0)).clip(0)
+    return float(shared.prod() / sizes.prod(axis=1).min())

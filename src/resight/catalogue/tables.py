@@ -88,10 +88,12 @@ def as_dataset(
 ) -> Dataset:
     """It is written out and read back, so that every option works as it does on a table."""
     ids, rows = image_ids(state), []
+    named = {(e.cells["encounter"], state.encounters.find(e.id)) for e in state.added if "encounter" in e.cells}
+    recurring = Counter[str | None](name for name, _ in named)
     for k, entry in (state.entries if excluded else state.active).items():
         row = {**entry.cells, "image_id": ids[k], "identity": identities.get(k, "")}
         row |= {"path": str(entry.photo.source), "mask": (entry.mask and str(entry.mask.source)) or ""}
-        if "encounter" in row:  # its name may recur
+        if recurring[row.get("encounter")] > 1:
             row["encounter"] += f" ({state.encounters.find(k)})"
         rows.append(row | ({"bbox": str(list(entry.redrawn)), "theta": "", "spine": ""} if entry.redrawn else {}))
     if not rows:

@@ -23,9 +23,13 @@ def identify(args: Namespace) -> Output:
     from resight.catalogue.deciding import standings
     from resight.catalogue.store import Catalogue
     from resight.data.sheets import write_sheet
+    from resight.learning.doubts import doubts
 
     catalogue = Catalogue(args.catalogue)
-    rows = adding.rows_of(dataset_of(args).table, args.same) if args.data else []
+    source, rows, notes = Path(args.data or "").resolve().name, [], []
+    if args.data:
+        table = dataset_of(args).table
+        rows, notes = adding.rows_of(table, args.same, source), doubts(table, catalogue.cache)
     verifier = resight.load(args.model) if args.model else None
     if not rows:
         catalogue.state()
@@ -33,7 +37,7 @@ def identify(args: Namespace) -> Output:
         from resight.ops.training import usual_verifier
 
         verifier = usual_verifier()
-    notes = identifying.identify(catalogue, rows, verifier, Path(args.data or "").absolute().name)
+    notes += identifying.identify(catalogue, rows, verifier, source)
 
     state = catalogue.state()
     found, ids = standings(state), {each.key: each.id for each in state.added}

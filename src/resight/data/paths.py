@@ -11,7 +11,10 @@ from pathlib import Path
 
 from resight.data.faults import some
 
-_SYSTEM = re.compile(r"\..*|~\$.*|__macosx|@eadir|\$recycle\.bin|system volume information|thumbs\.db|desktop\.ini")
+_SYSTEM = re.compile(
+    r"\..*|~\$.*|__macosx|@eadir|\$recycle\.bin|system volume information|thumbs\.db|desktop\.ini"
+    r"|.*\.discovery\.png"  # the plot of `histories`
+)
 Key = tuple[str, ...]
 
 

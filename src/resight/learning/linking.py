@@ -37,14 +37,14 @@ class Linking:
         `best` has the top score of each search in a catalogue, and `met` how many photos each search met.
         Those above a threshold are its links, and the tail says how many of them strangers alone would have given.
         """
-        if self.scale is None or not self.false_link:
-            return np.inf
-        scores = np.sort(best[best > max(0.5, self.new, _probability(self.start))])[::-1]
         # Halving a fold leaves most of its animals, and so more than half of its errors.
         exposure = np.maximum(met / self.gallery, np.sqrt(met / self.gallery)).sum()
-        wrong = exposure * TAIL * np.exp((self.start - _log_odds(scores)) / self.scale)
-        kept = wrong <= self.false_link * np.arange(1, len(scores) + 1)
-        return float(scores[kept].min(initial=np.inf))
+        if self.scale is None or not self.false_link or not exposure:
+            return np.inf
+        allowed = self.false_link * np.arange(1, len(best) + 1)  # wrong links, with the best so many linked
+        needed = (self.start + self.scale * np.log(exposure * TAIL / allowed).clip(0)).clip(0)
+        reached = needed[_log_odds(np.sort(best)[::-1]) >= needed]
+        return _probability(reached[-1]) if len(reached) else np.inf
 
 
 def fit_linking(

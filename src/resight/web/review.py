@@ -91,8 +91,11 @@ def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: s
         with catalogue.act(by) as act:
             if action.revision != act.state.revision:
                 raise Refused("request", "The catalogue changed meanwhile, so that was not saved. Look again.", 409)
+            waiting = act.state.unsearched
             act.record(decisions(act.state))
-        return reviewing.progress(act.state)
+        if changed := act.state.unsearched - waiting:
+            search_soon(catalogue, changed)
+        return progress()
 
     @app.get("/progress")
     def progress() -> dict[str, Any]:
@@ -151,9 +154,7 @@ def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: s
             pixels = read_row({"bbox_fraction": list(given.box)}, _entry(state, given.photo).photo).box
             return [Decision("box", given.photo, value=json.dumps(pixels))]
 
-        save(given, redrawn)
-        search_soon(catalogue, [given.photo])
-        return progress()
+        return save(given, redrawn)
 
     return app
 
