@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from resight.catalogue import reviewing
 from resight.catalogue.deciding import decide, standings
 from resight.catalogue.questions import answer, questions, split
-from resight.catalogue.records import MODEL, TABLE, Adopted, Decision, Entry, Score, Search
+from resight.catalogue.records import MODEL, TABLE, Adopted, Decision, Entry, Score, Scores, Search
 from resight.catalogue.state import State
 from resight.catalogue.tables import confirmed
 from resight.data.photos import Photo
@@ -22,7 +22,7 @@ def catalogue(pictures, scores, *decisions, linking=EAGER, photobombs=()):
     entries = {k: Entry(k, 1, Photo(b"", each, 9, 9, picture=each), None, {}) for k, each in enumerate(pictures, 1)}
     scored = [Score(entries[a].look, entries[b].look, p, (a, b) not in photobombs) for (a, b), p in scores.items()]
     searches = [Search(each.look, 100, False) for each in entries.values()]
-    return act(State(1, Adopted("", "", linking), list(entries.values()), [], searches, scored), decisions)
+    return act(State(1, Adopted("", "", linking), list(entries.values()), [], searches, Scores(scored)), decisions)
 
 
 def act(state, decisions):
@@ -30,7 +30,9 @@ def act(state, decisions):
     before, state = state.entries, replace(state, revision=state.revision + 1).after(decisions)
     looks = {each.look: state.entries[k].look for k, each in before.items()}
     scores = {each._replace(query=looks.get(each.query), candidate=looks.get(each.candidate)) for each in state.scores}
-    state = state.knowing([Search(state.entries[k].look, 0, False) for k in state.unsearched], scores - {*state.scores})
+    if state.unsearched:
+        searches = [Search(state.entries[k].look, 0, False) for k in state.unsearched]
+        state = state.knowing(searches, scores - {*state.scores})
     return state.after(decide(state))
 
 

@@ -1,11 +1,11 @@
 """What the model decides by itself, and how each annotation then stands."""
 
 from collections.abc import Iterator
-from itertools import combinations, count
+from itertools import combinations, count, permutations
 
-from resight.catalogue.individuals import Animal, Individuals
+from resight.catalogue.individuals import Animal
 from resight.catalogue.records import MODEL, PERSON, Decision
-from resight.catalogue.state import Leads, State
+from resight.catalogue.state import State
 from resight.runtime.sets import Sets
 
 
@@ -13,10 +13,10 @@ def decide(state: State) -> list[Decision]:
     """The links and the new animals that need no person. Deciding again after them gives nothing."""
     if state.model.linking is None:
         return []
-    individuals, links = state.derive(), []
-    while more := list(_links(state, individuals)):
-        links += more
-    return [*links, *_newcomers(state, individuals)]
+    links: list[Decision] = []
+    while more := list(_links(state)):
+        links, state = [*links, *more], state.after(more)
+    return [*links, *_newcomers(state)]
 
 
 def free_names(state: State) -> Iterator[str]:
@@ -35,29 +35,28 @@ def standings(state: State) -> dict[int, tuple[str, str]]:
     return found
 
 
-def _links(state: State, individuals: Individuals) -> Iterator[Decision]:
-    """Strongest first, and applied to `individuals`. Two individuals are only ever merged by a person."""
-    leads = state.open_leads(individuals)
-    torn = _torn(state, leads)
-    held = {individuals[k] for k in _held(state)} | torn.keys()
-    waiting = {k for animal in held if not animal.name for k in animal.members}
+def _links(state: State) -> Iterator[Decision]:
+    """Strongest first. Two individuals are only ever merged by a person."""
+    torn = _torn(state)
+    held = {state.individuals[k] for k in _held(state)} | torn.keys()
     strong = [
         lead
-        for animal, own in leads.items()
+        for animal, own in state.leads.items()
         for other, lead in own.items()
-        if lead.linkable and lead.p >= state.levels.link
-        if other not in torn.get(animal, ()) and animal not in torn.get(other, ())
+        if lead.linkable and lead.p >= state.levels.link and not (animal.name and other.name)
+        if all((a.name or a not in held) and b not in torn.get(a, ()) for a, b in permutations((animal, other)))
     ]
+    individuals = state.derive() if strong else state.individuals  # a copy, since the links change it
     for lead in sorted(strong, reverse=True):
         a, b = individuals[lead.a], individuals[lead.b]
-        if not (a is b or (a.name and b.name) or a.conflicts(b) or waiting & {lead.a, lead.b}):
+        if not (a is b or (a.name and b.name) or a.conflicts(b)):
             individuals.join(lead.a, lead.b)
             yield Decision("positive", lead.a, lead.b, f"{lead.p:.6f}", MODEL)
 
 
-def _torn(state: State, leads: Leads) -> dict[Animal, set[Animal]]:
+def _torn(state: State) -> dict[Animal, set[Animal]]:
     """Animals that match others which are known to differ, each with those. At least one such match is wrong."""
-    matched = {animal: [b for b, lead in own.items() if lead.p >= state.levels.link] for animal, own in leads.items()}
+    matched = {a: [b for b, lead in own.items() if lead.p >= state.levels.link] for a, own in state.leads.items()}
     rivals = {
         animal: {each for a, b in combinations(others, 2) if a.conflicts(b) for each in (a, b)}
         for animal, others in matched.items()
@@ -65,12 +64,12 @@ def _torn(state: State, leads: Leads) -> dict[Animal, set[Animal]]:
     return {animal: others for animal, others in rivals.items() if others}
 
 
-def _newcomers(state: State, individuals: Individuals) -> Iterator[Decision]:
+def _newcomers(state: State) -> Iterator[Decision]:
     """Of nameless animals that have leads to one another but to no individual, the first is new."""
-    leads, names = state.open_leads(individuals), free_names(state)
+    leads, names = state.leads, free_names(state)
     circles = Sets((a, b) for a, own in leads.items() for b, lead in own.items() if lead.p >= state.levels.new)
-    held = _held(state) | {animal.members[0] for animal in _torn(state, leads)}
-    animals, blank = individuals.all(), {each.look for each in state.searches if each.blank}
+    held = _held(state) | {animal.members[0] for animal in _torn(state)}
+    animals, blank = state.individuals.all(), {each.look for each in state.searches if each.blank}
     anchored = {circles.find(animal) for animal in animals if animal.name}
     for animal in animals:
         seen = [k for k in sorted(animal.members) if k in state.active and state.active[k].look not in blank]

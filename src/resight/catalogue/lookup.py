@@ -62,7 +62,7 @@ class Reader:
 
 
 def _identification(before: State, after: State, k: int) -> Identification:
-    leads = [(lead.a + lead.b - k, lead.p) for lead in after.scored if k in (lead.a, lead.b)]
+    leads = [(lead.a + lead.b - k, lead.p) for lead in after.leads_on([k]) if k in (lead.a, lead.b)]
     best = {
         before.individuals[other]: (other, p) for other, p in [*reversed(leads), (k, 1.0)] if other in before.active
     }

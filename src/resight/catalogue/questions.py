@@ -27,7 +27,7 @@ def questions(state: State) -> list[Question]:
     An animal that a person has begun on is finished first. Whether two individuals are one is asked last, since
     the other answers often settle it.
     """
-    leads, levels, ranked = state.open_leads(state.individuals), state.levels, []
+    leads, levels, ranked = state.leads, state.levels, []
     begun = {state.individuals[each.a]: each.act for each in state.decisions if each.source == PERSON and each.a}
     for animal, members in state.animals.items():
         own = list(leads[animal].items())

@@ -1,6 +1,7 @@
 """What a catalogue holds."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -72,6 +73,22 @@ class Score(NamedTuple):
     candidate: str
     p: float
     linkable: bool  # it was judged in full, and no photobomb is suspected
+
+
+class Scores(tuple[Score, ...]):
+    """With look-ups that outlast an answer, so that a large catalogue is not sifted again after each."""
+
+    @cached_property
+    def ranked(self) -> list[Score]:
+        return sorted(self, key=lambda each: -each.p)
+
+    @cached_property
+    def by_look(self) -> Mapping[str, list[Score]]:
+        found = defaultdict(list)
+        for each in self:
+            found[each.query].append(each)
+            found[each.candidate].append(each)
+        return found
 
 
 class Search(NamedTuple):

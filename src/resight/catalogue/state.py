@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from resight.catalogue.individuals import Animal, Individuals
-from resight.catalogue.records import TABLE, Adopted, Decision, Entry, Score, Search, in_force
+from resight.catalogue.records import TABLE, Adopted, Decision, Entry, Score, Scores, Search, in_force
 from resight.runtime.sets import Sets
 
 UNTRUSTED_DOUBT = 0.9
@@ -44,7 +45,7 @@ class State:
     added: Sequence[Entry]  # as their tables gave them
     history: Sequence[Decision]
     searches: Sequence[Search]  # by the present model, as are the scores
-    scores: Sequence[Score]
+    scores: Scores
 
     def after(self, decisions: Iterable[Decision]) -> "State":
         """As it would be with these decisions added to its latest act."""
@@ -52,7 +53,7 @@ class State:
         return replace(self, history=[*self.history, *numbered]) if numbered else self
 
     def knowing(self, searches: Sequence[Search], scores: Sequence[Score]) -> "State":
-        return replace(self, searches=[*self.searches, *searches], scores=[*self.scores, *scores])
+        return replace(self, searches=[*self.searches, *searches], scores=Scores([*self.scores, *scores]))
 
     @cached_property
     def decisions(self) -> list[Decision]:
@@ -99,9 +100,16 @@ class State:
 
     @cached_property
     def scored(self) -> list[Lead]:
+        """The leads that may matter: the strong ones, and all of the animals with no name."""
+        floor = self.model.linking.new if self.model.linking else UNTRUSTED_DOUBT
+        nameless = (k for animal, members in self.animals.items() if not animal.name for k in members)
+        return self.leads_on(nameless, takewhile(lambda each: each.p >= floor, self.scores.ranked))
+
+    def leads_on(self, annotations: Iterable[int], more: Iterable[Score] = ()) -> list[Lead]:
         """Best first. Twins, and links that a conflict blocks, are leads too, so that a person settles them."""
         ids = {entry.look: k for k, entry in self.active.items()}
-        current = (each for each in self.scores if each.query in ids and each.candidate in ids)
+        found = {*more, *(each for k in annotations for each in self.scores.by_look.get(self.active[k].look, ()))}
+        current = (each for each in found if each.query in ids and each.candidate in ids)
         leads = [Lead(each.p, ids[each.query], ids[each.candidate], each.linkable) for each in current]
         doubtful = [*((each.a, each.b) for each in self.individuals.blocked), *self.twins]
         leads += [Lead(1.0, a, b, False) for a, b in doubtful if a in self.active and b in self.active]
@@ -121,15 +129,17 @@ class State:
     def levels(self) -> Levels:
         if (linking := self.model.linking) is None:
             return Levels(np.inf, 0, UNTRUSTED_DOUBT)
-        best = {lead.a: lead.p * lead.linkable for lead in reversed(self.scored)}
+        best = {lead.a: lead.p for lead in reversed(self.scored) if lead.linkable}
         link = linking.link(np.array(list(best.values())), np.array([each.met for each in self.searches]))
         return Levels(link, linking.new, linking.doubt)
 
-    def open_leads(self, individuals: Individuals) -> Leads:
+    @cached_property
+    def leads(self) -> Leads:
         """For each animal, its best lead to each other that no answer has closed, best first, with its own end as `a`.
 
         "Different" closes a couple for good. "Cannot tell" and "photobomb" do until either has a new photo.
         """
+        individuals = self.individuals
         answers = (each for each in self.decisions if each.kind in ("incomparable", "photobomb"))
         closed = {frozenset((individuals[each.a], individuals[each.b])): each.act for each in answers}
         of = {k: individuals[k] for k in self.active}

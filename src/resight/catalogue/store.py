@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from resight.catalogue.deciding import decide
-from resight.catalogue.records import MODEL, Adopted, Decision, Entry, Score, Search
+from resight.catalogue.records import MODEL, Adopted, Decision, Entry, Score, Scores, Search
 from resight.catalogue.state import State
 from resight.data.photos import Photo, read_file
 from resight.learning.linking import Linking
@@ -79,7 +79,7 @@ class Catalogue:
             if not self._version(db):
                 for statement in SCHEMA:
                     db.execute(statement)
-                Act(self, db, State(0, Adopted("", "", None), [], [], [], [])).adopt(verifier)
+                Act(self, db, State(0, Adopted("", "", None), [], [], [], Scores())).adopt(verifier)
 
     def state(self) -> State:
         with self._transaction() as db:
@@ -129,7 +129,7 @@ class Catalogue:
             ],
             [Decision(*row) for row in db.execute("SELECT * FROM decisions ORDER BY id")],
             [Search(*row) for row in db.execute("SELECT * FROM searches")],
-            [Score(*row) for row in db.execute("SELECT * FROM scores")],
+            Scores(map(Score._make, db.execute("SELECT * FROM scores"))),
         )
         return state
 
@@ -184,7 +184,7 @@ class Act:
             self._insert("models", [(self.id, key, model.version, linking and json.dumps(linking))])
             self.db.execute("DELETE FROM searches")
             self.db.execute("DELETE FROM scores")
-            self.state = replace(self.state, model=model, searches=[], scores=[])
+            self.state = replace(self.state, model=model, searches=[], scores=Scores())
 
     def put(self, entries: Sequence[Entry]) -> None:
         """Add annotations, or replace those with the same ids."""
