@@ -72,7 +72,7 @@ def _read(path: Path, options: Options, settled: bool = True) -> Source:
     doubts = sum(
         bool(state.individuals[each.subject].name) and ids[each.subject] in chosen for each in questions(state)
     )
-    unplaced = {ids[k] for animal, members in animals.items() if not animal.name for k in members}
+    unplaced = {ids[k] for k in state.unplaced}
     return Source(table, unplaced & chosen, {ids[k] for k in state.entries.keys() - state.active.keys()}, doubts)
 
 

@@ -19,7 +19,7 @@ def progress(state: State) -> dict[str, Any]:
     return {
         "revision": state.revision,
         "questions": len(asked),
-        "open": sum(len(members) for animal, members in state.animals.items() if not animal.name),
+        "open": len(state.unplaced),
         "unsearched": len(state.unsearched),
         "individuals": sum(bool(animal.name) for animal in state.animals),
         "model_version": state.model.version,

@@ -94,6 +94,11 @@ class State:
         return {animal: own for animal, own in members.items() if own}
 
     @cached_property
+    def unplaced(self) -> list[int]:
+        """The annotations that have no individual yet."""
+        return [k for animal, members in self.animals.items() if not animal.name for k in members]
+
+    @cached_property
     def encounters(self) -> Sets[int]:
         links = (each for each in self.decisions if each.kind == "positive" and each.source == TABLE)
         return Sets((each.a, each.b) for each in links if self.individuals[each.a] is self.individuals[each.b])
@@ -101,9 +106,8 @@ class State:
     @cached_property
     def scored(self) -> list[Lead]:
         """The leads that may matter: the strong ones, and all of the animals with no name."""
-        floor = self.model.linking.new if self.model.linking else UNTRUSTED_DOUBT
-        nameless = (k for animal, members in self.animals.items() if not animal.name for k in members)
-        return self.leads_on(nameless, takewhile(lambda each: each.p >= floor, self.scores.ranked))
+        floor = self.model.linking.doubt if self.model.linking else UNTRUSTED_DOUBT
+        return self.leads_on(self.unplaced, takewhile(lambda each: each.p >= floor, self.scores.ranked))
 
     def leads_on(self, annotations: Iterable[int], more: Iterable[Score] = ()) -> list[Lead]:
         """Best first. Twins, and links that a conflict blocks, are leads too, so that a person settles them."""

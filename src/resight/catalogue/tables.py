@@ -40,7 +40,7 @@ def read_labelled(data: File, **options: Unpack[Options]) -> Dataset:
             answers[frozenset((each.a, each.b))] = ids[each.a], ids[each.b], label, photobomb
     reviews = pd.DataFrame(list(answers.values()), columns=PAIR_COLUMNS, dtype=object)
     reviews = reviews[reviews[["a", "b"]].isin(set(dataset.table["image_id"])).all(axis=1)]
-    return replace(dataset, reviews=reviews, anonymous=anonymous)
+    return replace(dataset, reviews=reviews, anonymous=anonymous, unreviewed=len(state.unplaced))
 
 
 def confirmed(state: State) -> tuple[dict[int, str], frozenset[str]]:

@@ -54,6 +54,7 @@ class Dataset:
     listed: set[str]  # every image id, whether or not its row is selected or sound
     skip_bad: bool
     anonymous: frozenset[str] = frozenset()  # identities that join photos, but may be any other animal's too
+    unreviewed: int = 0  # of a catalogue's annotations
 
     def settled(self) -> "Dataset":
         """Itself, once its notes are logged and its faults raised or skipped."""

@@ -29,7 +29,7 @@ class Linking:
     @property
     def doubt(self) -> float:
         """Above this `p_positive`, a person is asked whether two individuals are one."""
-        return max(min(_probability(self.start), 0.5), self.new)
+        return min(_probability(self.start), 0.5)
 
     def link(self, best: Floats, met: Indices) -> float:
         """The lowest `p_positive` at which links keep the budget, or infinity.
@@ -58,7 +58,8 @@ def fit_linking(
     # The errors of two look-alikes come together, so it is couples of animals that count as evidence.
     couples = len({frozenset(animal[[i, j]]) for i, j in searched["j"][odds > start].items()})
 
-    # An animal stays whole if the strongest links that join its sightings are all seen.
+    # An animal stays whole if the strongest links that join its sightings are all seen. They are too few to show
+    # a rare weak one, so a score that strangers seldom reach is always asked about.
     right, sets = pairs[pairs["label"] == "positive"].sort_values("p", ascending=False), Sets[tuple[int, int]]()
     ends = ([(animal[k], sighting[k]) for k in right[side]] for side in "ij")
     needed = [p for p, a, b in zip(right["p"], *ends, strict=True) if sets.join(a, b)]
@@ -68,7 +69,7 @@ def fit_linking(
         float(met[searched.index].mean()),
         start,
         float((odds[odds > start] - start).mean() * (1 + couples**-0.5)) if couples >= FEWEST_COUPLES else None,
-        min(float(np.quantile(needed, missed_link, method="lower")), 0.5) if missed_link else 0.0,
+        min(float(np.quantile(needed, missed_link, method="lower")), _probability(start), 0.5) if missed_link else 0.0,
         len(set(animal[right["i"]])),
     )
 

@@ -35,6 +35,10 @@ from resight.runtime.workers import computed, computing
 from resight.verifier import Verifier
 
 log = logging.getLogger("resight")
+UNFINISHED = (
+    "The review is unfinished, and it asks the easiest matches first. So these scores are too good, and this model "
+    "leaves new animals for you to confirm."
+)
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,7 @@ def train(
             raise InputError(f"No photo has an identity to learn from. {AS_NAMES}")
         for doubt in (warned := doubts(dataset.table, cache)):
             log.warning("Warning: %s", doubt)
+        warned += [UNFINISHED] * bool(dataset.unreviewed)
         split = split_animals(read_population(dataset, labels, first.data.encounter_gap))
         log.info(
             "Training %s on %d annotations of %d animals", name, len(split.fold), len(set(split.population.animal))
@@ -111,7 +116,9 @@ def train(
                 metrics, notes = study.report(winner, run, before, detectors)
                 log.info("Fitting on everything")
                 budget = winner.config.budget
-                linking = winner.trial.linking(split, budget.false_link, budget.missed_link)
+                linking = winner.trial.linking(
+                    split, budget.false_link, 0 if dataset.unreviewed else budget.missed_link
+                )
                 card = {
                     "model_version": f"{name}/{run.id}",
                     "run_id": run.id,
