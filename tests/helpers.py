@@ -43,7 +43,7 @@ SMALL = [
     "budget.missed_match=0.2",
 ]
 #: Links from a `p_positive` of about 0.65, and marks new below 0.5.
-EAGER = Linking(false_link=0.01, searches=100, gallery=100, start=0.5, scale=0.02, new=0.5, recaptured=30)
+EAGER = Linking(false_link=0.4, searches=100, gallery=100, start=0.5, scale=0.02, new=0.5, recaptured=30)
 
 
 def texture(seed, size=(300, 400)):

@@ -75,6 +75,6 @@ def test_wheels_resolve_for_windows_and_macs(platform, python):
     resolved = run(
         *command("uv", "pip", "compile", "-q", "-", "--python-platform", platform, *flags),
         input="\n".join(needs),
-        env=os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"},
+        env=os.environ | {"MACOSX_DEPLOYMENT_TARGET": "15.0"},
     )
     assert "numba==" in resolved

@@ -16,7 +16,7 @@ def test_training_on_a_catalogue_sets_its_model_and_identify_decides_again(cli, 
     cli("identify", "some.csv", "--images", herd.table.parent, "--catalogue", "cat", "--model", stored)
     assert len(individuals("cat")[""].split()) == unnamed.sum()
 
-    assert "cat:1 is now the catalogue's model" in cli("train", "cat", *SMALL, "budget.false_link=0.2").out
+    assert "cat:1 is now the catalogue's model" in cli("train", "cat", *SMALL, "budget.false_link=0.4").out
     catalogue = Catalogue(Path("cat"))
     assert catalogue.verifier(catalogue.state().model).card["metrics"]["data/annotations"] >= (~unnamed).sum()
     result = cli("identify", "--catalogue", "cat", "-o", "out.csv", "--json").json

@@ -25,6 +25,7 @@ from resight.vision.description import describe
 VERIFIED = 20  # candidates of a search
 PER_ANIMAL = 5  # of those, so that an often seen look-alike leaves room for others
 KEPT = 10
+SURE = 0.99
 CHUNK = 1000  # queries at once, to bound the memory
 
 
@@ -59,16 +60,23 @@ class Searcher:
         queries, scores = [each for each in queries if field.allowed(each).any()], []
         for start in range(0, len(queries), CHUNK):
             pairs = self._shortlisted(queries[start : start + CHUNK], field)
-            # A stage of the cascade stops pairs by a budget, which may not hold here.
-            verdicts = self.verifier.judge(
-                [(a.annotation, b.annotation) for a, b in pairs], bool(field.state.model.linking)
+            verdicts = self._judge(pairs, cascade=field.state.model.linking is not None)
+            verdicts["linkable"] = (verdicts["stage"] == FULL) & (
+                verdicts["p_photobomb"] <= (self.verifier.model.thresholds.veto or 1)
             )
-            verdicts["query"], veto = [a.id for a, _ in pairs], self.verifier.model.thresholds.veto or np.inf
-            verdicts["linkable"] = (verdicts["stage"] == FULL) & (verdicts["p_photobomb"] <= veto)
             best = verdicts.sort_values("p_positive", ascending=False, kind="stable").groupby("query").head(KEPT)
             for k, p, linkable in best[["p_positive", "linkable"]].itertuples():
                 scores.append(Score(pairs[k][0].look, pairs[k][1].look, p, linkable))
         return scores
+
+    def _judge(self, pairs: Sequence[tuple[Entry, Entry]], cascade: bool) -> pd.DataFrame:
+        """The cascade loses a few matches, and a lost one makes a false new animal. So a query with none looks again."""
+        shown, query = [(a.annotation, b.annotation) for a, b in pairs], pd.Series([a.id for a, _ in pairs])
+        verdicts = self.verifier.judge(shown, cascade)
+        unmatched = verdicts["p_positive"].groupby(query).transform("max") < SURE
+        again = query.index[unmatched & (verdicts["stage"] != FULL) & (query.groupby(query).cumcount() < KEPT)]
+        parts = [verdicts.drop(again), self.verifier.judge([shown[k] for k in again]).set_axis(again)]
+        return pd.concat([each for each in parts if len(each)]).sort_index().assign(query=query)
 
     def _shortlisted(self, queries: Sequence[Entry], field: "_Field") -> list[tuple[Entry, Entry]]:
         asked = [each.annotation for each in queries]

@@ -42,7 +42,9 @@ class Linking:
         if self.scale is None or not self.false_link or not exposure:
             return np.inf
         allowed = self.false_link * np.arange(1, len(best) + 1)  # wrong links, with the best so many linked
-        needed = (self.start + self.scale * np.log(exposure * TAIL / allowed).clip(0)).clip(0)
+        needed = self.start + self.scale * np.log(exposure * TAIL / allowed).clip(0)
+        # Sure links would otherwise pay for doubtful ones, which are few and so cheap to ask about.
+        needed = needed.clip(np.log(1 / self.false_link - 1))
         reached = needed[_log_odds(np.sort(best)[::-1]) >= needed]
         return _probability(reached[-1]) if len(reached) else np.inf
 
