@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from resight.catalogue.exports import WRITERS
-from resight.catalogue.histories import Source, capture_histories
+from resight.catalogue.histories import capture_histories
+from resight.catalogue.sources import Source
 from resight.data.reading import read_annotations
 
 ROWS = """identity,time,sex,trip,viewpoint,encounter,latitude,longitude
@@ -139,6 +140,13 @@ def test_no_name_breaks_a_record(histories, names):
 def test_selecting_on_a_trait_and_respelt_names_are_warned_of(histories):
     assert "--where selects photos" in histories("--occasion", "year", "--where", "sex=f").err
     assert "'Ada / ada'" in histories("--occasion", "year", more="ada,2024-05-01,,,,9,,").out
+
+
+def test_with_no_dates_a_column_may_be_called_year(cli):
+    stand_ins("a.png", "b.png")
+    Path("t.csv").write_text("path,identity,Year\na.png,Ada,2024\nb.png,Bo,2023\n")
+    assert "intervals are unknown" in cli("histories", "t.csv", "--occasion", "year", "-o", "h.inp").out
+    assert records() == {"Bo": ("10", 1), "Ada": ("01", 1)}
 
 
 def test_undated_folders_are_refused_by_period_and_are_occasions_themselves(cli, linking):

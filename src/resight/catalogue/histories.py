@@ -1,35 +1,25 @@
 """Capture histories: which individual was seen on which occasion."""
 
-import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from resight.catalogue.adding import look_alikes
 from resight.catalogue.occasions import DAY, PERIODS, Occasion, assign, intervals, read_occasions, surveyed
-from resight.catalogue.questions import questions
 from resight.catalogue.search import codes_of
-from resight.catalogue.store import Catalogue, is_catalogue
-from resight.catalogue.tables import as_dataset, image_ids
+from resight.catalogue.sources import Source
 from resight.data.cells import as_text, parse_name
 from resight.data.faults import some
-from resight.data.reading import Options, read_data
 from resight.data.sheets import squash
 from resight.data.table import column_named
 from resight.runtime.errors import InputError
 
-
-@dataclass(frozen=True)
-class Source:
-    table: pd.DataFrame  # with the individual as `identity`
-    unplaced: Collection[str]  # image ids that await review, or have no identity
-    excluded: Collection[str] = ()  # they show only that there was a survey
-    doubts: int = 0  # open questions on whether two individuals are one
+UNREVIEWED = "Finish the review, or give --unreviewed skip (leave such photos out) or new (count them as new animals)."
+UNDATED = "Add that in a table, or give --undated skip to leave them out."
 
 
 @dataclass(frozen=True)
@@ -43,39 +33,6 @@ class Histories:
     warnings: list[str]
 
 
-def read_source(path: Path, **options: Unpack[Options]) -> Source:
-    source = _read(path, options)
-    if where := options.get("where"):
-        rest = _read(path, options | {"where": None}, settled=False).table
-        rest = rest[rest["identity"].isin(source.table["identity"]) & ~rest["image_id"].isin(source.table["image_id"])]
-        if any((codes_of(rest[name]) < 0).any() for name in rest if squash(name) in map(squash, where)):
-            logging.getLogger("resight").warning(
-                "Warning: --where selects photos, and left out some of these individuals' because the cell is empty. "
-                "For a trait such as sex, use --group."
-            )
-    return source
-
-
-def _read(path: Path, options: Options, settled: bool = True) -> Source:
-    """Rows that are not placed get a provisional identity, which the photos of one encounter share."""
-    if not is_catalogue(path):
-        dataset = read_data(path, **options)
-        table = (dataset.settled() if settled else dataset).table
-        nameless, sighting = table["identity"].isna(), table["encounter"].fillna(table["image_id"])
-        provisional = table["identity"].mask(nameless, "unreviewed " + sighting.map(str))
-        return Source(table.assign(identity=provisional), set(table["image_id"][nameless]))
-    state = Catalogue(path).state()
-    ids, animals = image_ids(state), state.animals
-    names = {k: animal.name or f"unreviewed {members[0]}" for animal, members in animals.items() for k in members}
-    table = as_dataset(state, names, excluded=True, **options).settled().table
-    chosen = set(table["image_id"])
-    doubts = sum(
-        bool(state.individuals[each.subject].name) and ids[each.subject] in chosen for each in questions(state)
-    )
-    unplaced = {ids[k] for k in state.unplaced}
-    return Source(table, unplaced & chosen, {ids[k] for k in state.entries.keys() - state.active.keys()}, doubts)
-
-
 def capture_histories(
     source: Source,
     by: str | None,
@@ -87,7 +44,7 @@ def capture_histories(
     dates: str | None = None,
 ) -> Histories:
     """`by` is a period or a column, and `listed` a file of occasions. `undated` and `unreviewed` are as the flags."""
-    table, warnings, refusals = source.table, list[str](), list[str]()
+    table = source.table
     if by and by.casefold() in PERIODS:  # with no dates, a column of that name is meant, and capitals tell it apart
         by = by.upper() if table["time"].isna().all() and by.casefold() in map(squash, table.columns) else by.casefold()
     if listed is None and by is None:
@@ -97,23 +54,15 @@ def capture_histories(
     place, unplaced = assign(table, occasions, by), table["image_id"].isin(source.unplaced).to_numpy()
 
     counted = ~(unplaced & (unreviewed == "skip"))
-    if unplaced.any() or source.doubts:
-        found = f"{unplaced.sum():,} photos have no individual yet" * bool(unplaced.any())
-        found = " and ".join(
-            filter(None, [found, f"{source.doubts:,} individuals may be duplicates" * bool(source.doubts)])
-        )
-        advice = (
-            "Finish the review, or give --unreviewed skip (leave such photos out) or new (count them as new animals)."
-        )
-        (warnings if unreviewed else refusals).append(
-            f"{found}. " + (advice if not unreviewed else "That biases estimates.")
-        )
-    if lost := list(table["image_id"][counted & (place < 0)]):
-        why = "have no date" if by is None or by in PERIODS else f"have no {by!r}"
-        found = f"{len(lost):,} photos {why}{' or fall in no listed occasion' * bool(listed)}: {some(lost)}. "
-        advice = "Add that in a table, or give --undated skip to leave them out."
-        (warnings if undated else refusals).append(found + ("They were left out." if undated else advice))
-    if refusals:
+    lost = list(table["image_id"][counted & (place < 0)])
+    lacking = ("date" if by is None or by in PERIODS else repr(by)) + " or fall in no listed occasion" * bool(listed)
+    faults = [  # how many, what, the treatment that was chosen, and else what to do
+        (unplaced.sum(), "photos have no individual yet", unreviewed, UNREVIEWED),
+        (source.doubts, "individuals may be duplicates", unreviewed, UNREVIEWED),
+        (len(lost), f"photos have no {lacking} ({some(lost)})", undated, UNDATED),
+    ]
+    found = [(f"{count:,} {what}.", chosen, advice) for count, what, chosen, advice in faults if count]
+    if refusals := [f"{fault} {advice}" for fault, chosen, advice in found if not chosen]:
         raise InputError("\n".join(refusals))
     known, photos = table[counted], table.set_axis(place)[counted & (place >= 0)]
     if photos.empty:
@@ -123,6 +72,7 @@ def capture_histories(
     seen = seen.reindex(columns=range(len(occasions)), fill_value=0)
     seen = seen.iloc[np.argsort(seen.to_numpy().argmax(axis=1), kind="stable")]
     gaps, unit = intervals(occasions, by)
+    warnings = [f"{fault} That may bias the estimates." for fault, *_ in found]
     warnings += _warnings(known[known["identity"].isin(seen.index)], occasions, gaps)
     columns = dict.fromkeys(column_named(column, table.columns) for column in groups)
     grouping = pd.DataFrame({column: _group_of(known, column) for column in columns}).reindex(seen.index)

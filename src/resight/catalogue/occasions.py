@@ -1,8 +1,9 @@
 """Sampling occasions: calendar periods, the values of a column, or the rows of a user's file."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -51,12 +52,7 @@ def surveyed(table: pd.DataFrame, by: str) -> list[Occasion]:
         if code >= 0:
             start, last = (None, None) if own.isna().all() else (own.min().normalize(), own.max().normalize())
             found.append(Occasion(parse_name(as_text(values[own.index[0]])), start, last and last + DAY))
-    found.sort(
-        key=lambda each: [
-            int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", each.name.casefold()))
-        ]
-    )
-    return sorted(found, key=lambda each: each.start or 0) if all(each.start for each in found) else found
+    return _by_date(sorted(found, key=lambda each: _naturally(each.name)))
 
 
 def assign(table: pd.DataFrame, occasions: Sequence[Occasion], by: str | None) -> Indices:
@@ -77,9 +73,7 @@ def intervals(occasions: Sequence[Occasion], by: str | None) -> tuple[list[float
     middles = [each.middle for each in occasions if each.middle]
     if len(middles) < len(occasions):
         return None, ""
-    if by in PERIODS and all(
-        e.start and e.stop == _period(e.start, by).stop and e.start == _period(e.start, by).start for e in occasions
-    ):
+    if by in PERIODS and all(e.start and replace(_period(e.start, by), name=e.name) == e for e in occasions):
         return [b - a for a, b in pairwise(pd.Period(each, PERIODS[by][0]).ordinal for each in middles)], f"{by}s"
     return [round((b - a) / DAY, 3) for a, b in pairwise(middles)], "days"
 
@@ -117,14 +111,10 @@ def read_occasions(path: Path, by: str | None, dates: str | None) -> list[Occasi
             faults.add(row, "end", columns["end"][row], "is before the start")
     if faults.rows:
         raise InputError(faults.report().rpartition("\n")[0])
-    found = sorted(found, key=lambda each: each.start or 0) if all(each.start for each in found) else found
+    found = _by_date(found)
     if timed and (clash := [(a.name, b.name) for a, b in pairwise(found) if a.stop and b.start and b.start < a.stop]):
         raise InputError(f"In {path}, the occasions {some(clash[0])} overlap.")
-    if repeated := [
-        each.name
-        for each, again in zip(found, pd.Series(codes_of(e.name for e in found)).duplicated(), strict=True)
-        if again
-    ]:
+    if repeated := [name for name, count in Counter(each.name.casefold() for each in found).items() if count > 1]:
         raise InputError(f"{path} lists the occasion {some(repeated)} more than once.")
     return found
 
@@ -134,6 +124,15 @@ def as_written(moment: datetime | None, last: bool = False) -> str:
     if moment is None:
         return ""
     return f"{moment - DAY * last:%Y-%m-%d}" if moment.time() == time() else f"{moment - timedelta(seconds=last)}"
+
+
+def _by_date(occasions: list[Occasion]) -> list[Occasion]:
+    return sorted(occasions, key=lambda each: each.start or 0) if all(each.start for each in occasions) else occasions
+
+
+def _naturally(name: str) -> list[str | int]:
+    """So that "trip 2" comes before "trip 10"."""
+    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name.casefold()))]
 
 
 def _period(moment: datetime, unit: str) -> Occasion:

@@ -69,7 +69,8 @@ def review(args: Namespace) -> Output:
 
 def histories(args: Namespace) -> Output:
     from resight.catalogue import exports
-    from resight.catalogue.histories import capture_histories, read_source
+    from resight.catalogue.histories import capture_histories
+    from resight.catalogue.sources import read_source
 
     written = [args.output, *exports.beside(args.output), *filter(None, [args.sightings])]
     spare(written, [args.data, args.occasions])
