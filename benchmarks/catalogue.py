@@ -1,6 +1,5 @@
 """From unlabelled photos to individuals, with a reviewer who answers from the truth."""
 
-import sys
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -24,6 +23,8 @@ from resight.runtime.sets import Sets
 from resight.web.review import create_review
 
 BATCHES, TOP = 5, 10
+#: Model-labelled: two published identities whose flanks show the same stripes.
+RELABELLED = {"tiger": {"t271": "t259"}}
 
 
 @dataclass
@@ -101,11 +102,11 @@ def agreement(rows: pd.DataFrame, found: pd.Series) -> dict[str, str]:
     }
 
 
-def hidden(work: Path, slips: float = 0) -> None:
+def hidden(work: Path, slips: float = 0, merged: dict[str, dict[str, str]] | None = None) -> None:
     """Whole encounters arrive in random order, and each batch is reviewed before the next."""
     table = []
-    for name in SETS:
-        rows, model = photos(name, "test.csv"), trained(name, work)
+    for name, names in (merged or {name: {} for name in SETS}).items():
+        rows, model = photos(name, "test.csv").replace({"identity": names}), trained(name, work)
         encounter = pd.factorize(sightings(rows))[0]
         batch = np.random.default_rng(0).permutation(encounter.max() + 1)[encounter] % BATCHES
         with TemporaryDirectory() as folder:
@@ -114,12 +115,15 @@ def hidden(work: Path, slips: float = 0) -> None:
                 survey.add(part, model)
                 survey.review()
             table.append({"Set": name, "Photos": len(rows), **survey.outcome()})
-            print(table[-1], file=sys.stderr)
     print_table(table)
 
 
 def careless(work: Path) -> None:
     hidden(work, slips=0.02)
+
+
+def relabelled(work: Path) -> None:
+    hidden(work, merged=RELABELLED)
 
 
 def top_ten(work: Path) -> None:
@@ -155,4 +159,4 @@ def cold(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, hidden, careless, top_ten, cold)
+    run_parts(__doc__, hidden, careless, relabelled, top_ten, cold)

@@ -70,7 +70,7 @@ class Searcher:
         return scores
 
     def _judge(self, pairs: Sequence[tuple[Entry, Entry]], cascade: bool) -> pd.DataFrame:
-        """The cascade loses a few matches, and a lost one makes a false new animal. So a query with none looks again."""
+        """A match that the cascade loses makes a false new animal, so a query with no sure one looks again."""
         shown, query = [(a.annotation, b.annotation) for a, b in pairs], pd.Series([a.id for a, _ in pairs])
         verdicts = self.verifier.judge(shown, cascade)
         unmatched = verdicts["p_positive"].groupby(query).transform("max") < SURE
