@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from helpers import save, texture
 
+from resight.data.herd.survey import Herd, write_herd
 from resight.runtime.cache import Cache
 from resight.web.jobs import Upload, Worker
 from resight.web.settings import Settings
@@ -25,13 +26,14 @@ def serve(verifier):
     return rank
 
 
-def test_photos_like_the_training_ones_pass_and_others_drift(serve, cli, herd, tmp_path):
-    rows = pd.read_csv(herd.table, keep_default_na=False)
-    photos = [(herd.table.parent / path, box) for path, box in zip(rows["path"], rows["bbox"], strict=True)]
+def test_new_animals_of_the_same_kind_pass_and_other_photos_drift(serve, cli, tmp_path):
+    table, _ = write_herd(Herd(animals=8, encounters=2, seed=1), tmp_path / "later", Cache.default())
+    rows = pd.read_csv(table, keep_default_na=False)
+    photos = [(table.parent / path, box) for path, box in zip(rows["path"], rows["bbox"], strict=True)]
     serve(*photos[:3])
     assert "A check needs 30" in cli("drift", "log.jsonl", "--model", "model.resight").err
-    for start in range(0, len(photos), 6):
-        serve(photos[start], *photos[start % 5 :: 9])
+    for start in range(0, len(photos) - 1, 2):
+        serve(photos[start], *photos[start + 1 :: 3])
     with Path("log.jsonl").open("a") as log:
         log.write('{"format": 1, "cut off\n')
     calm = cli("drift", "log.jsonl", "--model", "model.resight", "--json")

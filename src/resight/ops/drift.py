@@ -18,7 +18,7 @@ LATEST = 5000  # lines
 MAX_LINE_BYTES = 1_000_000
 FEWEST_PAIRS = 30  # of a kind
 MOSTLY = 0.75  # of a feature's values must lie in its range
-TOLERATED = 0.1  # the share of features that may fail. Some do on training photos, which the lore has seen
+TOLERATED = 0.05  # the share of features that may fail
 ROUNDING = 1e-5
 
 
