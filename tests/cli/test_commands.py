@@ -30,6 +30,7 @@ def test_check_reports_and_writes_the_table(cli, herd):
     assert (counts["animals"], counts["trainable"]) == (8, True)
     assert len(pd.read_csv("clean.csv")) == counts["annotations"]
     assert "Too little to train on" in cli("check", herd.table, "--where", "identity=striped-00").out
+    assert "start with no names" in cli("check", herd.table.parent / "photos").out
 
 
 def test_check_shows_what_it_understood_beside_what_is_wrong(cli):

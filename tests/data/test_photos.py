@@ -99,7 +99,7 @@ def test_sixteen_bit_and_transparent_photos(tmp_path):
 def test_a_truncated_photo_is_never_half_read(tmp_path, suffix):
     whole = (HEIC if suffix == "heic" else save(tmp_path / f"p.{suffix}", texture(0))).read_bytes()
     for share in (0, 0.02, 0.3, 0.6, 0.9, 0.98):
-        with pytest.raises(InputError, match=r"damaged|not a photo"):
+        with pytest.raises(InputError, match=r"damaged|not a photo" if share else "is empty"):
             open_photo(whole[: int(share * len(whole))])
 
 

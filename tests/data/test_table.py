@@ -10,7 +10,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from resight import InputError, read_annotations
-from resight.data import photos, sheets
 from resight.data.cells import PARSERS
 from resight.data.faults import Faults
 from resight.data.pairs import read_pairs
@@ -240,12 +239,9 @@ def test_photos_of_another_computer_are_found_but_never_guessed():
             read(f"path\n{rows}", images="in")
 
 
-@pytest.mark.parametrize(
-    ("module", "limit", "value"),
-    [(sheets, "MAX_ROWS", 2), (sheets, "MAX_BYTES", 9), (photos, "MAX_BYTES", 9), (photos, "MAX_PIXELS", 9)],
-)
-def test_limits_are_enforced(photo, monkeypatch, module, limit, value):
-    monkeypatch.setattr(module, limit, value)
+@pytest.mark.parametrize("limit", ["sheets.MAX_ROWS", "sheets.MAX_BYTES", "photos.MAX_BYTES", "rows.MAX_PIXELS"])
+def test_limits_are_enforced(photo, monkeypatch, limit):
+    monkeypatch.setattr(f"resight.data.{limit}", 2)
     with pytest.raises(InputError, match="over the limit"):
         read("path\n" + "p.png\n" * 3)
 

@@ -206,6 +206,8 @@ def census(counts: dict[str, Any]) -> str:
     lines = [f"{title:<9}{fact}" for title, fact in facts.items() if fact]
     lines += [f"Warning: {warning}" for warning in counts["warnings"]]
     lines.append(counts["training"])
+    if not counts["animals"] and not counts["trainable"]:
+        lines.append("Or start with no names: `resight identify` makes a catalogue, and you train on your answers.")
     if not counts["animals"] and others:
         lines.append("If one of the unused columns names the animals, give --column identity=HEADER.")
     lines += [f"Wrote {path}." for path in counts.get("written", ())]
