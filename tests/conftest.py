@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from dataclasses import asdict, replace
 from types import SimpleNamespace
@@ -11,7 +12,9 @@ import resight
 from resight.cli.main import main
 from resight.data.herd.survey import Herd, write_herd
 from resight.runtime.cache import Cache
+from resight.runtime.workers import ONE_THREAD
 
+os.environ.update(ONE_THREAD)  # for the processes that run the tests, whose idle threads would spin against each other
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

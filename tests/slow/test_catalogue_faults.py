@@ -13,6 +13,7 @@ from itertools import count
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 from helpers import answers, free_port, individuals, survey
 
@@ -22,7 +23,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("faults")]
 KILLS = 50
 ROWS = [f"{animal}{photo}" for animal in range(1, 5) for photo in "abc"]
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["resight.cli.main", "resight.web.review", "resight.catalogue.adding", "uvicorn"])
+WARM = "cli.main", "data.reading", "web.review", "catalogue.adding", "catalogue.identifying"
+FORKS.set_forkserver_preload(["uvicorn", *(f"resight.{module}" for module in WARM)])
 RUN = """
 import os, resource, sys
 from resight.cli.main import main
@@ -42,6 +44,16 @@ def start(*arguments, room=resource.RLIM_INFINITY):
 def finish(process):
     process.join(120)
     return process.exitcode
+
+
+def kill_after(process, cpu_seconds):
+    """Gives the CPU time that it had, which unlike the clock's does not depend on the tests that run beside it."""
+    used = 0
+    with suppress(psutil.NoSuchProcess):
+        while process.is_alive() and (used := sum(psutil.Process(process.pid).cpu_times()[:2])) < cpu_seconds:
+            time.sleep(0.005)
+    process.kill()
+    return used
 
 
 def adding(table, model, folder="cat", **options):
@@ -83,15 +95,13 @@ def answer_all(client, acknowledged):
 def test_identify_killed_at_random_ends_as_an_unbroken_run_does(linking):
     table, rng, kills = survey("photos/t.csv", *ROWS, identity=["Ada"] + [""] * 11), random.Random(0), 0
     for folder in ("warm", "whole"):
-        began = time.monotonic()
-        assert finish(adding(table, linking, folder)) == 0
-        seconds = time.monotonic() - began
+        seconds = kill_after(process := adding(table, linking, folder), 120)
+        assert finish(process) == 0
     assert len(individuals("whole")) == 4
     while kills < KILLS:
         shutil.rmtree("cat", ignore_errors=True)
         for tries in count():
-            (process := adding(table, linking)).join(rng.random() * seconds if tries < 5 else None)
-            process.kill()
+            kill_after(process := adding(table, linking), rng.random() * seconds if tries < 5 else 120)
             if finish(process) == 0:
                 break
             assert process.exitcode == -9

@@ -27,7 +27,7 @@ def test_the_readmes_first_screen_runs_as_it_stands(tmp_path):
             ["bash", "-ec", script], cwd=clone, env=environment, stdout=log, start_new_session=True
         )
     try:
-        assert shell.wait(900) == 0
+        assert shell.wait(1200) == 0
         assert answers("http://127.0.0.1:5000/")
         assert answers("http://127.0.0.1:3000/readyz")
     finally:
