@@ -3,6 +3,7 @@ import unicodedata
 from datetime import datetime
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import stand_ins
@@ -13,6 +14,7 @@ from resight import InputError, read_annotations
 from resight.data.cells import PARSERS
 from resight.data.faults import Faults
 from resight.data.pairs import read_pairs
+from resight.data.rows import read_row
 from resight.data.sheets import read_sheet, write_sheet
 from resight.data.table import annotations_of, write_annotations
 
@@ -268,6 +270,14 @@ def test_text_survives_a_sheet_and_is_never_a_formula(texts):
     write_sheet(pd.DataFrame({"header": texts}), Path("s.csv"))
     assert list(read_sheet(Path("s.csv"), lambda row: "header" in row, "", Faults("")).cells["header"]) == texts
     assert not pd.read_csv("s.csv", dtype=str)["header"].str.match(r"[=+@-].*[ab]").any()
+
+
+@pytest.mark.parametrize("container", [list, tuple, np.array])
+@pytest.mark.parametrize("number", [int, np.int64, np.float32, np.float64])
+def test_a_box_and_a_spine_may_hold_numpys_numbers(photo, container, number):
+    box, *spine = (container([*map(number, each)]) for each in ([1, 2, 20, 10], [2, 5], [18, 5]))
+    read = read_row({"path": photo, "bbox": box, "spine": spine})
+    assert (read.bbox, read.spine) == ((1, 2, 20, 10), ((2, 5), (18, 5)))
 
 
 def test_a_pair_file_is_read_and_checked():

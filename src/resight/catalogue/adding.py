@@ -12,7 +12,7 @@ from resight.catalogue.state import State
 from resight.data.cells import as_text
 from resight.data.faults import some
 from resight.data.sheets import squash
-from resight.data.table import annotations_of, as_typed, column_named
+from resight.data.table import annotations_of, column_named
 from resight.matching.metadata import posix_seconds
 from resight.runtime.errors import InputError
 from resight.runtime.sets import Sets
@@ -29,7 +29,7 @@ def rows_of(table: pd.DataFrame, same: Sequence[str], source: str) -> list[Entry
             added_from=[f"{source}/{each}".rstrip("/") for each in table.get("folder", [""] * len(table))]
         )
     limits = tuple(sorted({column_named(column, table.columns) for column in same}))
-    records = ({column: cell for column, cell in row.items() if cell} for row in as_typed(table).to_dict("records"))
+    records = ({column: cell for column, cell in row.items() if cell} for row in table.map(as_text).to_dict("records"))
     rows = [
         Entry(0, 0, annotation.photo, annotation.mask, cells, limits)
         for annotation, cells in zip(annotations_of(table), records, strict=True)

@@ -12,8 +12,9 @@ from PIL import Image
 
 from resight.catalogue.histories import Histories
 from resight.catalogue.occasions import as_written
+from resight.data.cells import as_text
 from resight.data.sheets import write_sheet
-from resight.data.table import COLUMNS, annotations_of, as_typed
+from resight.data.table import COLUMNS, annotations_of
 from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole
 from resight.vision.chip import cut_chip
@@ -68,7 +69,7 @@ def write_sightings(histories: Histories, path: Path) -> None:
     """A row for each encounter of an individual on an occasion, or for each photo that is in none."""
     photos = histories.photos.reset_index(drop=True)
     own = [column for column in photos if column not in COLUMNS]
-    rows = as_typed(photos)[["image_id", "time", "latitude", "longitude", *own]].replace("", None)
+    rows = photos.map(as_text)[["image_id", "time", "latitude", "longitude", *own]].replace("", None)
     keys = [photos["identity"], histories.photos.index + 1, photos["encounter"].fillna(photos["image_id"])]
     rows = rows.rename(columns={name: f"original_{name}" for name in ("individual", "occasion")}).groupby(keys).first()
     write_sheet(rows.droplevel(2).rename_axis(["individual", "occasion"]).reset_index(), path)

@@ -1,5 +1,6 @@
 """From the text of one cell to its value. A parser raises ValueError with the rest of a sentence about the cell."""
 
+import json
 import math
 import re
 import unicodedata
@@ -26,6 +27,8 @@ def as_text(value: object) -> str:
     """A value from a data frame or from JSON, as it would be typed."""
     if hasattr(value, "tolist"):
         value = value.tolist()
+    if isinstance(value, list | tuple):  # str would spell NumPy's numbers as np.float64(1.0)
+        return json.dumps(value, ensure_ascii=False, default=lambda part: getattr(part, "tolist", part.__str__)())
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return "" if value is None or str(value) in ("nan", "NaT", "<NA>") else str(value).strip()

@@ -32,14 +32,7 @@ def annotations_of(table: pd.DataFrame) -> list[Annotation]:
 
 def write_annotations(table: pd.DataFrame, path: Path) -> None:
     """Write CSV that reads back as the same table."""
-    write_sheet(as_typed(table), path)
-
-
-def as_typed(table: pd.DataFrame) -> pd.DataFrame:
-    """Each value as text, which is empty where it is unknown."""
-    boxes = [box and str(list(box)) for box in table["bbox"]]
-    spines = [spine and str([list(point) for point in spine]) for spine in table["spine"]]
-    return table.assign(bbox=boxes, spine=spines).map(as_text)
+    write_sheet(table.map(as_text), path)
 
 
 def column_named(name: str, columns: Iterable[str], role: str = "photos") -> str:
