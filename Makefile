@@ -22,11 +22,14 @@ ui serve: $(READY)
 bento: $(READY)
 	@$(BIN)/resight bundle $(ARGS)
 
+# The tests start hundreds of processes, which must not each compile what they import.
+test test-slow: export PYTHONDONTWRITEBYTECODE :=
+
 test: $(READY)
-	$(BIN)/pytest -q -n 2 -m "not slow" $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow" $(ARGS)
 
 test-slow: $(READY)
-	$(BIN)/pytest -q -n 2 --dist loadgroup -m slow $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m slow $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

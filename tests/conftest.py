@@ -1,10 +1,12 @@
 import json
 import os
+import pickle
 import shutil
 from dataclasses import asdict, replace
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 from helpers import EAGER, SMALL, STORED, save, survey, texture
 from hypothesis import settings
 
@@ -19,13 +21,27 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def once(folder, make):
+    """What `make` returned to the first process that asked."""
+    with FileLock(folder.with_suffix(".lock")):
+        if not (saved := folder.with_suffix(".pickle")).exists():
+            saved.write_bytes(pickle.dumps(make()))
+        return pickle.loads(saved.read_bytes())
+
+
+@pytest.fixture(scope="session")
+def common(tmp_path_factory, worker_id):
+    """A folder that all the processes of this run share."""
+    own = tmp_path_factory.getbasetemp()
+    return own if worker_id == "master" else own.parent
+
+
 @pytest.fixture(scope="session", autouse=True)
-def isolated(tmp_path_factory):
+def isolated(tmp_path_factory, common):
     """No test touches the user's cache, store or Bentos."""
-    folder = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RESIGHT_CACHE", str(folder / "cache"))
-        patch.setenv("BENTOML_HOME", str(folder / "bentoml"))
+        patch.setenv("RESIGHT_CACHE", str(common / "cache"))
+        patch.setenv("BENTOML_HOME", str(tmp_path_factory.mktemp("bentoml")))
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         yield
 
@@ -41,19 +57,19 @@ def photo(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def herd(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data") / "herd"
-    table, pairs = write_herd(Herd(animals=18, encounters=3), folder, Cache.default())
+def herd(common):
+    folder = common / "herd"
+    table, pairs = once(folder, lambda: write_herd(Herd(animals=18, encounters=3), folder, Cache.default()))
     return SimpleNamespace(table=table, pairs=pairs, a=folder / "a.jpg", b=folder / "b.jpg", c=folder / "c.jpg")
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory, herd):
+def trained(common, herd):
     """A project folder in which `herd:1` was trained."""
-    folder = tmp_path_factory.mktemp("trained")
+    (folder := common / "trained").mkdir(exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        result = resight.train(herd.table, pairs=herd.pairs, overrides=SMALL)
+        result = once(folder, lambda: resight.train(herd.table, pairs=herd.pairs, overrides=SMALL))
         return SimpleNamespace(folder=folder, result=result, verifier=resight.load())
 
 

@@ -5,6 +5,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test starts first, so that no core waits for it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_first_screen.py")
+
+
 @pytest.fixture
 def page():
     """A page in Chromium. The test fails if a script does, or if the page asks another host for anything."""

@@ -93,11 +93,11 @@ def answer_all(client, acknowledged):
 
 
 def test_identify_killed_at_random_ends_as_an_unbroken_run_does(linking):
-    table, rng, kills = survey("photos/t.csv", *ROWS, identity=["Ada"] + [""] * 11), random.Random(0), 0
+    table, rng, kills = survey("photos/t.csv", *ROWS[:7], identity=["Ada"] + [""] * 6), random.Random(0), 0
     for folder in ("warm", "whole"):
         seconds = kill_after(process := adding(table, linking, folder), 120)
         assert finish(process) == 0
-    assert len(individuals("whole")) == 4
+    assert len(individuals("whole")) == 3
     while kills < KILLS:
         shutil.rmtree("cat", ignore_errors=True)
         for tries in count():

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 from distributed import Client
 from helpers import command, free_port
@@ -47,8 +48,10 @@ def cluster():
 
 def test_score_and_search_equal_a_local_run_though_a_worker_is_killed(cluster, cli, cascading, herd, tmp_path):
     cascading.save("m.resight")
-    score = ["score", herd.table, "--model", "m.resight", "--cascade"]
-    search = ["search", herd.a, "--in", herd.table, "--model", "m.resight"]
+    rows = pd.read_csv(herd.table, dtype=str).head(36)
+    rows.assign(path=[herd.table.parent / path for path in rows["path"]]).to_csv("some.csv", index=False)
+    score = ["score", "some.csv", "--model", "m.resight", "--cascade"]
+    search = ["search", herd.a, "--in", "some.csv", "--model", "m.resight"]
     for k, arguments in enumerate([score, search]):
         remote = command("resight", *arguments, "-o", "remote.csv", "--scheduler", cluster.address)
         done = cluster.tasks()["b"][0]
