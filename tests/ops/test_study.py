@@ -66,6 +66,7 @@ def test_a_pruned_model_scores_with_few_features_and_like_reuses_its_settings(re
     assert resight.load("herd:3").card["config"]["model"] == pruned.card["config"]["model"]
 
 
+@pytest.mark.slow
 def test_planted_label_errors_are_found_shown_as_text_and_can_be_passed_back(project, herd):
     table = resight.read_annotations(herd.table)
     clear = table[(table["viewpoint"] == "left") & ~table["image_id"].isin(pd.read_csv(herd.pairs, dtype=str)["a"])]

@@ -69,6 +69,7 @@ def test_made_examples_stay_out_of_the_evaluation_and_metadata_is_hidden_on_half
     assert 0.4 < np.isnan(examples.vectors[:, :9]).all(axis=1).mean() < 0.6
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_model_which_does_not_replace_the_champion(
     retrain, trained, monkeypatch, tmp_path
 ):
