@@ -1,6 +1,8 @@
 """The `resight` command: its arguments, and how results and errors reach the terminal."""
 
 import argparse
+import atexit
+import gc
 import io
 import json
 import logging
@@ -31,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = subcommands[arguments[0]].parse_intermixed_args(arguments[1:])
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: its idle threads would spin
+    atexit.register(gc.freeze)  # collecting the frameworks' objects at exit takes a second or more
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows console cannot show every name
     log = logging.getLogger("resight")
