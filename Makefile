@@ -5,10 +5,12 @@ BIN := $(VENV)/bin
 # An environment records its own path, so the mark of a finished set-up names this folder.
 READY := $(VENV)/.ready-$(firstword $(shell pwd | cksum))
 TABLE := $(if $(DATA),"$(DATA)")
+# Python compiles what it imports on first use, unless it may not keep the result.
+COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
 COMMA := ,
 SWEPT := $(findstring $(COMMA),$(ARGS))$(findstring experiment=,$(ARGS))$(findstring --config,$(ARGS))
 
-.PHONY: train sweep ui serve bento test test-slow lint bench bench-features bench-experiments bench-formats bench-service bench-catalogue install deep pins
+.PHONY: train sweep ui serve bento test test-slow test-demo lint bench bench-features bench-experiments bench-formats bench-service bench-catalogue install deep pins
 
 train: $(READY)
 	@$(BIN)/resight train $(TABLE) $(ARGS)
@@ -23,13 +25,16 @@ bento: $(READY)
 	@$(BIN)/resight bundle $(ARGS)
 
 # The tests start hundreds of processes, which must not each compile what they import.
-test test-slow: export PYTHONDONTWRITEBYTECODE :=
+test test-slow test-demo: export PYTHONDONTWRITEBYTECODE :=
 
 test: $(READY)
 	$(BIN)/pytest -q -n 2 --dist worksteal -m "not slow" $(ARGS)
 
 test-slow: $(READY)
-	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m slow $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist loadgroup --no-loadscope-reorder -m "slow and not demo" $(ARGS)
+
+test-demo: $(READY)
+	$(BIN)/pytest -q -m demo $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -57,8 +62,9 @@ bench-catalogue: $(READY)
 
 install: $(READY)
 
+# resight is installed by now, so this only adds packages, and can run beside `lint`.
 deep: $(READY)
-	$(BIN)/python -m pip install -q --disable-pip-version-check --no-compile -c requirements.txt -e ".[deep]"
+	$(BIN)/python -m pip install -q --disable-pip-version-check --no-compile -c requirements.txt "resight[deep]"
 
 pins: $(READY)
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate --extra dev pyproject.toml -o requirements.txt
@@ -67,5 +73,5 @@ $(READY): pyproject.toml requirements.txt
 	@echo "Setting up $(VENV), which takes about a minute"
 	@test -e $@ || $(PYTHON) -m venv --clear $(VENV)
 	@test -x $(BIN)/uv || $(BIN)/python -m pip install -q --disable-pip-version-check -c requirements.txt uv
-	@$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements.txt -e .
+	@$(BIN)/uv pip install -q --python $(BIN)/python $(COMPILE) -r requirements.txt -e .
 	@touch $@

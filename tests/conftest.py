@@ -40,7 +40,7 @@ def common(tmp_path_factory, worker_id):
 def isolated(tmp_path_factory, common):
     """No test touches the user's cache, store or Bentos."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RESIGHT_CACHE", str(common / "cache"))
+        patch.setenv("RESIGHT_CACHE", os.environ.get("RESIGHT_TEST_CACHE") or str(common / "cache"))
         patch.setenv("BENTOML_HOME", str(tmp_path_factory.mktemp("bentoml")))
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         yield

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import time
 from contextlib import ExitStack
@@ -69,8 +70,10 @@ def test_score_and_search_equal_a_local_run_though_a_worker_is_killed(cluster, c
 def test_a_grid_search_on_a_cluster_equals_a_local_one(cluster, retrain, herd, monkeypatch, tmp_path):
     grid = "tuning=grid", "tuning.ratio_thresholds=[[1.0]]", "tuning.n_estimators=[4,8]", "tuning.min_samples_leaf=[5]"
     local = retrain(*grid)
+    shutil.copytree(os.environ["RESIGHT_CACHE"], "cache", ignore=shutil.ignore_patterns("*.forests", "*.partial"))
     monkeypatch.setenv("RESIGHT_CACHE", str(tmp_path / "cache"))
     remote = retrain(*grid, "compute=dask", f"compute.scheduler='{cluster.address}'")
+    assert remote.metrics["computed/forests"] > 0
     assert remote.candidates == local.candidates
     assert sum(done for done, _ in cluster.tasks().values()) > 2 * 2 * 6  # candidates, models and forests
     verdicts = [resight.load(f"herd:{each.version}").verify(herd.a, herd.b) for each in (local, remote)]

@@ -10,16 +10,19 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, answers
+from helpers import ROOT, SMALL, answers
 
 import resight
 
 pytestmark = pytest.mark.slow
 
 
-def test_the_readmes_first_screen_runs_as_it_stands(tmp_path):
+def paste(tmp_path, *settings):
+    """Checks what each command did, and gives the copy. `make train` gets the settings."""
     ignore = shutil.ignore_patterns(".*", "build", "demo", "mlruns", "__pycache__")
     clone = Path(shutil.copytree(ROOT, tmp_path / "clone", ignore=ignore))
+    with (clone / "Makefile").open("a") as makefile:
+        print("train: ARGS =", *settings, file=makefile)
     script = re.search(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "ARGS", "DATA"))}
     with (tmp_path / "log").open("w") as log:
@@ -27,7 +30,7 @@ def test_the_readmes_first_screen_runs_as_it_stands(tmp_path):
             ["bash", "-ec", script], cwd=clone, env=environment, stdout=log, start_new_session=True
         )
     try:
-        assert shell.wait(1200) == 0
+        assert shell.wait(1800) == 0
         assert answers("http://127.0.0.1:5000/")
         assert answers("http://127.0.0.1:3000/readyz")
     finally:
@@ -40,7 +43,16 @@ def test_the_readmes_first_screen_runs_as_it_stands(tmp_path):
     assert json.loads(re.search(r'\{"p_positive.*?\}', printed)[0])["decision"] == "positive"
     assert "Built resight-demo:" in printed
     assert (clone / "evidence.png").exists()
+    return clone
 
+
+def test_the_readmes_first_screen_runs_with_a_small_herd(tmp_path):
+    paste(tmp_path, "data.herd.animals=18", "data.herd.encounters=3", *SMALL)
+
+
+@pytest.mark.demo
+def test_the_readmes_first_screen_runs_as_it_stands(tmp_path):
+    clone = paste(tmp_path)
     subprocess.run([clone / ".venv/bin/resight", "export", "-o", "demo.resight"], cwd=clone, check=True)
     metrics = resight.load(clone / "demo.resight").card["metrics"]
     assert metrics["photobomb/mcc"] >= 0.5

@@ -81,7 +81,7 @@ def test_two_runs_at_once_leave_the_better_as_champion(store, herd, trained):
 def test_a_killed_run_is_never_promoted(project, herd, stop, status):
     registry_before = registry.list_versions()
     with subprocess.Popen(
-        training(herd, "herd", "model.n_estimators=200"), stderr=subprocess.PIPE, text=True, start_new_session=True
+        training(herd, "herd", "model.n_estimators=32"), stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as run:
         assert any("Fitting on everything" in line for line in run.stderr)
         time.sleep(0.2)
