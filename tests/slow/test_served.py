@@ -40,6 +40,15 @@ def workers(served):
     return [each for each in served.process.children(recursive=True) if "spawn_main" in " ".join(each.cmdline())]
 
 
+def cpu_seconds(processes):
+    return sum(each.cpu_times().user for each in processes)
+
+
+def ranking(seeds, folder):
+    photos = [save(folder / f"{seed}.png", texture(seed)).read_bytes() for seed in seeds]
+    return [("query", FILES["a"]), *(("candidates", each) for each in photos)]
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -81,19 +90,17 @@ def test_overload_gets_503_and_stalled_uploads_give_their_places_back(served):
     assert served.client.post("/verify", files=FILES).status_code == 200
 
 
-def test_killed_workers_are_replaced(served, cascading):
-    killed = workers(served)
-    for worker in killed:
-        worker.suspend()
+def test_killed_workers_are_replaced(served, cascading, tmp_path):
+    killed, files = workers(served), ranking(range(100, 150), tmp_path)
+    idle = cpu_seconds(killed)
     with ThreadPoolExecutor() as threads:
-        lost = threads.submit(served.client.post, "/verify", files={"a": b"a", "b": b"b"})
-        wait_for(lambda: admitted(served, 1))
-        time.sleep(0.3)
+        lost = threads.submit(served.client.post, "/rank", files=files)
+        wait_for(lambda: cpu_seconds(killed) > idle + 0.05)
         for worker in killed:
             worker.kill()
         assert lost.result().status_code == 503
     assert served.client.post("/verify", files=FILES).json() == asdict(cascading.verify(A, B))
-    assert len(set(workers(served)) - set(killed)) == len(killed) == 2
+    wait_for(lambda: len(set(workers(served)) - set(killed)) == len(killed) == 2)
 
 
 def test_schemathesis_finds_no_5xx_and_no_answer_outside_the_schema(served):
@@ -106,8 +113,8 @@ def test_real_answers_fit_the_schema(served):
     import schemathesis
 
     schema = schemathesis.openapi.from_dict(served.client.get("/openapi.json").json())
-    ranking = {"query": FILES["a"], "candidates": FILES["b"]}
-    for path, files in {"/verify": FILES, "/explain": FILES, "/rank": ranking}.items():
+    one = {"query": FILES["a"], "candidates": FILES["b"]}
+    for path, files in {"/verify": FILES, "/explain": FILES, "/rank": one}.items():
         response = served.client.send(request := served.client.build_request("POST", path, files=files))
         request.read()
         assert response.status_code == 200
@@ -140,8 +147,7 @@ def test_the_page_compares_two_photos_with_a_box_on_a_phone(served, page, cascad
 
 
 def test_sigterm_finishes_the_requests_in_flight(served, tmp_path):
-    photos = [save(tmp_path / f"{k}.png", texture(k)).read_bytes() for k in range(12)]
-    files, everyone = [("query", FILES["a"]), *(("candidates", each) for each in photos)], workers(served)
+    files, everyone = ranking(range(12), tmp_path), workers(served)
     with ThreadPoolExecutor() as threads:
         answer = threads.submit(served.client.post, "/rank", files=files)
         wait_for(lambda: admitted(served, 1))

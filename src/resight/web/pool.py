@@ -73,13 +73,16 @@ class Pool(Generic[State]):
                 logging.getLogger("resight").warning("A worker ended with code %s. Starting another.", process.exitcode)
 
     def _pass_on(self, pipe: Connection, job: Callable[[State], Any], future: Future[Any]) -> None:
+        """A dying process's pipe still takes bytes, so the worker must answer before it is given the job."""
         try:
-            pipe.send(job)
-        except OSError:  # it died while idle, so another worker may have the job
+            pipe.send(None)
+            pipe.recv()
+        except (EOFError, OSError):  # it died while idle, so another worker may have the job
             self._jobs.put((job, future))
             raise
         wanted, failed, outcome = future.set_running_or_notify_cancel(), True, WorkerLost()
         try:
+            pipe.send(job)
             failed, outcome = pipe.recv()
         finally:
             if wanted:
@@ -95,6 +98,7 @@ def _work(pipe: Connection, build: Callable[[], State]) -> None:
         with suppress(EOFError, OSError):
             pipe.send(None)
             while True:
+                pipe.send(pipe.recv())  # a sign of life
                 pipe.send(_outcome(pipe.recv(), state))
 
 
