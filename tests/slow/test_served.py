@@ -100,7 +100,7 @@ def test_killed_workers_are_replaced(served, cascading, tmp_path):
             worker.kill()
         assert lost.result().status_code == 503
     assert served.client.post("/verify", files=FILES).json() == asdict(cascading.verify(A, B))
-    wait_for(lambda: len(set(workers(served)) - set(killed)) == len(killed) == 2)
+    assert len(set(workers(served)) - set(killed)) == len(killed) == 2
 
 
 def test_schemathesis_finds_no_5xx_and_no_answer_outside_the_schema(served):
