@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pytest
 from helpers import EAGER
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,16 +11,19 @@ from resight.catalogue import reviewing
 from resight.catalogue.deciding import decide, standings
 from resight.catalogue.questions import answer, questions, split
 from resight.catalogue.records import MODEL, TABLE, Adopted, Decision, Entry, Score, Scores, Search
+from resight.catalogue.redrawing import redraw
 from resight.catalogue.state import State
 from resight.catalogue.tables import confirmed
 from resight.data.photos import Photo
+from resight.runtime.errors import InputError
 
 SURE, UNSURE, NO = 0.99, 0.52, 0.01
 
 
 def catalogue(pictures, scores, *decisions, linking=EAGER, photobombs=()):
     """Annotation k shows the photo `pictures[k - 1]`."""
-    entries = {k: Entry(k, 1, Photo(b"", each, 9, 9, picture=each), None, {}) for k, each in enumerate(pictures, 1)}
+    photos = {k: Photo(b"", each, 9, 9, picture=each) for k, each in enumerate(pictures, 1)}
+    entries = {k: Entry(k, 1, photo, None, {"image_id": str(k)}) for k, photo in photos.items()}
     scored = [Score(entries[a].look, entries[b].look, p, (a, b) not in photobombs) for (a, b), p in scores.items()]
     searches = [Search(each.look, 100, False) for each in entries.values()]
     return act(State(1, Adopted("", "", linking), list(entries.values()), [], searches, Scores(scored)), decisions)
@@ -137,6 +141,56 @@ def test_training_sees_peoples_decisions_alone():
     assert confirmed(state) == ({1: "Ada", 2: "unnamed 2", 3: "unnamed 2", 4: "R-0002"}, {"unnamed 2"})
 
 
+LEFT, TRIMMED, RIGHT = (0, 0, 4, 9), (1, 1, 3, 6), (5, 0, 4, 9)
+
+
+def boxed(state, k, box, **options):
+    """With a new box, for which the search finds nothing."""
+    state = replace(state, revision=state.revision + 1).after(redraw(state, k, box, **options))
+    state = state.after(decide(state))
+    state = state.knowing([Search(state.entries[k].look, 0, False)], [])
+    return state.after(decide(state))
+
+
+def last_box(state):
+    return [each.id for each in state.decisions if each.kind == "box"][-1]
+
+
+@pytest.mark.parametrize(
+    ("seeds", "name", "next_name"), [([], "R-0001", "R-0002"), ([named(1, "Ada")], "Ada", "R-0001")]
+)
+def test_a_trimmed_box_stays_a_moved_one_leaves_and_the_other_photos_keep_their_name(seeds, name, next_name):
+    state = boxed(catalogue("abc", {(2, 1): SURE, (3, 1): SURE}, *seeds), 1, LEFT)
+    assert names(state) == names(boxed(state, 1, TRIMMED)) == [name] * 3
+    for moved in (boxed(state, 1, RIGHT), boxed(state, 1, TRIMMED, other_animal=True)):
+        assert names(moved) == names(boxed(moved, 1, moved.entries[1].redrawn)) == [next_name, name, name]
+        assert names(act(moved, reviewing.revoke(moved, last_box(moved)))) == [name] * 3
+        assert [each["kind"] for each in reviewing.dossier(moved, 1)["decisions"]] == ["new", "box"]
+
+
+def test_a_moved_box_does_not_lose_a_given_name_that_has_no_other_photo():
+    assert names(boxed(boxed(catalogue("a", {}, named(1, "Ada")), 1, LEFT), 1, RIGHT)) == ["Ada"]
+
+
+def test_a_box_of_an_earlier_release_still_ends_the_models_links():
+    state = catalogue("ab", {(2, 1): SURE}).after([Decision("box", 2, value="[0, 0, 4, 9]")])
+    assert names(state) == ["R-0001", ""]
+
+
+def test_a_moved_box_cannot_be_revoked_under_a_later_answer():
+    state = boxed(catalogue("abc", {(2, 1): SURE}), 2, LEFT)
+    state = act(boxed(state, 2, RIGHT), [Decision("positive", 2, 3)])
+    with pytest.raises(InputError, match="Undo those first"):
+        reviewing.revoke(state, last_box(state))
+
+
+def test_an_animal_is_not_new_just_because_its_candidate_is_being_searched_for():
+    state = catalogue("ab", {(2, 1): UNSURE})
+    state = state.after(redraw(state, 1, LEFT))
+    assert decide(state) == []
+    assert reviewing.progress(state, searching=True)["question"] is None
+
+
 IDS = st.integers(1, 7)
 WORDS = st.sampled_from(["same", "same", "different", "unsure", "photobomb", "none", "split"])
 
@@ -173,3 +227,23 @@ def test_whatever_is_answered_it_holds_can_be_undone_and_the_review_ends(picture
     assert all(names(state))
     assert not questions(state)
     assert not any(each.source == MODEL and each.kind not in ("positive", "new") for each in state.history)
+
+
+@given(
+    st.dictionaries(st.tuples(IDS, IDS), st.sampled_from([SURE, 0.98, UNSURE]), min_size=4, max_size=12),
+    st.dictionaries(IDS, st.sampled_from(["Ada", "Bo"]), max_size=2),
+    st.lists(st.sampled_from(["same", "none"]), max_size=3),
+    st.lists(st.tuples(IDS, st.sampled_from([LEFT, TRIMMED, RIGHT])), min_size=1, max_size=4),
+)
+def test_no_new_box_changes_the_individual_of_another_photo(scores, seeds, words, boxes):
+    scores = {(a, b): p for (a, b), p in scores.items() if a != b}
+    state = catalogue("abcdefg", scores, *(named(k, name) for k, name in seeds.items()))
+    for word in words:
+        if asked := questions(state):
+            state = reply(state, word if asked[0].leads else "none")
+    for k, box in boxes:
+        after = boxed(state, k, box)
+        for other, (name, _) in standings(state).items():
+            if name and other != k:
+                assert after.individuals[other].name == name
+        state = after

@@ -35,6 +35,19 @@ def standings(state: State) -> dict[int, tuple[str, str]]:
     return found
 
 
+def awaiting_scores(state: State) -> set[int]:
+    """The unplaced annotations that have lost a candidate to a new box or a split, until that is searched for again."""
+    if not state.unsearched:
+        return set()
+    current = {entry.look for entry in state.entries.values()}
+    waiting = set()
+    for k in state.unplaced:
+        scores = state.scores.by_look.get(state.entries[k].look, ())
+        if any(score.query not in current or score.candidate not in current for score in scores):
+            waiting.add(k)
+    return waiting
+
+
 def _links(state: State) -> Iterator[Decision]:
     """Strongest first. Two individuals are only ever merged by a person."""
     torn = _torn(state)
@@ -79,7 +92,7 @@ def _newcomers(state: State) -> Iterator[Decision]:
 
 
 def _held(state: State) -> set[int]:
-    """Annotations that the model leaves alone: those not yet searched, and those on which a person has doubts."""
+    """Annotations that the model leaves alone: those that await a search, and those on which a person has doubts."""
     doubted = [each for each in state.decisions if each.kind in ("incomparable", "revoke") and each.source == PERSON]
     doubted += [each for each in state.history if each.kind == "undo"]
-    return state.unsearched | {k for each in doubted for k in (each.a, each.b) if k}
+    return state.unsearched | awaiting_scores(state) | {k for each in doubted for k in (each.a, each.b) if k}

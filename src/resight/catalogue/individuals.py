@@ -6,6 +6,10 @@ from dataclasses import dataclass, field
 from resight.catalogue.records import MODEL, PERSON, Decision
 from resight.runtime.sets import Sets
 
+#: Saved with a new box: it holds the animal that the old one did, or another.
+STAYS = "stays"
+LEAVES = "leaves"
+
 
 @dataclass(eq=False)
 class Animal:
@@ -40,10 +44,14 @@ class Individuals:
         """`pictures` has each annotation's photo, and `decisions` are those in force, oldest first."""
         self._sets = Sets[int | str]()  # of annotations and names
         self._animals: dict[int | str, Animal] = {k: Animal([k], {picture}) for k, picture in pictures.items()}
+        self._animals |= {-each.id: Animal() for each in decisions if each.kind == LEAVES}
+        settled = {each.act for each in decisions if each.kind in (STAYS, LEAVES)}
+        decisions = with_former_boxes(decisions)
         names = [each for each in decisions if each.kind == "name"]
         first, last = ({each.a: each.id for each in ordered} for ordered in (reversed(names), names))
         corrected = {k: at for k, at in last.items() if at != first[k]}  # which ends what held it to its old name
-        redrawn = {each.a: each.id for each in decisions if each.kind == "box"}
+        # Earlier releases saved a box without saying which animal it holds.
+        redrawn = {each.a: each.id for each in decisions if each.kind == "box" and each.act not in settled}
         decisions = [each for each in decisions if each.kind not in ("name", "kept") or not _before(each, corrected)]
         given = {each.value for each in decisions if each.kind == "name"}
         for each in decisions:
@@ -95,6 +103,27 @@ class Individuals:
     def _knows(self, item: int | str) -> bool:
         """A name lapses with the last decision that gave it."""
         return self._sets.find(item) in self._animals
+
+
+def with_former_boxes(decisions: Sequence[Decision]) -> list[Decision]:
+    """The decisions, in order, with those on a box that has since moved to another animal pointed at a stand-in.
+
+    What was decided on the old box is still true of the animal that it held. So the stand-in keeps that animal's
+    other photos together, under their name, while the annotation starts afresh. Its number is minus the id of the
+    `leaves` decision, and it is a member of no animal.
+    """
+    stand_ins: dict[int, int] = {}
+    pointed = []
+    for decision in reversed(decisions):
+        if decision.a in stand_ins or decision.b in stand_ins:
+            a = stand_ins.get(decision.a, decision.a)
+            b = stand_ins.get(decision.b, decision.b)
+            pointed.append(decision._replace(a=a, b=b))
+        else:
+            pointed.append(decision)
+        if decision.kind == LEAVES:
+            stand_ins[decision.a] = -decision.id
+    return pointed[::-1]
 
 
 def _before(decision: Decision, changes: Mapping[int, int]) -> bool:

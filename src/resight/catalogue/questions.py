@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from resight.catalogue.deciding import free_names
+from resight.catalogue.deciding import awaiting_scores, free_names
 from resight.catalogue.records import PERSON, Decision
 from resight.catalogue.state import Lead, State
 from resight.runtime.errors import InputError
@@ -25,7 +25,7 @@ def questions(state: State) -> list[Question]:
     """Most useful first: a likely match settles a photo and implies other answers, while a new animal implies few.
 
     An animal that a person has begun on is finished first. Whether two individuals are one is asked last, since
-    the other answers often settle it.
+    the other answers often settle it. Only a question whose candidates await a search comes after that.
     """
     leads, levels, ranked = state.leads, state.levels, []
     begun = {state.individuals[each.a]: each.act for each in state.decisions if each.source == PERSON and each.a}
@@ -44,11 +44,18 @@ def questions(state: State) -> list[Question]:
             shown = [lead for _, lead in own[:CANDIDATES]]
             order = bool(animal.name), -begun.get(animal, 0) * (not animal.name), -shown[0].p if shown else 0
             ranked.append((order, Question(shown[0].a if shown else members[0], shown)))
-    return [question for _, question in sorted(ranked, key=lambda each: each[0])]
+    waiting = {state.individuals[k] for k in awaiting_scores(state)}
+    ranked.sort(key=lambda each: (state.individuals[each[1].subject] in waiting, each[0]))
+    return [question for _, question in ranked]
 
 
-def answer(state: State, question: Question, word: str, candidate: int) -> list[Decision]:
-    """`candidate` is a place in the question's leads. "None of these" rules them all out."""
+def answer(
+    state: State, question: Question, word: str, candidate: int, shown: tuple[int, int] | None = None
+) -> list[Decision]:
+    """`candidate` is a place in the question's leads. "None of these" rules them all out.
+
+    `shown` is the pair that the person compared, who may have picked other photos of the two animals.
+    """
     if word == NONE:
         nameless = not state.individuals[question.subject].name
         new = [Decision("new", question.subject, value=next(free_names(state)))] * nameless
@@ -57,6 +64,10 @@ def answer(state: State, question: Question, word: str, candidate: int) -> list[
         raise InputError(f"This question has no candidate {candidate}.")
     _, a, b, _ = question.leads[candidate]
     first, second = state.individuals[a], state.individuals[b]
+    if shown:
+        a, b = shown
+        if a not in first.members or b not in second.members:
+            raise InputError("Those photos are not the ones in this question.")
     merged = [*first.names, *second.names] if word == "same" and first.name and second.name else []
     # The model's links may be all that holds these two photos to their names, and those cannot merge individuals.
     return [Decision(KINDS[word], a, b), *(Decision("kept", a, value=name) for *_, name in merged)]

@@ -3,30 +3,37 @@
 from collections.abc import Sequence
 from typing import Any
 
+from resight.catalogue.deciding import awaiting_scores
+from resight.catalogue.individuals import LEAVES, STAYS, with_former_boxes
 from resight.catalogue.questions import Question, last_answer, questions
-from resight.catalogue.records import ANSWERS, MODEL, PERSON, Decision
+from resight.catalogue.records import ANSWERS, MODEL, PERSON, Decision, Entry
 from resight.catalogue.state import State
 from resight.catalogue.tables import worth_retraining
+from resight.runtime.cache import digest
 from resight.runtime.errors import InputError
 
 STRIP = 12  # of an animal's photos, beside a question
 REVOCABLE = (*ANSWERS, "name", "new", "box", "exclude")
 
 
-def progress(state: State) -> dict[str, Any]:
-    """What is left, and the next question."""
+def progress(state: State, searching: bool = False) -> dict[str, Any]:
+    """What is left, and the next question. There is none while a running search may add to its candidates."""
     asked = questions(state)
+    question = asked[0] if asked else None
+    if question and searching and awaiting_scores(state).intersection(state.individuals[question.subject].members):
+        question = None
     return {
         "revision": state.revision,
         "questions": len(asked),
         "open": len(state.unplaced),
         "unsearched": len(state.unsearched),
+        "searching": searching,
         "individuals": sum(bool(animal.name) for animal in state.animals),
         "model_version": state.model.version,
         "budget_holds": state.model.linking is not None,
         "retrain": worth_retraining(state, len(asked)),
         "can_undo": last_answer(state) is not None,
-        "question": _question(state, asked[0]) if asked else None,
+        "question": _question(state, question) if question else None,
     }
 
 
@@ -43,12 +50,17 @@ def dossier(state: State, k: int) -> dict[str, Any]:
     """The animal of an annotation: its photos, and the decisions on them that can be undone, newest first."""
     animal = state.individuals[k]
     members, names = set(animal.members), {0: "", **{n: each.cells["image_id"] for n, each in state.entries.items()}}
-    decisions = [
-        each._asdict() | {"a": names[each.a], "b": names[each.b]}
-        for each in reversed(state.decisions)
-        if each.kind in REVOCABLE and members & {each.a, each.b}
-    ]
-    return {"name": animal.name, "photos": [_photo(state, n) for n in sorted(members)], "decisions": decisions}
+    decisions = []
+    for decision, pointed in zip(state.decisions, with_former_boxes(state.decisions), strict=True):
+        about = decision if decision.kind == "exclude" else pointed  # an exclusion outlasts the box
+        if decision.kind in REVOCABLE and any(n and state.individuals[n] is animal for n in (about.a, about.b)):
+            decisions.append(decision._asdict() | {"a": names[decision.a], "b": names[decision.b]})
+    return {"name": animal.name, "photos": [_photo(state, n) for n in sorted(members)], "decisions": decisions[::-1]}
+
+
+def picture_key(entry: Entry) -> str:
+    """Hash of what the annotation's pictures show: its photo's content, and its box."""
+    return digest(entry.photo.sha256, entry.annotation.box, entry.annotation.theta)
 
 
 def question_on(state: State, subject: int) -> Question:
@@ -71,7 +83,9 @@ def revoke(state: State, decision: int) -> Sequence[Decision]:
     if found is None:
         raise InputError("That decision is not in force.")
     beside = (each for each in state.decisions if (each.act, each.source) == (found.act, found.source))
-    parts = [each for each in beside if each.kind in ("kept", "again")]
+    parts = [each for each in beside if each.kind in ("kept", "again", STAYS, LEAVES)]
+    if found.kind == "box" and _built_upon(state, found, moved=any(each.kind == LEAVES for each in parts)):
+        raise InputError("Later decisions on this photo rest on that box. Undo those first.")
     revoked = [
         Decision("revoke", found.a, found.b, str(found.id)),
         *(Decision("revoke", value=str(each.id)) for each in parts),
@@ -79,10 +93,21 @@ def revoke(state: State, decision: int) -> Sequence[Decision]:
     return [*revoked, *_fallen(state, [found, *parts]), *[Decision("again", found.a)] * (found.kind == "name")]
 
 
+def _built_upon(state: State, box: Decision, moved: bool) -> bool:
+    """Whether a person has drawn another box since or, if this one `moved` to another animal, has placed that."""
+    kinds = ("box", "new", "kept", *ANSWERS) if moved else ("box",)
+    later = (each for each in state.decisions if each.source == PERSON and each.act > box.act)
+    return any(each.kind in kinds and box.a in (each.a, each.b) for each in later)
+
+
 def _fallen(state: State, taken: Sequence[Decision]) -> list[Decision]:
     """Revokes what the model made of the searches that these decisions asked for."""
     searched = {each.a for each in taken if each.kind in ("box", "again")}
     later = (each for each in state.decisions if each.source == MODEL and each.act > taken[0].act)
+    if any(each.kind == STAYS for each in taken):
+        # Photos added since matched the same animal, and have no scores against the old box to be linked by again.
+        added_since = {k for k, entry in state.entries.items() if entry.act > taken[0].act}
+        later = (each for each in later if added_since.isdisjoint((each.a, each.b)))
     return [Decision("revoke", value=str(each.id), source=MODEL) for each in later if searched & {each.a, each.b}]
 
 
@@ -109,7 +134,7 @@ def _photo(state: State, k: int) -> dict[str, Any]:
     facts = [entry.cells.get(column) for column in ("time", "viewpoint", "species", *entry.same)]
     return {
         "id": k,
-        "look": entry.look,
+        "look": picture_key(entry),
         "label": " · ".join(filter(None, [entry.cells["image_id"], *facts])),
         "box": [x / width, y / height, w / width, h / height],
         "excluded": k not in state.active,
