@@ -13,11 +13,16 @@ pytestmark = pytest.mark.slow
 
 
 @contextmanager
-def reviewing(page):
-    address = f"http://127.0.0.1:{(port := free_port())}"
-    with server(
-        command("resight", "review", "--catalogue", "cat", "--port", port, "--by", "Jo"), f"{address}/progress"
-    ):
+def serving(catalogue, port):
+    address = f"http://127.0.0.1:{port}"
+    arguments = command("resight", "review", "--catalogue", catalogue, "--port", port, "--by", "Jo")
+    with server(arguments, f"{address}/progress"):
+        yield address
+
+
+@contextmanager
+def reviewing(page, port=None):
+    with serving("cat", port or free_port()) as address:
         page.goto(address)
         page.wait_for_selector("#asking:not([hidden])")
         yield address
@@ -71,6 +76,97 @@ def test_a_review_by_keys_and_then_corrections(identify, stored, page):
             page.locator("#animal input").last.check()
             saving(page, page.locator(action).click)
             assert individuals("cat")["<b>Ada"] == left
+
+
+def acts_by_jo():
+    """The kind of the first decision of each action."""
+    kinds = {}
+    for each in Catalogue(Path("cat")).state().history:
+        if each.by == "Jo":
+            kinds.setdefault(each.act, each.kind)
+    return list(kinds.values())
+
+
+def twice(page, gesture):
+    """Make the gesture twice, a tenth of a second apart."""
+    saving(page, lambda: (gesture(), page.wait_for_timeout(100), gesture()))
+
+
+def click_at(page, selector):
+    """A click on the place where the element is now."""
+    page.locator(selector).first.scroll_into_view_if_needed()
+    box = page.locator(selector).first.bounding_box()
+    return lambda: page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+
+def test_one_gesture_is_one_action_on_what_is_shown(identify, stored, page):
+    names = ["Ada", "Bo", "Cy", *[""] * 6]
+    identify("1a", "2a", "3a", "1b", "2b", "3b", "4a", "5a", "6a", identity=names, model=stored)
+    with reviewing(page):
+        page.keyboard.press("3")
+        third = page.locator("#question .label").last.text_content()
+        page.locator(".title").last.click()
+        expect(page.locator("#animal")).to_be_visible()
+        for back in (page.go_back, page.reload):
+            back()
+            expect(page.locator(".candidate.current kbd")).to_have_text("3")
+            expect(page.locator("#question .label").last).to_have_text(third)
+
+        page.keyboard.press("1")
+        twice(page, lambda: page.keyboard.press("s"))
+        twice(page, click_at(page, "[data-word=none]"))
+        page.keyboard.press("Space")
+        twice(page, click_at(page, "#question .exclude"))
+        twice(page, lambda: page.keyboard.press("u"))
+        page.locator("[data-word=different]").focus()
+        saving(page, lambda: page.keyboard.down("Enter"))
+        page.keyboard.down("Enter")  # the key is held
+        page.keyboard.up("Enter")
+        press(page, "d")
+        assert acts_by_jo() == ["positive", "negative", "exclude", "undo", "negative", "negative"]
+
+        page.evaluate("location.hash = '#animal/1'")
+        expect(page.locator("#animal")).to_be_visible()
+        twice(page, click_at(page, "#animal td button"))
+        assert acts_by_jo()[6:] == ["revoke"]
+        expect(page.locator("#error")).to_be_hidden()
+
+
+def test_an_exclusion_during_a_split_is_kept_and_the_search_shows(identify, page):
+    identify("1a", "1b", "1c")
+    with reviewing(page) as address:
+        page.goto(f"{address}/#animal/1")
+        page.locator("#animal input").nth(2).check()
+        held = []
+        page.route("**/split", lambda route: held.append(route))
+        page.click("#split")
+        expect(page.locator("#saving")).to_be_visible()
+        page.locator("#animal input").nth(1).check()
+        page.click("#exclude")
+        held[0].continue_()
+        expect(page.locator("#searching")).to_have_text("Searching for 1 photo")
+        expect(page.locator("#left")).to_contain_text("2 individuals", timeout=60_000)
+        expect(page.locator("#searching")).to_be_hidden()
+        expect(page.locator("#error")).to_be_hidden()
+    assert individuals("cat") == {"R-0001": "1a", "R-0002": "1c"}
+
+
+def test_a_second_catalogue_on_the_port_shows_its_own_photos_and_takes_no_stale_answer(identify, stored, page):
+    identify("2a", "2b", model=stored)
+    Path("cat").rename("second")
+    identify("1a", "1b", model=stored)
+    port = free_port()
+    picture = page.locator(".viewer").first
+    with reviewing(page, port):
+        first = picture.screenshot()
+    with serving("second", port):
+        page.keyboard.press("s")
+        expect(page.locator("#error")).to_contain_text("another catalogue")
+        expect(page.locator("#question")).to_be_hidden()
+        page.reload()
+        expect(page.locator("#question .label").first).to_contain_text("2")
+        assert picture.screenshot() != first
+    assert not Catalogue(Path("second")).state().history
 
 
 def test_another_page_cannot_answer(identify, stored, page):

@@ -1,10 +1,14 @@
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from fastapi.testclient import TestClient
+from filelock import FileLock
 from helpers import individuals, survey
 
 import resight
+from resight.catalogue import background
 from resight.catalogue.store import Catalogue
 from resight.catalogue.tables import read_labelled
 from resight.learning.labels import read_population
@@ -71,6 +75,111 @@ def test_bad_and_stale_actions_change_nothing(identify, stored, page):
     ]
     assert [each.status_code for each in refused] == [409, *[422] * 6, 404]
     assert Path("cat/catalogue.db").read_bytes() == before
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    """Holds each background search at its start until `go` is set. `asked` lists what each was for."""
+    held = SimpleNamespace(begun=threading.Event(), go=threading.Event(), asked=[])
+    search = background.search_soon
+
+    def when_released(catalogue, asked):
+        held.asked.append(asked)
+        held.begun.set()
+        held.go.wait()
+        search(catalogue, asked)
+
+    monkeypatch.setattr(background, "search_soon", when_released)
+    yield held
+    held.go.set()
+
+
+def test_work_goes_on_during_a_search_and_every_box_is_searched(identify, page, searches):
+    identify("1a", "1b", "1c", "1d")
+    assert post(page, "/box", photo=1, box=[0.1, 0.1, 0.8, 0.8], background=True).json()["searching"]
+    searches.begun.wait()
+    seen = post(page, "/box", photo=2, box=[0.1, 0.1, 0.8, 0.8], background=True).json()
+    assert seen["unsearched"] == 2
+    searches.go.set()
+    page.app.state.search.finish()
+    assert searches.asked == [{1}, {2}]
+    after = post(page, "/exclude", photos=[4], revision=seen["revision"]).json()
+    assert (after["unsearched"], after["searching"]) == (0, False)
+    assert individuals("cat") == {"R-0001": "1a 1b 1c"}
+
+
+def test_a_search_that_cannot_run_is_not_tried_over_and_over(identify, page, searches):
+    identify("1a", "1b")
+    searches.go.set()
+    with FileLock("cat/.lock"):
+        assert post(page, "/split", photos=[2]).json()["unsearched"] == 1
+        assert not page.get("/progress").json()["searching"]
+    assert searches.asked == [{2}]
+
+
+def test_an_answer_outlasts_a_search_unless_that_brings_an_unseen_candidate(identify, stored, page, searches):
+    identify("1a", "1b", "2a", "2b", identity=["Ada", "Ada", "Ada", ""], model=stored)
+    seen = post(page, "/split", photos=[3], background=True).json()
+    searches.go.set()
+    page.app.state.search.finish()
+    late = {"revision": seen["revision"], "subject": 4}
+    assert post(page, "/answer", word="none", **late).status_code == 409
+    assert post(page, "/answer", word="different", **late).status_code == 200
+    said = Catalogue(Path("cat")).state().history[-1]
+    assert (said.kind, said.a) == ("negative", 4)
+    assert said.b in (1, 2)
+
+
+def test_an_action_that_is_sent_twice_is_saved_once(identify, stored, page):
+    identify("1a", "1b", "2a", "2b", model=stored)
+    for path, fields in [
+        ("/answer", {"word": "same"}),
+        ("/answer", {"word": "different"}),
+        ("/undo", {}),
+        ("/revoke", {"decision": 1}),
+        ("/exclude", {"photos": [1]}),
+    ]:
+        seen = page.get("/progress").json()
+        body = {"revision": seen["revision"], "subject": seen["question"]["id"], **fields}
+        assert [page.post(path, json=body).status_code for _ in range(2)] == [200, 409], path
+
+
+def test_an_answer_is_on_the_pair_that_was_shown(identify, stored, page):
+    identify("1a", "1b", "2a", identity=["Ada", "Ada", ""], model=stored)
+    assert post(page, "/answer", word="photobomb", shown=[1, 2]).status_code == 422
+    other = page.get("/progress").json()["question"]["candidates"][0]["other"]["photos"][1]["id"]
+    post(page, "/answer", word="photobomb", shown=[3, other])
+    assert Catalogue(Path("cat")).state().history[-1][:3] == ("photobomb", 3, other)
+
+
+def test_another_catalogue_has_other_addresses_and_refuses_the_first_ones_page(identify, stored, page):
+    identify("1a", "1b", model=stored)
+    first = page.get("/progress").json()
+    old = [photo["look"] for k in (1, 2) for photo in page.get(f"/animals/{k}").json()["photos"]]
+    assert "max-age" in page.get(f"/pictures/chip/1?{old[0]}").headers["cache-control"]
+    assert page.get("/pictures/chip/1").headers["cache-control"] == "no-store"
+
+    Path("cat").rename("first")
+    identify("2a", "2b", model=stored)
+    page = TestClient(create_review(Catalogue(Path("cat")), "Jo"), "http://127.0.0.1:8000")
+    stale = [f"/pictures/{kind}/1?{old[0]}" for kind in ("thumb", "chip", "photo")]
+    for address in [*stale, f"/evidence/1/2?content={old[0]}-{old[1]}"]:
+        assert page.get(address).status_code == 404
+    assert page.get("/progress").json()["revision"] == first["revision"]
+    assert post(page, "/answer", word="same", catalogue=first["catalogue"]).status_code == 409
+    assert not Catalogue(Path("cat")).state().history
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_bytes(b"spoilt")])
+def test_a_lost_photo_has_a_placeholder_that_is_not_cached(identify, stored, page, spoil):
+    identify("1a", "1b", model=stored)
+    spoil(Catalogue(Path("cat")).state().entries[1].photo.source)
+    look = page.get("/animals/1").json()["photos"][0]["look"]
+    for address in (f"/pictures/thumb/1?{look}", f"/pictures/photo/1?{look}", "/evidence/1/2"):
+        shown = page.get(address)
+        assert "This photo is lost" in shown.text
+        assert shown.headers["cache-control"] == "no-store"
+    assert post(page, "/answer", word="unsure").status_code == 200
 
 
 @pytest.mark.parametrize(

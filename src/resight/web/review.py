@@ -1,45 +1,36 @@
 """The review page's routes. They serve that page alone, and are no public interface."""
 
-import io
 import ipaddress
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from fastapi import FastAPI, Response
-from PIL import Image
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from resight.catalogue import questions, reviewing
-from resight.catalogue.identifying import search_soon
+from resight.catalogue import questions, redrawing, reviewing, staleness
 from resight.catalogue.records import Decision, Entry
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue
-from resight.data.annotation import Annotation
 from resight.data.rows import read_row
-from resight.evaluation.evidence import plot_verdict
-from resight.vision.chip import cut_chip
+from resight.web import pictures
 from resight.web.errors import Refused
 from resight.web.guards import KeyGuard
+from resight.web.review_session import Action, ReviewSession, require_unchanged
 from resight.web.site import create_site
 
-SIZES = {"thumb": 180, "chip": 1400, "photo": 1400}
 MAX_BYTES = 1_000_000
 Share = Annotated[float, Field(ge=0, le=1)]
-
-
-class Action(BaseModel):
-    revision: int  # of the catalogue, as the page last saw it
 
 
 class Answer(Action):
     subject: int
     word: Literal["same", "different", "unsure", "photobomb", "none"]
     candidate: int = 0
+    shown: tuple[int, int] | None = None  # the two annotations on the screen
 
 
 class Revoking(Action):
@@ -53,6 +44,7 @@ class Chosen(Action):
 class Redrawing(Action):
     photo: int
     box: tuple[Share, Share, Share, Share]
+    other_animal: bool = False  # although the new box lies on the old one
 
 
 @dataclass
@@ -82,79 +74,98 @@ class OwnPageGuard:
 
 
 def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: str = "") -> FastAPI:
+    """The review app. Its `state.search` is the background search."""
     app = create_site("review.html", openapi_url=None)
     app.add_middleware(KeyGuard, key=key)
     app.add_middleware(OwnPageGuard, host=host)
+    session = ReviewSession(catalogue, by)
+    app.state.search = session.search
 
-    def save(action: Action, decisions: Callable[[State], Sequence[Decision]]) -> dict[str, Any]:
-        """The answer is on the disk before this returns."""
-        with catalogue.act(by) as act:
-            if action.revision != act.state.revision:
-                raise Refused("request", "The catalogue changed meanwhile, so that was not saved. Look again.", 409)
-            waiting = act.state.unsearched
-            act.record(decisions(act.state))
-        if changed := act.state.unsearched - waiting:
-            search_soon(catalogue, changed)
-        return progress()
+    @app.middleware("http")
+    async def uncached(request: Request, respond: Callable[[Request], Awaitable[Response]]) -> Response:
+        """The same port may serve another catalogue tomorrow, so only what names its content may be cached."""
+        response = await respond(request)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
 
     @app.get("/progress")
     def progress() -> dict[str, Any]:
-        return reviewing.progress(catalogue.state())
+        return session.progress()
 
     @app.get("/animals")
     def animals() -> dict[str, Any]:
-        return reviewing.gallery(catalogue.state())
+        return session.show(reviewing.gallery)
 
     @app.get("/animals/{k}")
     def animal(k: int) -> dict[str, Any]:
-        return reviewing.dossier(state := catalogue.state(), _entry(state, k).id)
+        return session.show(lambda state: reviewing.dossier(state, _entry(state, k).id))
 
     @app.get("/pictures/{kind}/{k}")
-    def picture(kind: Literal["thumb", "chip", "photo"], k: int) -> Response:
-        entry, jpeg = _entry(catalogue.state(), k), io.BytesIO()
-        shown = Annotation(entry.photo) if kind == "photo" else replace(entry.annotation, mask=None)
-        Image.fromarray(cut_chip(shown, SIZES[kind]).pixels).save(jpeg, "JPEG", quality=92)
-        return Response(jpeg.getvalue(), media_type="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
+    def picture(kind: pictures.Kind, k: int, request: Request) -> Response:
+        return pictures.picture(_entry(catalogue.state(), k), kind, request.url.query)
 
     @app.get("/evidence/{a}/{b}")
-    def evidence(a: int, b: int) -> Response:
-        verifier = catalogue.verifier((state := catalogue.state()).model)
-        pair = _entry(state, a).annotation, _entry(state, b).annotation
-        png = plot_verdict(pair, verifier.verify(*pair), verifier.model.features, verifier.cache)
-        return Response(png, media_type="image/png")
+    def evidence(a: int, b: int, content: str = "") -> Response:
+        state = catalogue.state()
+        return pictures.evidence(catalogue, _entry(state, a), _entry(state, b), content)
 
     @app.post("/answer")
     def answer(given: Answer) -> dict[str, Any]:
-        return save(
-            given,
-            lambda state: questions.answer(
-                state, reviewing.question_on(state, given.subject), given.word, given.candidate
-            ),
-        )
+        def decide(seen: State, now: State) -> list[Decision]:
+            question = reviewing.question_on(seen, given.subject)
+            meant = questions.answer(seen, question, given.word, given.candidate, given.shown)
+            require_unchanged(staleness.answer_holds(seen, now, meant))
+            if given.word == questions.NONE:
+                require_unchanged(staleness.no_unseen_candidate(seen, now, given.subject))
+            # Worked out again, since the model may have taken the next free name.
+            return questions.answer(now, question, given.word, given.candidate, given.shown)
+
+        return session.save(given, decide)
 
     @app.post("/undo")
     def undo(given: Action) -> dict[str, Any]:
-        return save(given, reviewing.undo)
+        def decide(seen: State, now: State) -> list[Decision]:
+            require_unchanged(staleness.same_last_answer(seen, now))
+            return list(reviewing.undo(now))
+
+        return session.save(given, decide)
 
     @app.post("/revoke")
     def revoke(given: Revoking) -> dict[str, Any]:
-        return save(given, lambda state: reviewing.revoke(state, given.decision))
+        def decide(seen: State, now: State) -> list[Decision]:
+            was_in_force = any(each.id == given.decision for each in seen.decisions)
+            require_unchanged(was_in_force == any(each.id == given.decision for each in now.decisions))
+            return list(reviewing.revoke(now, given.decision))
+
+        return session.save(given, decide)
 
     @app.post("/split")
     def split(given: Chosen) -> dict[str, Any]:
-        return save(given, lambda state: questions.split(state, {_entry(state, k).id for k in given.photos}))
+        def decide(seen: State, now: State) -> list[Decision]:
+            leaving = {_entry(seen, k).id for k in given.photos}
+            require_unchanged(staleness.still_together(seen, now, leaving))
+            return questions.split(now, leaving)
+
+        return session.save(given, decide)
 
     @app.post("/exclude")
     def exclude(given: Chosen) -> dict[str, Any]:
-        return save(given, lambda state: [Decision("exclude", _entry(state, k).id) for k in given.photos])
+        def decide(seen: State, now: State) -> list[Decision]:
+            excluded = [_entry(seen, k).id for k in given.photos]
+            require_unchanged(staleness.photos_unchanged(seen, now, excluded))
+            return [Decision("exclude", k) for k in excluded]
+
+        return session.save(given, decide)
 
     @app.post("/box")
     def box(given: Redrawing) -> dict[str, Any]:
-        def redrawn(state: State) -> list[Decision]:
-            pixels = read_row({"bbox_fraction": list(given.box)}, _entry(state, given.photo).photo).box
-            return [Decision("box", given.photo, value=json.dumps(pixels))]
+        def decide(seen: State, now: State) -> list[Decision]:
+            entry = _entry(seen, given.photo)
+            require_unchanged(staleness.photos_unchanged(seen, now, [entry.id]))
+            pixels = read_row({"bbox_fraction": list(given.box)}, entry.photo).box
+            return redrawing.redraw(now, entry.id, pixels, given.other_animal)
 
-        return save(given, redrawn)
+        return session.save(given, decide)
 
     return app
 

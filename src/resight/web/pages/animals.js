@@ -1,6 +1,6 @@
 // All the animals, and one animal's photos and decisions.
 import { $, copyOf } from "./common.js";
-import { count, pictureOf, read, redraw, save } from "./session.js";
+import { HOLD_MS, count, pictureOf, read, redraw, save, session } from "./session.js";
 
 const SAID = {
   positive: ({ a, b }) => `${a} and ${b} are the same`,
@@ -13,8 +13,29 @@ const SAID = {
   exclude: ({ a }) => `${a} is excluded`,
 };
 
-export async function showAnimals() {
-  const { animals, excluded } = await read("animals");
+let shown = null; // the animal on the screen
+const tickedIds = new Set(); // of its photos. They stay ticked when it is shown anew.
+addEventListener("hashchange", () => {
+  shown = null;
+  tickedIds.clear();
+});
+
+// Each of these two returns the function that shows what it has fetched.
+export async function loadAnimals() {
+  const gallery = await read("animals");
+  return () => showAnimals(gallery);
+}
+
+export async function loadAnimal(id) {
+  const { revision, ...animal } = await read(`animals/${id}`);
+  return () => {
+    session.revision = revision;
+    if (JSON.stringify(animal) !== JSON.stringify(shown)) showAnimal(animal);
+  };
+}
+
+function showAnimals({ animals, excluded, revision }) {
+  session.revision = revision;
   const tile = (photo, text) => {
     const link = Object.assign(copyOf("#tile"), { href: `#animal/${photo.id}` });
     link.classList.toggle("excluded", photo.excluded);
@@ -29,29 +50,48 @@ export async function showAnimals() {
   $("#find").oninput();
 }
 
-export async function showAnimal(id) {
-  const { name, photos, decisions } = await read(`animals/${id}`);
+function showAnimal(animal) {
+  const { name, photos, decisions } = animal;
+  const unprompted = shown && !session.busy;
+  shown = animal;
   const tiles = photos.map((photo) => {
     const tile = copyOf("#member");
     tile.classList.toggle("excluded", photo.excluded);
     $("img", tile).src = pictureOf(photo, "chip");
     $(".muted", tile).textContent = photo.label + (photo.excluded ? " (excluded)" : "");
+    $("input", tile).checked = tickedIds.has(photo.id);
     return tile;
   });
   const ticked = () => photos.filter((_, k) => $("input", tiles[k]).checked);
   $("#animal h2").textContent = `${name ?? "In review"}: ${count(photos.length, "photo")}`;
   $("#animal .tiles").replaceChildren(...tiles);
   $("#animal tbody").replaceChildren(...decisions.map(decisionRow));
+  if (unprompted) {
+    // A search has moved the rows, perhaps just as one was about to be clicked.
+    for (const button of document.querySelectorAll("#animal td button")) {
+      button.disabled = true;
+      setTimeout(() => (button.disabled = false), HOLD_MS);
+    }
+  }
+  const untick = () => {
+    for (const box of document.querySelectorAll("#animal .tiles input")) box.checked = false;
+    $("#animal .tiles").onchange();
+  };
   $("#animal .tiles").onchange = () => {
+    tickedIds.clear();
+    for (const photo of ticked()) tickedIds.add(photo.id);
     $("#split").disabled = [0, photos.length].includes(ticked().length);
     $("#exclude").disabled = !ticked().length || ticked().some((photo) => photo.excluded);
     $("#redraw").disabled = ticked().length !== 1;
   };
   $("#animal .tiles").onchange();
   for (const action of ["split", "exclude"]) {
-    $(`#${action}`).onclick = () => save(action, { photos: ticked().map((photo) => photo.id) });
+    $(`#${action}`).onclick = () => {
+      save(action, { photos: [...tickedIds] });
+      untick();
+    };
   }
-  $("#redraw").onclick = () => redraw(ticked()[0]);
+  $("#redraw").onclick = () => redraw(ticked()[0], untick);
 }
 
 function decisionRow(decision) {

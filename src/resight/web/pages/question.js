@@ -1,7 +1,9 @@
 // The question: an animal, beside one of its candidates.
 import { $, copyOf } from "./common.js";
-import { pictureOf, redraw, save, session } from "./session.js";
+import { pause, pictureOf, redraw, save, session } from "./session.js";
 import { Viewer } from "./viewer.js";
+
+const PICTURE_WAIT_MS = 1500; // the longest that a question is kept back for its pictures
 
 const sides = [0, 1].map(() => {
   const card = $("#question .pair").appendChild(copyOf("#side"));
@@ -9,20 +11,55 @@ const sides = [0, 1].map(() => {
   $(".turn", card).onclick = () => viewer.turn();
   return { card, viewer, photo: null };
 });
+let question = null; // the one on the screen
 let chosen = 0;
 
-export function showQuestion(place = 0) {
-  const { question } = session.progress;
-  [$("#done").hidden, $("#question").hidden] = [Boolean(question || session.progress.unsearched), !question];
-  if (!question) return;
+// Returns the function that shows the next question, once its pictures have come.
+export async function loadQuestion() {
+  const { progress } = session;
+  const { question: next, revision, unsearched } = progress;
+  const { place, photos } = next ? choiceIn(next) : {};
+  if (next) {
+    const { subject, other } = next.candidates[place] ?? next;
+    const loads = [subject, other].filter(Boolean).map((animal, k) => {
+      const picture = Object.assign(new Image(), { src: pictureOf(photos[k] ?? animal.photos[0], "chip") });
+      return picture.decode();
+    });
+    await Promise.race([Promise.allSettled(loads), pause(PICTURE_WAIT_MS)]);
+  }
+  return () => {
+    question = next;
+    session.revision = revision;
+    $("#done").hidden = Boolean(question || unsearched);
+    $("#question").hidden = !question;
+    if (question) showCandidate(place, photos);
+  };
+}
+
+// The two photos last looked at are kept for the life of the tab, so that Back and a reload return to them.
+function rememberChoice() {
+  sessionStorage.setItem(session.catalogue, JSON.stringify(sides.map((side) => side.photo?.id)));
+}
+
+// The place of the remembered candidate and its two photos, if this question has them; or else the first candidate.
+function choiceIn({ candidates }) {
+  const ids = JSON.parse(sessionStorage.getItem(session.catalogue)) ?? [];
+  for (const [place, { subject, other }] of candidates.entries()) {
+    const photos = [subject, other].map((animal, k) => animal.photos.find((photo) => photo.id === ids[k]));
+    if (photos.every(Boolean)) return { place, photos };
+  }
+  return { place: 0, photos: [] };
+}
+
+function showCandidate(place, photos = []) {
   const { candidates, subject } = question;
   chosen = (place + candidates.length) % candidates.length || 0;
   const candidate = candidates[chosen];
-  showSide(sides[0], candidate?.subject ?? subject, subject.name ?? "Who is this?");
+  showSide(sides[0], candidate?.subject ?? subject, subject.name ?? "Who is this?", photos[0]);
   sides[1].card.hidden = !candidate;
   if (candidate) {
     const conflict = candidate.conflict ? " (they are in one photo, or were given different names)" : "";
-    showSide(sides[1], candidate.other, `Is it ${candidate.other.name ?? "this unnamed animal"}?${conflict}`);
+    showSide(sides[1], candidate.other, `Is it ${candidate.other.name ?? "this unnamed animal"}?${conflict}`, photos[1]);
   }
   $("#candidates").replaceChildren(...candidates.map(candidateButton));
   for (const button of document.querySelectorAll("[data-word], #explain")) {
@@ -31,7 +68,7 @@ export function showQuestion(place = 0) {
   $("[data-word=none] span").textContent = subject.name ? "None of these" : "None of these: a new animal";
 }
 
-export const moveBy = (step) => showQuestion(chosen + step);
+export const moveBy = (step) => question && showCandidate(chosen + step);
 
 function candidateButton({ other, p }, k) {
   const button = copyOf("#candidate");
@@ -39,7 +76,7 @@ function candidateButton({ other, p }, k) {
   $("img", button).src = pictureOf(other.photos[0], "thumb");
   $("span", button).textContent = `${other.name ?? "unnamed"}\n${(100 * p).toFixed(0)}%`;
   button.classList.toggle("current", k === chosen);
-  button.onclick = () => showQuestion(k);
+  button.onclick = () => showCandidate(k);
   new Image().src = pictureOf(other.photos[0], "chip");
   return button;
 }
@@ -47,6 +84,7 @@ function candidateButton({ other, p }, k) {
 function showSide(side, animal, title, photo = animal.photos[0]) {
   const { card, viewer } = side;
   side.photo = photo;
+  rememberChoice();
   viewer.show(pictureOf(photo, "chip"));
   Object.assign($(".title", card), { textContent: title, href: `#animal/${photo.id}` });
   $(".label", card).textContent = photo.label;
@@ -61,12 +99,16 @@ function showSide(side, animal, title, photo = animal.photos[0]) {
 }
 
 for (const button of document.querySelectorAll("[data-word]")) {
-  button.onclick = () => save("answer", { subject: session.progress.question.id, word: button.dataset.word, candidate: chosen });
+  button.onclick = () => {
+    const shown = question.candidates.length ? sides.map((side) => side.photo.id) : null;
+    save("answer", { subject: question.id, word: button.dataset.word, candidate: chosen, shown }, question.id);
+  };
 }
 $("#explain").onclick = () => {
   const evidence = $("#evidence");
   evidence.hidden = !evidence.hidden;
   evidence.removeAttribute("src");
   evidence.onload = () => evidence.scrollIntoView({ block: "nearest" });
-  if (!evidence.hidden) evidence.src = `evidence/${sides[0].photo.id}/${sides[1].photo.id}?${session.progress.revision}`;
+  const [a, b] = sides.map((side) => side.photo);
+  if (!evidence.hidden) evidence.src = `evidence/${a.id}/${b.id}?content=${a.look}-${b.look}&revision=${session.revision}`;
 };

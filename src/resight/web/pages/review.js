@@ -1,29 +1,65 @@
 // The review page: which view is shown, what is left, and the keys.
-import { showAnimal, showAnimals } from "./animals.js";
+import { loadAnimal, loadAnimals } from "./animals.js";
 import { $, say } from "./common.js";
-import { moveBy, showQuestion } from "./question.js";
-import { count, read, save, session } from "./session.js";
+import "./presses.js";
+import { loadQuestion, moveBy } from "./question.js";
+import { complain, count, pause, read, save, session } from "./session.js";
 
-const VIEWS = { asking: () => showQuestion(), animals: showAnimals, animal: showAnimal };
+const VIEWS = { asking: loadQuestion, animals: loadAnimals, animal: loadAnimal };
+const SEARCHING_POLL_MS = 300;
+const WAITING_POLL_MS = 3000; // while photos are unsearched and no search of this server's is running
 
-function note({ unsearched, retrain, budget_holds, model_version }) {
-  if (unsearched) return `${count(unsearched, "photo")} must still be searched for. Run resight identify, and reload this page.`;
+function note({ unsearched, searching, search_problem, retrain, budget_holds, model_version }) {
+  if (unsearched && !searching) {
+    const advice = search_problem || "If resight identify is not running, run resight check on the catalogue to see why.";
+    return `${count(unsearched, "photo")} must still be searched for. ${advice}`;
+  }
   if (retrain) return "There are enough answers to learn from. Stop this program with Ctrl+C, and run resight train on the catalogue.";
   return !budget_holds && `${model_version} has no error budget for your animals, so it decides nothing. Its percentages are only a guide.`;
 }
 
-session.changed = async () => {
-  const { progress } = session;
-  const [name, id] = location.hash.slice(1).split("/");
-  const view = name in VIEWS ? name : "asking";
+function showProgress(progress) {
   const left = `${count(progress.questions, "question")} left, on ${count(progress.open, "unplaced photo")}`;
   $("#left").textContent = `${left} · ${count(progress.individuals, "individual")}`;
   $("#undo").disabled = !progress.can_undo;
+  $("#searching").hidden = !(progress.searching && progress.unsearched);
+  $("#searching span").textContent = `Searching for ${count(progress.unsearched, "photo")}`;
   say($("#note"), note(progress));
-  for (const each in VIEWS) $(`#${each}`).hidden = each !== view;
-  document.querySelectorAll("nav a").forEach((link, k) => link.classList.toggle("current", Boolean(k) === (view !== "asking")));
-  await Promise.resolve(VIEWS[view](id)).catch((error) => say($("#error"), error.message));
+}
+
+session.loadView = async () => {
+  const { progress } = session;
+  const [name, id] = location.hash.slice(1).split("/");
+  const view = name in VIEWS ? name : "asking";
+  const showView = await VIEWS[view](id).catch(complain);
+  return () => {
+    showProgress(progress);
+    for (const each in VIEWS) $(`#${each}`).hidden = each !== view || !showView;
+    document.querySelectorAll("nav a").forEach((link, k) => link.classList.toggle("current", Boolean(k) === (view !== "asking")));
+    showView?.();
+  };
 };
+
+async function navigate() {
+  const address = location.hash;
+  session.progress = await read("progress");
+  const show = await session.loadView();
+  if (address === location.hash) show();
+}
+
+// Follows a search to its end. A question stays on the screen until it is answered, whatever the search finds.
+async function followSearch() {
+  const before = session.progress;
+  const address = location.hash;
+  const overtaken = () => session.busy || session.progress !== before || address !== location.hash;
+  const progress = await read("progress");
+  let show = () => showProgress(progress);
+  if (overtaken()) return;
+  const changed = progress.revision !== before.revision || progress.searching !== before.searching;
+  Object.assign(session.progress, progress);
+  if (changed && !$("#question").offsetParent) show = await session.loadView();
+  if (!overtaken()) show();
+}
 
 window.onkeydown = (event) => {
   const key = event.key.toLowerCase();
@@ -32,12 +68,16 @@ window.onkeydown = (event) => {
   [...document.querySelectorAll("[data-key]")].find((button) => button.dataset.key === key && button.offsetParent)?.click();
 };
 $("#undo").onclick = () => save("undo");
-window.onhashchange = async () => {
-  try {
-    session.progress = await read("progress");
-    await session.changed();
-  } catch (error) {
-    say($("#error"), error.message);
-  }
-};
+window.onhashchange = () => navigate().catch(complain);
 await window.onhashchange();
+
+let askedAt = 0;
+while (!$("main").hidden) {
+  await pause(SEARCHING_POLL_MS);
+  const { searching, unsearched } = session.progress ?? {};
+  const due = searching || (unsearched && performance.now() - askedAt > WAITING_POLL_MS);
+  if (due && !session.busy) {
+    askedAt = performance.now();
+    await followSearch().catch(complain);
+  }
+}

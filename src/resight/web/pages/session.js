@@ -2,36 +2,96 @@
 import { Boxable } from "./box.js";
 import { $, ask, say } from "./common.js";
 
-export const session = { progress: null, busy: false, changed: () => {} };
+// What was acted on stays on the screen this long, so the second half of a double press finds it still there and is
+// dropped. Once the next item shows, every press counts.
+export const HOLD_MS = 400;
+// And this long after each dropped press, for a key that is pressed many times.
+const QUIET_MS = 250;
 
-export const read = async (path) => (await ask(path)).json();
+export const session = {
+  catalogue: null, // the key of the catalogue that this page was opened on
+  progress: null, // the latest
+  revision: null, // of what is on the screen, which may be older
+  busy: false,
+  loadView: null, // fetches what the address asks for, and returns the function that shows it
+};
 
 export const pictureOf = (photo, kind) => `pictures/${kind}/${photo.id}?${photo.look}`;
 
 export const count = (n, thing) => `${n.toLocaleString("en")} ${thing}${n === 1 ? "" : "s"}`;
 
-// One at a time, so that a key pressed twice cannot answer a question that nobody saw.
-export async function save(path, fields = {}) {
-  if (session.busy) return;
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+// The server's answer. If it is about another catalogue, the page is emptied until it is reloaded.
+export async function read(path, options) {
+  const content = await (await ask(path, options)).json();
+  session.catalogue ??= content.catalogue;
+  if (content.catalogue === session.catalogue) return content;
+  $("main").hidden = $("#undo").hidden = true;
+  throw new Error("Another catalogue is now served at this address. Reload the page to review it.");
+}
+
+export const complain = (error) => say($("#error"), error.message);
+
+const waiting = []; // actions that are not yet sent, oldest first
+const taken = new Set(); // what has been acted on since the screen last changed
+let showAt = 0;
+
+// Saves an action after any that came before it. Of those with one `target`, only the first on a screen counts.
+export function save(path, fields = {}, target = JSON.stringify(fields)) {
+  if (taken.has(path + target)) return holdScreen();
+  taken.add(path + target);
+  waiting.push({ path, fields: { revision: session.revision, ...fields } });
+  showAt = performance.now() + HOLD_MS;
+  if (!session.busy) saveAll();
+}
+
+export function holdScreen() {
+  showAt = Math.max(showAt, performance.now() + QUIET_MS);
+}
+
+async function saveAll() {
   document.body.ariaBusy = session.busy = true;
+  say($("#error"));
+  let show, address;
+  do {
+    while (waiting.length) await send(waiting.shift());
+    address = location.hash;
+    show = await session.loadView().catch(complain);
+    while (!waiting.length && performance.now() < showAt) await pause(20);
+  } while (waiting.length || address !== location.hash);
+  show?.();
+  taken.clear();
+  document.body.ariaBusy = session.busy = false;
+}
+
+async function send({ path, fields }) {
+  if (path === "undo" && taken.size > 1) {
+    // It means the action just before it. If that one failed, there is nothing to take back.
+    if (!$("#error").hidden) return;
+    fields.revision = session.progress.revision;
+  }
+  const body = JSON.stringify({ catalogue: session.catalogue, background: true, ...fields });
   try {
-    const body = JSON.stringify({ revision: session.progress.revision, ...fields });
-    session.progress = await (await ask(path, { method: "POST", headers: { "Content-Type": "application/json" }, body })).json();
-    say($("#error"));
+    session.progress = await read(path, { method: "POST", headers: { "Content-Type": "application/json" }, body });
   } catch (error) {
-    say($("#error"), error.message);
+    complain(error);
     session.progress = await read("progress").catch(() => session.progress);
   }
-  await session.changed();
-  document.body.ariaBusy = session.busy = false;
 }
 
 const boxable = new Boxable($("#boxing .boxable"), () => ($("#keep-box").disabled = false));
 
-export function redraw(photo) {
+export function redraw(photo, saving = () => {}) {
+  const { revision } = session;
+  $("#boxing img").removeAttribute("src"); // or the last photo would stay until this one has loaded
   $("#boxing img").src = pictureOf(photo, "photo");
   boxable.show(photo.box);
+  $("#other-animal").checked = false;
   $("#keep-box").disabled = true;
-  $("#keep-box").onclick = () => save("box", { photo: photo.id, box: boxable.box });
+  $("#keep-box").onclick = () => {
+    saving();
+    save("box", { revision, photo: photo.id, box: boxable.box, other_animal: $("#other-animal").checked });
+  };
   $("#boxing").showModal();
 }
