@@ -6,7 +6,7 @@ import pytest
 from helpers import bend, newt_on_tray, save, texture
 
 from resight.catalogue.matchers import untrained
-from resight.cli.main import MATCHERS
+from resight.cli.options import MATCHERS
 from resight.vision.description import Extractor
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from resight import InputError, read_annotations
-from resight.cli.main import FORMATS
+from resight.cli.reading import FORMATS
 from resight.data import formats
 from resight.data.reading import read_data
 from resight.data.table import write_annotations

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +26,7 @@ from resight.data.times import ORDERS, date_orders
 from resight.data.units import check_units
 from resight.runtime.arrays import Mask
 from resight.runtime.errors import InputError
+from resight.runtime.outputs import protect
 
 File = str | os.PathLike[str]
 
@@ -96,6 +97,7 @@ def _read(path: Path, options: Options) -> Dataset:
     _map_columns(listing, columns)
     listed, ragged = set(listing.ours["image_id"]), set(faults.rows)
     finder = _finder(listing, options.get("images"))
+    protect(_listed_files(listing, finder))
     if boxes := options.get("boxes"):
         listing = add_boxes(listing, finder, read_json(Path(boxes)), Path(boxes), options.get("confidence"))
     faults.unit, faults.headers = listing.unit, {key: ", ".join(each) for key, each in listing.origin.items() if each}
@@ -157,6 +159,14 @@ def _finder(listing: Listing, images: File | None) -> Finder:
     matched = match_ends(paths, files_below(folder)) if lost else {}
     advice = f" from {folder.absolute()}" + "; if the photos are elsewhere, give --images DIR" * (not images)
     return Finder(folder, {text: found for text, found in matched.items() if text in lost}, advice)
+
+
+def _listed_files(listing: Listing, finder: Finder) -> Iterator[Path]:
+    """Every photo and mask that can be found, also of the rows that are not selected or not sound."""
+    for column in FILES:
+        for text in listing.ours.get(column, ()):
+            with suppress(ValueError):
+                yield finder.find(text)
 
 
 def _carried(listing: Listing) -> pd.DataFrame:

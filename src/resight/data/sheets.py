@@ -20,6 +20,7 @@ from resight.data.cells import as_text
 from resight.data.faults import Faults
 from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole
+from resight.runtime.outputs import protect
 
 MAX_BYTES = 500_000_000
 MAX_ROWS = 2_000_000
@@ -82,6 +83,7 @@ def write_sheet(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> Non
 
 
 def read_bytes(path: Path, size: int = -1) -> bytes:
+    protect([path])
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB.")

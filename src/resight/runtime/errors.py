@@ -16,3 +16,7 @@ class InputError(ResightError):
     """The input is at fault. The message names the cause."""
 
     exit_code = 2
+
+
+class WorkerDied(ResightError):
+    """A worker process was killed. The work done so far is cached, so the same command resumes it."""

@@ -1,0 +1,45 @@
+"""One module per subcommand, each with a `SUMMARY`, `add_arguments(parser)` and `run(args)`.
+
+A module imports the rest of the package inside `run`, so that a command loads only what it uses.
+"""
+
+from resight.cli.commands import (
+    bundle,
+    check,
+    compare,
+    drift,
+    evaluate,
+    export,
+    histories,
+    identify,
+    models,
+    promote,
+    review,
+    score,
+    search,
+    serve,
+    train,
+    ui,
+    verify,
+)
+
+#: In the order of `resight --help`.
+COMMANDS = {
+    "train": train,
+    "check": check,
+    "verify": verify,
+    "score": score,
+    "search": search,
+    "compare": compare,
+    "evaluate": evaluate,
+    "identify": identify,
+    "review": review,
+    "histories": histories,
+    "models": models,
+    "promote": promote,
+    "export": export,
+    "ui": ui,
+    "serve": serve,
+    "drift": drift,
+    "bundle": bundle,
+}

@@ -1,0 +1,38 @@
+"""`resight review`: answer a catalogue's questions in a browser."""
+
+import os
+import shlex
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from resight.cli import options
+from resight.cli.commands.identify import catalogue_summary
+from resight.cli.options import Result
+from resight.cli.text import next_step
+
+SUMMARY = "answer a catalogue's questions in a browser"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the arguments."""
+    parser.add_argument("--catalogue", type=Path, metavar="DIR", required=True)
+    parser.add_argument("--by", metavar="NAME", help="who is answering (default: your user name)")
+    options.add_address(parser, port=8000)
+
+
+def run(args: Namespace) -> Result:
+    """Serve the review page until it is stopped, and then say what is left."""
+    import uvicorn
+
+    from resight.catalogue.identifying import search_soon
+    from resight.catalogue.store import Catalogue, user_name
+    from resight.runtime.ports import announce
+    from resight.web.review import create_review
+
+    catalogue, key = Catalogue(args.catalogue), os.environ.get("RESIGHT_API_KEY", "").strip()
+    if unsearched := catalogue.state().unsearched:
+        search_soon(catalogue, unsearched)
+    app = create_review(catalogue, args.by or user_name(), args.host, key)
+    uvicorn.run(app, host=announce(args.host, args.port, bool(key)), port=args.port, log_level="warning")
+    result = catalogue_summary(catalogue.state())
+    return result, next_step(result, shlex.quote(str(args.catalogue)))

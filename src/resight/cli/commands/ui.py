@@ -1,0 +1,20 @@
+"""`resight ui`: open the MLflow UI on the runs."""
+
+from argparse import ArgumentParser, Namespace
+
+from resight.cli import options
+from resight.cli.options import Result
+
+SUMMARY = "open the MLflow UI on the runs"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the arguments."""
+    options.add_address(parser, port=5000)
+
+
+def run(args: Namespace) -> Result:
+    """Run MLflow's server until it is stopped."""
+    from resight.ops.servers import run_ui
+
+    raise SystemExit(run_ui(args.host, args.port))

@@ -1,0 +1,139 @@
+"""The guard that keeps a command from writing over anything of the user's.
+
+A command declares its outputs before it starts. They are refused at once if they name an input, a photo, a model, a
+database, or a part of a catalogue. Inputs that come to light only while reading, such as the photos that a table
+lists, are reported by the readers through `protect`.
+"""
+
+import os
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from resight.runtime.errors import InputError
+
+CATALOGUE_DATABASE = "catalogue.db"
+CATALOGUE_PARTS = ("photos", "models", "index", "backups", ".lock")
+SQLITE_HEADER = b"SQLite format 3\0"
+ADVICE = "Give the output another name."
+
+#: The running command's outputs that exist already. Only those can turn out to be inputs.
+_at_risk: list[Path] = []
+
+
+@dataclass(frozen=True)
+class Output:
+    """A file or folder that a command is about to write."""
+
+    path: Path
+    is_model: bool = False  # an exported model may replace an earlier export
+
+
+@contextmanager
+def guarding(outputs: Sequence[Output], inputs: Iterable[Path], catalogue: Path | None = None) -> Iterator[None]:
+    """Raise `InputError` if an output would destroy something, and let `protect` do so within the block.
+
+    `catalogue` is the folder of the command's own catalogue, which may not have been made yet.
+    """
+    _at_risk[:] = [output.path for output in outputs if os.path.isfile(output.path)]  # noqa: PTH113
+    try:
+        protect(inputs)
+        _refuse_repeats([output.path for output in outputs])
+        for output in outputs:
+            _refuse_workbook(output.path)
+            if precious := _place_of(output.path, catalogue) or _content_of(output):
+                raise InputError(f"{output.path} is {precious}, and would be overwritten. {ADVICE}")
+        yield
+    finally:
+        _at_risk.clear()
+
+
+def protect(inputs: Iterable[Path]) -> None:
+    """Raise `InputError` if the running command would write over one of these files.
+
+    `inputs` is not consumed unless an output exists, so a generator costs nothing in the usual case.
+    """
+    if not _at_risk:
+        return
+    for path in inputs:
+        for output in _at_risk:
+            with suppress(OSError, ValueError):  # it names no file
+                if output.samefile(path):
+                    raise InputError(f"{output} is being read, and would be overwritten. {ADVICE}")
+
+
+def _refuse_repeats(paths: Sequence[Path]) -> None:
+    seen = set()
+    for path in paths:
+        if _resolved(path) in seen:
+            raise InputError(f"Two results would be written to {path}. Give one of them another name.")
+        seen.add(_resolved(path))
+
+
+def _refuse_workbook(path: Path) -> None:
+    if path.suffix.lower() in (".xlsx", ".xls"):
+        raise InputError(f"resight writes CSV, and no workbooks. Name the output {path.with_suffix('.csv')}.")
+
+
+def _resolved(path: Path) -> Path:
+    """The path without links. Unlike `Path.resolve`, this does not raise on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def _place_of(path: Path, catalogue: Path | None) -> str | None:
+    """Say which catalogue or stored model the path belongs to, whether or not the file exists yet."""
+    own_catalogue = catalogue and _resolved(catalogue)
+    # A link may lead into a catalogue, and a catalogue's own folder of photos may be a link that leads out of it.
+    for spelling in (_resolved(path), Path(os.path.abspath(path))):  # noqa: PTH100
+        if spelling == own_catalogue:
+            return "the catalogue's folder"
+        for folder in spelling.parents:
+            if os.path.isfile(folder / "MLmodel"):  # noqa: PTH113
+                return f"a part of the model in {folder}"
+            part = spelling.relative_to(folder).parts[0].casefold()
+            is_reserved = part in CATALOGUE_PARTS or part.startswith(CATALOGUE_DATABASE)
+            if is_reserved and (_resolved(folder) == own_catalogue or _is_catalogue(folder)):
+                return f"a part of the catalogue in {folder}"
+    return None
+
+
+def _is_catalogue(folder: Path) -> bool:
+    """A catalogue that has lost its database counts too, since it can be repaired from its copies."""
+    return os.path.isfile(folder / CATALOGUE_DATABASE) or any(folder.glob("backups/catalogue*"))  # noqa: PTH113
+
+
+def _content_of(output: Output) -> str | None:
+    """Say what an existing file holds, if that is something which no output may replace."""
+    if output.path not in _at_risk:
+        return None
+    with suppress(OSError), output.path.open("rb") as file:
+        if file.read(len(SQLITE_HEADER)) == SQLITE_HEADER:
+            return "a database"
+    if _is_verifier_file(output.path) and not output.is_model:
+        return "a model"
+    if _is_photo(output.path):
+        return "a photo"
+    return None
+
+
+def _is_verifier_file(path: Path) -> bool:
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return "model.json" in archive.namelist()
+    return False
+
+
+def _is_photo(path: Path) -> bool:
+    """Whether it is a picture other than a plot. Plots are drawn by Matplotlib, which signs them."""
+    from pi_heif import register_heif_opener
+    from PIL import Image
+
+    register_heif_opener()
+    try:
+        with Image.open(path) as image:
+            return not str(image.info.get("Software")).startswith("Matplotlib")
+    except Image.DecompressionBombError:
+        return True
+    except (OSError, ValueError):
+        return False
