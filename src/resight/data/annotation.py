@@ -10,6 +10,8 @@ from resight.runtime.cache import digest
 Box = tuple[float, float, float, float]
 Points = tuple[tuple[float, float], ...]
 
+ORDERING_DIGITS = 16  # half of a key
+
 
 @dataclass(frozen=True)
 class Annotation:
@@ -34,4 +36,8 @@ class Annotation:
     def key(self) -> str:
         """Names the pixels. It keys the cache and fixes the order within a pair."""
         geometry = [float(value) + 0.0 for value in (*self.box, self.theta)]
-        return digest(self.photo.sha256, geometry, self.mask and self.mask.sha256, *self.spine or ())
+        key = digest(self.photo.sha256, geometry, self.mask and self.mask.sha256, *self.spine or ())
+        if self.photo.is_redecoded or (self.mask and self.mask.is_redecoded):
+            # A cache may hold what was computed from the other pixels. The key's start keeps the order within a pair.
+            return key[:ORDERING_DIGITS] + digest(key, "redecoded")[ORDERING_DIGITS:]
+        return key

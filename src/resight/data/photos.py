@@ -1,4 +1,4 @@
-"""Decoding photos upright, and reading their time and place from EXIF."""
+"""Decoding photos upright, and refusing those that are damaged."""
 
 import hashlib
 import io
@@ -7,22 +7,28 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from resight.data.depth import is_underfilled, rescaled, to_eight_bits
+from resight.data.exif import exif_place, exif_time
+from resight.data.jpeg import START_OF_IMAGE, jpeg_damage
+from resight.data.raw import RAW_SUFFIXES, RawFile, has_raw_signature, seek_full_image
 from resight.runtime.arrays import Pixels
 from resight.runtime.errors import InputError
 
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "BMP")
-SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif", ".hif", ".bmp"}
+READABLE = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif", ".hif", ".bmp"}
+SUFFIXES = READABLE | RAW_SUFFIXES  # of the files that are photos, and not tables
 MAX_PIXELS, MAX_BYTES = 120_000_000, 1_000_000_000
 NEUTRAL_GREY = 128
+_DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
 
 register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # the limit is MAX_PIXELS
@@ -44,10 +50,30 @@ class Photo:
     place: tuple[float, float] | None = None
     orientation: int = 1  # as EXIF numbers it
     picture: str = ""  # a hash of the pixels, which copies share even if their metadata differs
+    redecoded: bool | None = field(default=None, compare=False)  # see `is_redecoded`. Older catalogues do not say
+
+    @cached_property
+    def is_redecoded(self) -> bool:
+        """Whether its pixels are not those that `picture` is a hash of.
+
+        That is so if they are rescaled from 16 bits, or come from the page of a TIFF that follows a preview.
+        """
+        if self.redecoded is not None:
+            return self.redecoded
+        with suppress(OSError, InputError):  # a lost or damaged photo is reported where its pixels are needed
+            with io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb") as file:
+                if file.read(len(START_OF_IMAGE)) == START_OF_IMAGE:
+                    return False
+            with _decoding(content := _content(self.source)) as image:
+                seek_full_image(image)
+                return _is_redecoded(image, content)
+        return False
 
     def to_json(self) -> str:
         """All but its source."""
-        return json.dumps(vars(self) | {"source": None}, default=str)
+        return json.dumps(
+            {each.name: getattr(self, each.name) for each in fields(self)} | {"source": None}, default=str
+        )
 
     @classmethod
     def from_json(cls, text: str | bytes, source: Path | bytes) -> "Photo":
@@ -59,18 +85,35 @@ class Photo:
 def open_photo(source: Path | bytes, max_pixels: float = MAX_PIXELS) -> Photo:
     """Check a file, or an upload's bytes, from end to end. The error says what is wrong but not with which file."""
     content = _content(source)
+    named_raw = isinstance(source, Path) and source.suffix.lower() in RAW_SUFFIXES
+    if has_raw_signature(content) or (named_raw and not content.startswith(START_OF_IMAGE)):
+        raise RawFile
     with _decoding(content, max_pixels) as image:
+        exif = image.getexif()
+        time, place = exif_time(exif), exif_place(exif)
+        seek_full_image(image)
+        _check_size(image, max_pixels)
         width, height = image.size
         image.draft(None, (1, 1))  # reads all of a JPEG, at an eighth of its size
         stored = image.size
-        exif = image.getexif()
-        time, place = _exif_time(exif), _exif_place(exif)
-        orientation, upright = exif.get(ExifTags.Base.Orientation), ImageOps.exif_transpose(image)
+        orientation, upright = image.getexif().get(ExifTags.Base.Orientation), ImageOps.exif_transpose(image)
         if upright.size != stored:
             width, height = height, width
-        picture = hashlib.sha256(upright.tobytes() + bytes(upright.getpalette() or ())).hexdigest()
+        if content.startswith(START_OF_IMAGE) and (damage := jpeg_damage(content, image)):
+            raise InputError(f"is damaged ({damage})")
+        redecoded = _is_redecoded(image, content)
+        picture = _picture_of_first_page(content) if _follows_preview(image) else _picture(upright)
     orientation = int(orientation or 1) if orientation in range(9) else 1
-    return Photo(source, hashlib.sha256(content).hexdigest(), width, height, time, place, orientation, picture)
+    sha256 = hashlib.sha256(content).hexdigest()
+    return Photo(source, sha256, width, height, time, place, orientation, picture, redecoded)
+
+
+def xmp_packet(path: Path) -> bytes:
+    """A photo's XMP, read without decoding it. Empty if it has none, or is no photo."""
+    with suppress(*_DECODING_ERRORS, Image.DecompressionBombError), Image.open(path, formats=FORMATS) as image:
+        packet = image.info.get("xmp") or b""
+        return packet.encode() if isinstance(packet, str) else bytes(packet)
+    return b""
 
 
 def read_pixels(photo: Photo, scale: float = 1, backdrop: int = NEUTRAL_GREY) -> Pixels:
@@ -78,13 +121,13 @@ def read_pixels(photo: Photo, scale: float = 1, backdrop: int = NEUTRAL_GREY) ->
 
     A JPEG is decoded at a half, quarter or eighth of its size, if that is at least `scale`.
     """
-    with _decoding(read_file(photo)) as stored:
+    with _decoding(content := read_file(photo)) as stored:
+        if photo.is_redecoded:
+            seek_full_image(stored)
         stored.draft(None, (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
-        image = ImageOps.exif_transpose(stored)
-        if image.mode[0] in "IF":  # 16 bits may hold 8, 12 or 14, and floats run to 1 or further
-            values = np.nan_to_num(np.asarray(image, np.float32)).clip(0, 2**31)
-            white = next(top for top in (1, 255, 4095, 16383, 65535, 2**31) if values.max() <= top)
-            image = Image.fromarray(np.ceil(values / np.float32(white / 255)).clip(0, 255).astype(np.uint8))
+        image = ImageOps.exif_transpose(rescaled(stored, content) if is_underfilled(stored, content) else stored)
+        if image.mode[0] in "IF":
+            image = Image.fromarray(to_eight_bits(image))
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, (backdrop,) * 3), image.convert("RGBA"))
         return np.asarray(image.convert("RGB"))
@@ -98,6 +141,29 @@ def read_file(photo: Photo) -> bytes:
     if hashlib.sha256(content).hexdigest() != photo.sha256:
         raise InputError(f"{photo.source!s} changed while it was in use. Run the command again.")
     return content
+
+
+def _picture(upright: Image.Image) -> str:
+    """Catalogues know their photos by this hash, so it never changes for a file, even where `read_pixels` does."""
+    return hashlib.sha256(upright.tobytes() + bytes(upright.getpalette() or ())).hexdigest()
+
+
+def _picture_of_first_page(content: bytes) -> str:
+    with _decoding(content) as image:
+        return _picture(ImageOps.exif_transpose(image))
+
+
+def _follows_preview(image: Image.Image) -> bool:
+    return image.format == "TIFF" and image.tell() > 0
+
+
+def _is_redecoded(image: Image.Image, content: bytes) -> bool:
+    return _follows_preview(image) or is_underfilled(image, content)
+
+
+def _check_size(image: Image.Image, max_pixels: float) -> None:
+    if image.width * image.height > max_pixels:
+        raise Image.DecompressionBombError
 
 
 def _content(source: Path | bytes) -> bytes:
@@ -115,34 +181,11 @@ def _decoding(content: bytes, max_pixels: float = MAX_PIXELS) -> Iterator[Image.
         raise InputError("is empty")
     try:
         with Image.open(io.BytesIO(content), formats=FORMATS) as image:
-            if image.width * image.height > max_pixels:
-                raise Image.DecompressionBombError
+            _check_size(image, max_pixels)
             yield image
     except Image.DecompressionBombError as error:
         raise PhotoTooLarge(f"is over the limit of {max_pixels / 1e6:g} megapixels") from error
     except UnidentifiedImageError as error:
         raise InputError(f"is not a photo in a format that can be read ({', '.join(FORMATS)})") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except _DECODING_ERRORS as error:
         raise InputError(f"is damaged ({str(error).strip()})") from error
-
-
-def _exif_time(exif: Image.Exif) -> datetime | None:
-    # Cameras whose clock was never set write blanks or zeros.
-    with suppress(KeyError, TypeError, ValueError, AttributeError):
-        taken = exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
-        return datetime.strptime(taken.strip("\0 "), "%Y:%m:%d %H:%M:%S")
-    return None
-
-
-def _exif_place(exif: Image.Exif) -> tuple[float, float] | None:
-    def degrees(parts: Any, side: str) -> float:
-        return (-1 if side[0] in "SW" else 1) * sum(float(part) / 60**k for k, part in enumerate(parts))
-
-    # Receivers with no fix write nothing, zeros or 0/0.
-    with suppress(LookupError, TypeError, ValueError, ZeroDivisionError):
-        gps, tag = exif.get_ifd(ExifTags.IFD.GPSInfo), ExifTags.GPS
-        latitude = degrees(gps[tag.GPSLatitude], gps[tag.GPSLatitudeRef])
-        longitude = degrees(gps[tag.GPSLongitude], gps[tag.GPSLongitudeRef])
-        if abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude or longitude):
-            return latitude, longitude
-    return None

@@ -18,8 +18,9 @@ from resight.runtime.arrays import Arrays
 from resight.runtime.cache import Cache, digest
 from resight.runtime.errors import InputError
 
-VERSION = 2  # keys what is cached about a photo
+VERSION = 3  # keys what is cached about a photo
 FILES = ("path", "mask")
+NO_FIX = ((None, None), (0, 0), (-1, -1))  # what stands for a latitude and longitude that are unknown
 Fault = tuple[str, str, str]  # column, value as typed, problem
 
 
@@ -74,7 +75,7 @@ def parse_row(
         if values[column] is None and values[other] is not None and column not in problems:
             problems[column] = f"is missing, though {other} is given"
 
-    if (values["latitude"], values["longitude"]) in ((None, None), (0, 0), (-1, -1)):  # placeholders for "no fix"
+    if (values["latitude"], values["longitude"]) in NO_FIX:
         values["latitude"], values["longitude"] = (photo and photo.place) or (None, None)
     values["time"] = values["time"] or (photo and photo.time)
     return values, [(column, text[column], problem) for column, problem in problems.items()]

@@ -8,9 +8,11 @@ import pandas as pd
 
 from resight.data.formats.listing import Listing
 from resight.data.paths import files_below
-from resight.data.photos import SUFFIXES
+from resight.data.photos import READABLE
+from resight.data.raw import RAW_ADVICE, RAW_SUFFIXES
 from resight.data.sheets import limit_rows
 from resight.data.viewpoints import are_viewpoints
+from resight.runtime.errors import InputError
 
 AS_NAMES = "Subfolders were not taken for names. If each holds one animal's photos, give --format individuals."
 
@@ -18,7 +20,7 @@ AS_NAMES = "Subfolders were not taken for names. If each holds one animal's phot
 def read_folder(path: Path, format: str) -> Listing:
     """`path` may also be one photo."""
     folder, files = (path, files_below(path)) if path.is_dir() else (path.parent, [path.name])
-    photos = [file for file in files if PurePosixPath(file).suffix.lower() in SUFFIXES or not path.is_dir()]
+    photos = [file for file in files if PurePosixPath(file).suffix.lower() in READABLE or not path.is_dir()]
     limit_rows(path, len(photos))
     listing = Listing(format, with_folders(photos).set_axis(range(1, len(photos) + 1)), folder, unit="photo")
     listing.take("path", "file")
@@ -29,8 +31,13 @@ def read_folder(path: Path, format: str) -> Listing:
     elif len(set(listing.get("folder"))) > 1:
         listing.notes.append(AS_NAMES)
     others = Counter(PurePosixPath(file).suffix.lower() or "others" for file in sorted({*files} - {*photos}))
+    del others[".xmp"]  # sidecars, which are read for their tags
     kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in others.most_common(6))
     listing.note(others.total(), f"Files that are not photos in a known format were not read: {kinds}.")
+    raw_files = sum(others[suffix] for suffix in RAW_SUFFIXES)
+    if raw_files and not photos:
+        raise InputError(f"{path} has no photos but {raw_files:,} RAW file(s). To use one, {RAW_ADVICE}.")
+    listing.note(raw_files, f"{{}} of those files are a camera's RAW files. To use one, {RAW_ADVICE}.")
     return listing
 
 
