@@ -21,6 +21,12 @@ class Faults:
     def add(self, row: object, column: str, value: str, problem: object) -> None:
         self.rows.setdefault(row, {})[self.headers.get(column, column), value] = str(problem)
 
+    def include(self, other: "Faults", rows: Iterable[object]) -> None:
+        """Add the faults that `other` has in these rows."""
+        for row in rows:
+            if row in other.rows:
+                self.rows.setdefault(row, {}).update(other.rows[row])
+
     def report(self) -> str:
         lines, seen = [f"{self.source} has {self._count()}:"], Counter[tuple[str, str]]()
         more: dict[tuple[str, str], list[object]] = {}

@@ -2,13 +2,14 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
+import numpy as np
 import pandas as pd
 
 from resight.data.cells import PARSERS, is_missing, parse_name
@@ -17,11 +18,15 @@ from resight.data.formats import read_json, read_listing
 from resight.data.formats.listing import Listing
 from resight.data.formats.megadetector import add_boxes
 from resight.data.formats.tables import SYNONYMS
+from resight.data.losses import notes_on_losses
+from resight.data.name_dates import DatePattern, date_by_names
 from resight.data.pairs import read_pairs
 from resight.data.paths import Finder, files_below, match_ends
+from resight.data.periods import PERIODS, in_period
 from resight.data.rows import FILES, Style
 from resight.data.sheets import squash
 from resight.data.table import COLUMNS, image_ids, parse_rows
+from resight.data.tags import add_tags, tag_values, take_tags
 from resight.data.times import ORDERS, date_orders
 from resight.data.units import check_units
 from resight.runtime.arrays import Mask
@@ -40,6 +45,7 @@ class Options(TypedDict, total=False):
     boxes: File | None
     confidence: float | None
     dates: str | None
+    date_pattern: str | None
     where: Mapping[str, str] | None
     skip_bad: bool
 
@@ -93,27 +99,42 @@ def _read(path: Path, options: Options) -> Dataset:
     faults, columns, dates = Faults(str(path)), options.get("columns") or {}, options.get("dates")
     if dates not in (None, *ORDERS):
         raise InputError(f"--dates is {dates!r}, and must be one of {', '.join(ORDERS)}.")
+    date_pattern = DatePattern.parse(text) if (text := options.get("date_pattern")) else None
     listing = read_listing(path, options.get("format"), columns, options.get("confidence"), faults)
-    _map_columns(listing, columns)
-    listed, ragged = set(listing.ours["image_id"]), set(faults.rows)
+    # The photos are found first, since the other choices may name a group of their tags.
+    _map_columns(listing, {name: header for name, header in columns.items() if squash(name) in FILES})
     finder = _finder(listing, options.get("images"))
     protect(_listed_files(listing, finder))
+    tag_groups = add_tags(listing, finder)
+    _map_columns(listing, columns)
+    take_tags(listing, tag_groups, columns)
+    listing.ours["image_id"] = image_ids(pd.DataFrame(listing.ours, listing.theirs.index, dtype=object))
+    listed, ragged = set(listing.ours["image_id"]), set(faults.rows)
     if boxes := options.get("boxes"):
         listing = add_boxes(listing, finder, read_json(Path(boxes)), Path(boxes), options.get("confidence"))
     faults.unit, faults.headers = listing.unit, {key: ", ".join(each) for key, each in listing.origin.items() if each}
 
     ours = pd.DataFrame(listing.ours, listing.theirs.index, dtype=object)
-    chosen = _select(listing, options.get("where") or {})
+    where = options.get("where") or {}
+    period = {name: value for name, value in where.items() if _is_period(listing, name)}
+    chosen = _select(listing, {name: value for name, value in where.items() if name not in period}, tag_groups)
     cells, orders = ours[chosen], [dates] if dates else date_orders([*ours.get("date", ()), *ours.get("time", ())])
-    rows, sound = parse_rows(cells, Style(finder, orders, listing.stored_pixels), faults)
-    notes = listing.notes + check_units(cells, rows, sound, faults)
+    row_faults = replace(faults, rows={})
+    rows, sound = parse_rows(cells, Style(finder, orders, listing.stored_pixels), row_faults)
+    notes = listing.notes + check_units(cells, rows, sound, row_faults)
+    if date_pattern:
+        notes += date_by_names(date_pattern, cells, rows)
+    wanted = _select_period(rows, sound, period, notes)
+    faults.include(row_faults, cells.index[wanted])
+    usable = wanted & sound & ~cells.index.isin(ragged)
+    notes += notes_on_losses(cells[usable], list(compress(rows, usable)))
 
     table = pd.DataFrame(rows, columns=COLUMNS[1:], dtype=object)
     for column in FILES:
         table[column] = pd.Series([photo and str(photo.source) for photo in table[column]], dtype=object)
     table.insert(0, "image_id", pd.Series(list(cells["image_id"]), dtype=object))
-    table = table.join(_carried(listing)[chosen].reset_index(drop=True))
-    table = table[sound & ~cells.index.isin(ragged)].reset_index(drop=True)
+    table = table.join(_carried(listing, tag_groups)[chosen].reset_index(drop=True))
+    table = table[usable].reset_index(drop=True)
     reviews = None if listing.reviews is None else _within(table, listing.reviews)
     listed |= set(listing.ours["image_id"])
     return Dataset(
@@ -126,7 +147,7 @@ def _within(table: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _map_columns(listing: Listing, columns: Mapping[str, str]) -> None:
-    """Apply the user's choices, then complete `image_id`."""
+    """Apply the user's choices."""
     ours, origin = listing.ours, listing.origin
     for name, header in columns.items():
         column = next((each for each in SYNONYMS if squash(each) == squash(name)), None)
@@ -145,8 +166,6 @@ def _map_columns(listing: Listing, columns: Mapping[str, str]) -> None:
     if "path" not in ours and len(listing.theirs):
         raise InputError("No column names the photos. Give --column path=HEADER.")
     ours.setdefault("path", [])
-
-    ours["image_id"] = image_ids(pd.DataFrame(ours, listing.theirs.index, dtype=object))
 
 
 def _finder(listing: Listing, images: File | None) -> Finder:
@@ -169,9 +188,10 @@ def _listed_files(listing: Listing, finder: Finder) -> Iterator[Path]:
                 yield finder.find(text)
 
 
-def _carried(listing: Listing) -> pd.DataFrame:
+def _carried(listing: Listing, tag_groups: Collection[str]) -> pd.DataFrame:
     """The columns that are not ours. One that would pass for ours when read back gets another name."""
     used = {header for headers in listing.origin.values() for header in headers}
+    used -= {group for group in tag_groups if squash(group) not in listing.ours}
     kept = listing.theirs[[name for name in listing.theirs.columns if name not in used]].astype(object)
     taken = {squash(name) for name in (*COLUMNS, *SYNONYMS["date"], "bbox_fraction")}
     names, present = [], set(map(squash, kept.columns))
@@ -184,16 +204,40 @@ def _carried(listing: Listing) -> pd.DataFrame:
     return kept.set_axis(names, axis=1)
 
 
-def _select(listing: Listing, where: Mapping[str, str]) -> Mask:
-    """By our name for a column or by the file's."""
+def _is_period(listing: Listing, name: str) -> bool:
+    """Whether `--where` means a part of the photos' time by this name. A column of the file's own outranks that."""
+    return squash(name) in PERIODS and squash(name) not in listing.ours and not listing.header(name)
+
+
+def _select_period(rows: list[dict[str, Any]], sound: Mask, period: Mapping[str, str], notes: list[str]) -> Mask:
+    """The rows in the period, and the faulty ones with no time, which may belong to it. Adds to `notes`."""
+    times = [row["time"] for row in rows]
+    undated = np.array([time is None for time in times], bool)
+    if not period or (undated.all() and not sound.all()):
+        return np.ones(len(rows), bool)
+    if left_out := (undated & sound).sum():
+        notes.append(f"{left_out:,} row(s) have no time, so --where {next(iter(period))} left them out.")
+    return np.array(in_period(times, period), bool) | (undated & ~sound)
+
+
+def _select(listing: Listing, where: Mapping[str, str], tag_groups: Collection[str]) -> Mask:
+    """By our name for a column or by the file's. One of a photo's several tags in a group is enough."""
     chosen = pd.Series(True, range(len(listing.theirs)))
     for column, value in where.items():
         own = next((cells for name, cells in listing.ours.items() if squash(name) == squash(column)), None)
         if own is None and not listing.header(column):
-            columns = ", ".join(dict.fromkeys([*listing.ours, *_carried(listing).columns]))
+            columns = ", ".join(dict.fromkeys([*listing.ours, *_carried(listing, tag_groups).columns, *PERIODS]))
             raise InputError(f"There is no column {column!r} to select on. The columns are {columns}.")
         found = pd.Series(listing.get(column) if own is None else own, dtype=object)
-        matching = found.map(partial(_meaning, column)) == _meaning(column, value)
+        headers = [listing.header(column)] if own is None else listing.origin.get(squash(column), ())
+        are_tags = any(header in tag_groups for header in headers)
+        meant = _meaning(column, value)
+        fitting = [
+            cell
+            for cell in found.unique()
+            if any(_meaning(column, part) == meant for part in (tag_values(cell) if are_tags else [cell]))
+        ]
+        matching = found.isin(fitting)
         if not (chosen & matching).any():
             raise InputError(f"No row has {column} {value!r}. Its values are {some(found[chosen].unique(), 8)}.")
         chosen &= matching

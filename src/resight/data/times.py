@@ -74,6 +74,11 @@ def on_day(day: datetime | None, text: str | None, orders: Sequence[str]) -> dat
     return time
 
 
+def is_clock(text: str) -> bool:
+    """Whether it is a time of day with no date."""
+    return bool(_CLOCK.fullmatch(text))
+
+
 def _readings(text: str, orders: Sequence[str]) -> dict[str, date]:
     """Of a date that is three numbers and does not start with a full year. A short year is never a future one."""
     readings, numeric = {}, _NUMERIC.match(text)
