@@ -1,6 +1,7 @@
 """What photos and their names say about them, choosing a period, and the notes on what was taken for unknown."""
 
 import struct
+import zlib
 from datetime import datetime
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def shot(path, *tags, time=None, note=None):
     if note:
         exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.MakerNote] = note
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    return save(Path(path), texture(sum(path.encode()), (40, 60)), exif=exif, xmp=xmp(*tags))
+    return save(Path(path), texture(zlib.crc32(path.encode()), (40, 60)), exif=exif, xmp=xmp(*tags))
 
 
 def read(text, **options):
@@ -214,3 +215,17 @@ def test_whatever_is_taken_for_unknown_or_merged_is_counted(photo):
         "and were merged: 'F 1'.",
     ]
     assert read("path,identity,lat,lon,time\np.png,,,,\np.png,F1,0,9,2024-05-31").notes == []
+
+
+def test_histories_of_one_year_from_tags_and_names(cli):
+    for name, day, sex in [
+        ("A", "20260501", "f"),
+        ("A", "20260502", "f"),
+        ("B", "20260502", "m"),
+        ("C", "20250501", "m"),
+    ]:
+        shot(f"in/{name}_{day}.jpg", f"Individual|{name}", f"Sex|{sex}")
+    options = "--date-pattern", "%Y%m%d", "--where", "year=2026", "--group", "sex", "--occasion", "day"
+    assert cli("histories", "in", *options, "-o", "h.csv").code == 0
+    written = pd.read_csv("h.csv", dtype=str)
+    assert written[["individual", "ch", "Sex"]].to_numpy().tolist() == [["A", "11", "f"], ["B", "01", "m"]]

@@ -26,7 +26,8 @@ def add_reading(parser: ArgumentParser) -> None:
     add("--boxes", type=Path, metavar="JSON", help="MegaDetector's output, for the photos that have no box")
     add("--confidence", type=float, metavar="C", help="the least for a detection (default: the file's own, or 0.2)")
     add("--dates", choices=("dmy", "mdy", "ymd"), help="the order of day, month and year, where that is ambiguous")
-    add("--where", metavar="COLUMN=VALUE", help="use only these rows", **repeated)
+    add("--date-pattern", metavar="PATTERN", help="how the photos' names give their dates, as in %%Y%%m%%d_%%H%%M%%S")
+    add("--where", metavar="COLUMN=VALUE", help="use only these rows, as in site=north or year=2024", **repeated)
     add("--skip-bad", action="store_true", help="go on without bad rows, and list them")
 
 
@@ -42,6 +43,7 @@ def reading_options(args: Namespace) -> "Options":
         "boxes": args.boxes,
         "confidence": args.confidence,
         "dates": args.dates,
+        "date_pattern": args.date_pattern,
         "where": dict(args.where),
         "skip_bad": args.skip_bad,
     }
@@ -53,9 +55,9 @@ def reading_words(args: Namespace) -> list[str]:
     for flag in ("where", "column"):
         for condition in getattr(args, flag):
             words += [f"--{flag}", "=".join(condition)]
-    for flag in ("format", "images", "boxes", "confidence", "dates"):
+    for flag in ("format", "images", "boxes", "confidence", "dates", "date_pattern"):
         if (value := getattr(args, flag)) is not None:
-            words += [f"--{flag}", str(value)]
+            words += [f"--{flag.replace('_', '-')}", str(value)]
     if args.skip_bad:
         words.append("--skip-bad")
     return words
