@@ -18,6 +18,7 @@ from resight.runtime.errors import InputError
 from resight.runtime.sets import Sets
 
 FIXED = ("image_id", "path", "mask", "bbox", "added_from")  # the first table's stay
+SCORED_METADATA = ("time", "latitude", "longitude", "quality")  # the forest reads them, but no look names them
 DAY = 24 * 3600
 LONGEST_PAUSE = 30  # days, within one table's encounter
 
@@ -64,6 +65,16 @@ def changed_entries(state: State, rows: Sequence[Entry], act: int) -> list[Entry
         if (new := replace(old, cells=cells, mask=row.mask or old.mask, same=row.same or old.same)) != old:
             changed.append(new)
     return changed
+
+
+def with_new_metadata(state: State, changed: Sequence[Entry]) -> set[int]:
+    """Of the changed entries, the known ones whose stored scores came from another time, place or quality."""
+    return {
+        entry.id
+        for entry in changed
+        if entry.id in state.entries
+        and any(entry.cells.get(column) != state.entries[entry.id].cells.get(column) for column in SCORED_METADATA)
+    }
 
 
 def stated_names(state: State) -> list[Decision]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from resight.catalogue.adding import stated_links
 from resight.catalogue.deciding import decide, standings
-from resight.catalogue.records import Entry
+from resight.catalogue.records import Entry, Score, Search
 from resight.catalogue.searching import Searcher
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue
@@ -14,7 +14,7 @@ from resight.data.cells import is_missing
 from resight.data.photos import Photo
 from resight.data.rows import read_row
 from resight.data.table import column_named
-from resight.runtime.errors import ResightError
+from resight.runtime.errors import InputError, ResightError
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,15 @@ class Reader:
             return _identification(state, state, known)
         now = replace(state, revision=row.act, added=[*state.added, row])
         now = now.after(stated_links(now))
-        now = now.knowing(*(self._searcher(state).search(now, [row.id]) if state.added else ([], [])))
+        now = now.knowing(*(self._search(state, now, row.id) if state.added else ([], [])))
         return _identification(state, now.after(decide(now)), row.id)
+
+    def _search(self, before: State, now: State, k: int) -> tuple[list[Search], list[Score]]:
+        try:
+            return self._searcher(before).search(now, [k])
+        except InputError:  # a photo was lost since the searcher was opened, and a new one passes over it
+            self._opened = {}
+            return self._searcher(before).search(now, [k])
 
     def _searcher(self, state: State) -> Searcher:
         if state.revision not in self._opened:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from resight.runtime.cache import digest
 
 PERSON, TABLE, MODEL = "person", "table", "model"
 ANSWERS = ("positive", "negative", "incomparable", "photobomb")  # the kinds of decision on a pair
+PASSED_OVER = 2  # as a search's `blank`: the photo was lost, so searches went on without it
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Entry:
     same: tuple[str, ...] = ()  # the columns in which its candidates must agree with it
     redrawn: Box | None = None
     again: int = 0  # the latest decision that asked for a new search
+
+    @property
+    def files(self) -> list[Photo]:
+        """Its photo, and its mask if it has one."""
+        return [self.photo, self.mask] if self.mask else [self.photo]
 
     @cached_property
     def annotation(self) -> Annotation:
@@ -94,7 +100,12 @@ class Scores(tuple[Score, ...]):
 class Search(NamedTuple):
     look: str
     met: int  # how many annotations it might have matched
-    blank: bool  # it has no pattern to describe
+    blank: int  # True if it has no pattern to describe, or `PASSED_OVER`
+
+
+def latest_searches(searches: Iterable[Search]) -> list[Search]:
+    """One for each look, since a photo that was lost is searched for again once it is restored."""
+    return list({each.look: each for each in searches}.values())
 
 
 class Adopted(NamedTuple):

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from resight.catalogue.deciding import decide
-from resight.catalogue.records import Entry, Score, Search
+from resight.catalogue.losses import lost_entries
+from resight.catalogue.records import PASSED_OVER, Entry, Score, Search
 from resight.catalogue.search import codes_of
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue
@@ -30,26 +31,40 @@ CHUNK = 1000  # queries at once, to bound the memory
 
 
 class Searcher:
-    """Searches among the annotations of a state. Excluded ones are candidates too, since they may be restored."""
+    """Searches among the annotations of a state. Excluded ones are candidates too, since they may be restored.
+
+    Those whose photos are lost are passed over.
+    """
 
     def __init__(self, catalogue: Catalogue, state: State, read_only: bool = False) -> None:
         self.verifier, self.entries = catalogue.verifier(state.model), list(state.entries.values())
         self.extractor, self.cache = self.verifier.model.features.extractor, self.verifier.cache
-        annotations, shelf = [each.annotation for each in self.entries], Shelf(catalogue.folder / "index", 0, read_only)
+        self.lost = {entry.id for entry in lost_entries(self.entries, self.cache)}
+        self.usable = np.array([entry.id not in self.lost for entry in self.entries], bool)
+        annotations = [entry.annotation for entry in self.entries if entry.id not in self.lost]
+        shelf = Shelf(catalogue.folder / "index", 0, read_only)
         self.index = open_index(annotations, self.extractor, self.cache, "", shelf)
-        self.places = self.index.places_of(annotations)
+        self.places = np.zeros(len(self.entries), int)  # a lost photo's place is never looked at
+        self.places[self.usable] = self.index.places_of(annotations)
 
     def search(self, state: State, asked: Collection[int]) -> tuple[list[Search], list[Score]]:
         """A second round looks beyond the animal that the first would link it to, whose photos may fill the list."""
-        queries = [state.entries[k] for k in sorted(asked)]
-        field = _Field(state, len(self.entries))
+        queries = [state.entries[k] for k in sorted(asked) if k not in self.lost]
+        field = _Field(state, self.usable)
         searches = [Search(each.look, int(field.allowed(each).sum()), self._blank(each)) for each in queries]
+        searches += self._passing_over(state)
         scores = self._round(field, queries)
         linked = (first := state.knowing(searches, scores)).after(decide(first))
         grown = [e for e in queries if len(linked.individuals[e.id].members) > len(state.individuals[e.id].members)]
         if grown and len(queries) > 1:
-            scores += self._round(_Field(linked, len(self.entries)), grown)
+            scores += self._round(_Field(linked, self.usable), grown)
         return searches, list(dict.fromkeys(scores))
+
+    def _passing_over(self, state: State) -> list[Search]:
+        """Marks the newly lost annotations. An earlier search still counts towards the link threshold."""
+        looks = [state.entries[k].look for k in sorted(self.lost - state.passed_over)]
+        met = {search.look: search.met for search in state.searches}
+        return [Search(look, met.get(look, 0), PASSED_OVER) for look in looks]
 
     def _blank(self, entry: Entry) -> bool:
         if (place := self.index.places.get(entry.annotation.key)) is None:
@@ -97,10 +112,10 @@ class Searcher:
 
 @dataclass
 class _Field:
-    """Which of a state's first `size` annotations a query may be compared with. Annotation k is in place k - 1."""
+    """Which of a state's first annotations a query may be compared with. Annotation k is in place k - 1."""
 
     state: State
-    size: int
+    usable: Mask  # for each of those annotations, whether its photo can be read
 
     def __post_init__(self) -> None:
         entries, animals = self.state.entries, [self.state.individuals[k] for k in self.state.entries]
@@ -125,4 +140,4 @@ class _Field:
         allowed &= self.comparable[self.view[k], self.view]
         for codes in (self.codes[squash(column)] for column in ("species", *query.same)):
             allowed &= agree(codes[k], codes)
-        return np.asarray(allowed[: self.size])
+        return np.asarray(allowed[: len(self.usable)] & self.usable)

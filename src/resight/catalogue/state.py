@@ -10,7 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from resight.catalogue.individuals import Animal, Individuals
-from resight.catalogue.records import TABLE, Adopted, Decision, Entry, Score, Scores, Search, in_force
+from resight.catalogue.records import (
+    PASSED_OVER,
+    TABLE,
+    Adopted,
+    Decision,
+    Entry,
+    Score,
+    Scores,
+    Search,
+    in_force,
+    latest_searches,
+)
 from resight.runtime.sets import Sets
 
 UNTRUSTED_DOUBT = 0.9
@@ -53,7 +64,8 @@ class State:
         return replace(self, history=[*self.history, *numbered]) if numbered else self
 
     def knowing(self, searches: Sequence[Search], scores: Sequence[Score]) -> "State":
-        return replace(self, searches=[*self.searches, *searches], scores=Scores([*self.scores, *scores]))
+        latest = latest_searches([*self.searches, *searches])
+        return replace(self, searches=latest, scores=Scores([*self.scores, *scores]))
 
     @cached_property
     def decisions(self) -> list[Decision]:
@@ -79,6 +91,12 @@ class State:
     def unsearched(self) -> set[int]:
         searched = {each.look for each in self.searches}
         return {k for k, entry in self.active.items() if entry.look not in searched}
+
+    @cached_property
+    def passed_over(self) -> set[int]:
+        """The annotations that searches went on without, because their photos were lost."""
+        looks = {each.look for each in self.searches if each.blank == PASSED_OVER}
+        return {k for k, entry in self.entries.items() if entry.look in looks}
 
     def derive(self) -> Individuals:
         return Individuals({k: entry.photo.picture for k, entry in self.entries.items()}, self.decisions)

@@ -8,15 +8,19 @@ from tempfile import TemporaryDirectory
 from typing import Unpack
 
 import pandas as pd
+from PIL import Image
 
 from resight.catalogue.individuals import Animal
+from resight.catalogue.losses import lost_entries, lost_note
 from resight.catalogue.records import ANSWERS, MODEL, PERSON
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue, is_catalogue
 from resight.data.pairs import COLUMNS as PAIR_COLUMNS
+from resight.data.photos import Photo
 from resight.data.reading import Dataset, File, Options, read_data
 from resight.data.sheets import write_sheet
 from resight.data.table import COLUMNS
+from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.runtime.sets import Sets
 
@@ -30,7 +34,7 @@ def read_labelled(data: File, **options: Unpack[Options]) -> Dataset:
         return read_data(data, **options)
     state = Catalogue(Path(data)).state()
     identities, anonymous = confirmed(state)
-    ids, dataset = image_ids(state), as_dataset(state, identities, **options)
+    ids, dataset = image_ids(state), as_dataset(state, identities, needs_pixels=True, **options)
     answers = {}
     for each in (each for each in state.decisions if each.source == PERSON and each.kind in ANSWERS):
         a, b = identities.get(each.a), identities.get(each.b)
@@ -84,21 +88,58 @@ def image_ids(state: State) -> dict[int, str]:
 
 
 def as_dataset(
-    state: State, identities: Mapping[int, str], excluded: bool = False, **options: Unpack[Options]
+    state: State,
+    identities: Mapping[int, str],
+    excluded: bool = False,
+    needs_pixels: bool = False,
+    **options: Unpack[Options],
 ) -> Dataset:
-    """It is written out and read back, so that every option works as it does on a table."""
-    ids, rows = image_ids(state), []
+    """It is written out and read back, so that every option works as it does on a table.
+
+    A note names the annotations whose photo or mask is lost. They are left out if the caller `needs_pixels`. Otherwise
+    their sightings count, and their `path` is None.
+    """
+    entries = state.entries if excluded else state.active
+    if not entries:
+        raise InputError("The catalogue has no photos.")
+    rows = _rows(state, identities)
+    lost = lost_entries(entries.values(), Cache.default())
+    with TemporaryDirectory() as folder:
+        for entry in lost:
+            rows[entry.id] |= {"path": str(_stand_in(entry.photo, Path(folder))), "mask": ""}
+        columns = dict.fromkeys([*COLUMNS, *(name for k in entries for name in rows[k])])
+        path = Path(folder, "catalogue.csv")
+        write_sheet(pd.DataFrame([rows[k] for k in entries], columns=list(columns)), path)
+        dataset = read_data(path, **options)
+    if not lost:
+        return dataset
+
+    table = dataset.table.copy()
+    is_lost = table["image_id"].isin({rows[entry.id]["image_id"] for entry in lost})
+    table.loc[is_lost, "path"] = None
+    if needs_pixels:
+        table = table[~is_lost].reset_index(drop=True)
+    note = lost_note(lost, "They are left out." if needs_pixels else "Their sightings still count.")
+    return replace(dataset, table=table, notes=[*dataset.notes, note])
+
+
+def _rows(state: State, identities: Mapping[int, str]) -> dict[int, dict[str, str]]:
+    """Each annotation's cells, with its present box and the catalogue's own files."""
+    ids, rows = image_ids(state), {}
     named = {(e.cells["encounter"], state.encounters.find(e.id)) for e in state.added if "encounter" in e.cells}
     recurring = Counter[str | None](name for name, _ in named)
-    for k, entry in (state.entries if excluded else state.active).items():
+    for k, entry in state.entries.items():
         row = {**entry.cells, "image_id": ids[k], "identity": identities.get(k, "")}
         row |= {"path": str(entry.photo.source), "mask": (entry.mask and str(entry.mask.source)) or ""}
         if recurring[row.get("encounter")] > 1:
             row["encounter"] += f" ({state.encounters.find(k)})"
-        rows.append(row | ({"bbox": str(list(entry.redrawn)), "theta": "", "spine": ""} if entry.redrawn else {}))
-    if not rows:
-        raise InputError("The catalogue has no photos.")
-    with TemporaryDirectory() as folder:
-        table = pd.DataFrame(rows, columns=list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)])))
-        write_sheet(table, path := Path(folder, "catalogue.csv"))
-        return read_data(path, **options)
+        rows[k] = row | ({"bbox": str(list(entry.redrawn)), "theta": "", "spine": ""} if entry.redrawn else {})
+    return rows
+
+
+def _stand_in(photo: Photo, folder: Path) -> Path:
+    """A blank picture of the lost photo's size, so that its row and box are read like the others."""
+    path = folder / f"{photo.width}x{photo.height}.png"
+    if not path.exists():
+        Image.new("1", (photo.width, photo.height)).save(path)
+    return path
