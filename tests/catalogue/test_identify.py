@@ -9,23 +9,103 @@ import pytest
 from helpers import STORED, individuals, save, stand_ins, texture
 from PIL import Image
 
+import resight
+from resight.catalogue.questions import split
+from resight.catalogue.records import Decision
 from resight.catalogue.store import Catalogue
+from resight.catalogue.tables import confirmed
 
 
 def contents(folder):
     return {path: hashlib.sha256(path.read_bytes()).digest() for path in Path(folder).rglob("*") if path.is_file()}
 
 
+def listed():
+    """The first three columns of the latest output."""
+    return pd.read_csv("out.csv").iloc[:, :3].to_numpy().tolist()
+
+
+def state(folder="cat"):
+    return Catalogue(Path(folder)).state()
+
+
+@pytest.fixture
+def give_back(cli):
+    """Gives the latest output back to `identify`, with new names for some image ids."""
+
+    def run(**names):
+        table = pd.read_csv("out.csv", dtype=str).set_index("image_id")
+        for image_id, name in names.items():
+            table.loc[image_id, "individual"] = name
+        table.to_csv("edited.csv")
+        assert cli("identify", "edited.csv", "--catalogue", "cat", "--workers", 1).code == 0
+
+    return run
+
+
 def test_seeds_name_their_matches_and_adding_again_changes_nothing(identify):
     identify("1a", "2a", identity=["Ada", "R-0001"])
     assert "2 matched, 1 new, 0 review" in identify("1b", "3a", "3b").out
     rows = [["1b", "Ada", "matched"], ["3a", "R-0002", "new"], ["3b", "R-0002", "matched"]]
-    assert pd.read_csv("out.csv").to_numpy().tolist() == rows
+    assert listed() == rows
     before = contents("cat")
     identify("1b", "3a", "3b")
-    assert (contents("cat"), pd.read_csv("out.csv").to_numpy().tolist()) == (before, rows)
+    assert (contents("cat"), listed()) == (before, rows)
     made = [(each.source, each.by) for each in Catalogue(Path("cat")).state().history if each.kind == "positive"]
     assert made == [("model", "stored:1")] * 2
+
+
+def test_the_output_given_back_hits_the_same_annotations_and_states_only_its_edits(identify, give_back, cli):
+    identify("1a", "1b", "2a", bbox=["[10.5, 5, 220, 180]", "", "[0, 0, 200, 160]"])
+    identify("3a", image_id=["1a"], table="later/t.csv")
+    with Catalogue(Path("cat")).act() as act:
+        act.record([Decision("box", 3, value="[5, 5, 230, 190]")])
+    shutil.rmtree("later")
+    cli("identify", "--catalogue", "cat", "-o", "out.csv", "--workers", 1)
+    assert list(pd.read_csv("out.csv"))[:5] == ["image_id", "individual", "status", "path", "bbox"]
+    before = state()
+    give_back()
+    assert state() == before
+    give_back(**{"1a (1)": "Ada", "1b": "Ada"})
+    assert individuals("cat") == {"Ada": "1a 1b", "R-0002": "2a", "R-0003": "1a"}
+    assert set(confirmed(state())[0]) == {1, 2}
+
+
+def test_moving_one_row_to_another_individual_does_not_merge_the_two(identify, give_back):
+    identify("1a", "1b", "2a")
+    give_back(**{"1a": "R-0002"})
+    assert individuals("cat") == {"R-0001": "1b", "R-0002": "1a 2a"}
+
+
+def test_an_old_output_does_not_overrule_a_later_split(identify, give_back):
+    identify("1a", "1b", "2a")
+    with Catalogue(Path("cat")).act() as act:
+        act.record(split(act.state, {2}))
+    give_back(**{"2a": "Bo"})
+    assert individuals("cat") == {"R-0001": "1a", "R-0003": "1b", "Bo": "2a"}
+
+
+def test_names_from_the_table_are_counted_apart_from_the_models_matches(identify, stored):
+    columns = {"identity": ["Ada", "Ada", "", ""], "encounter": ["e", "f", "f", "g"], "model": stored}
+    printed = identify("1a", "1b", "1c", "2a", **columns).out
+    assert "3 named by the table, 0 matched, 0 new, 1 review" in printed
+    result = identify("1a", "1b", "1c", "2a", flags=["--json"], **columns).json
+    assert (result["named"], result["statuses"]) == (3, {"matched": 2, "new": 1, "review": 1})
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [{"time": ["2024-05-01"]}, {"latitude": [1.5], "longitude": [36]}, {"quality": [1]}],
+    ids=["time", "place", "quality"],
+)
+def test_scores_are_made_again_when_a_table_adds_what_the_forest_reads(identify, stored, columns):
+    known = {"time": ["2024-05-01", ""], "latitude": [-30, ""], "longitude": [36, ""], "quality": [5, ""]}
+    identify("1a", "1b", model=stored, **known)
+    assert "Searching" not in identify("1b", model=stored, sex=["F"]).err
+    assert "Searching for 2" in identify("1b", model=stored, **columns).err
+    now = state()
+    pair = now.entries[1].annotation, now.entries[2].annotation
+    assert [score.p for score in now.scores] == [resight.load(stored).verify(*pair).p_positive] * 2
 
 
 def test_photos_are_known_by_content_and_everything_may_move(identify, cli):

@@ -14,7 +14,7 @@ from resight.catalogue.matchers import reposed
 from resight.catalogue.records import Entry
 from resight.catalogue.searching import Searcher
 from resight.catalogue.state import State
-from resight.catalogue.store import Catalogue, LostModel, user_name
+from resight.catalogue.store import Catalogue, user_name
 from resight.runtime.errors import ResightError
 from resight.verifier import Verifier
 from resight.vision.preparation import suited_pose
@@ -53,14 +53,11 @@ def identify(catalogue: Catalogue, rows: Sequence[Entry], verifier: Verifier | N
 def search_soon(catalogue: Catalogue, asked: Collection[int]) -> None:
     """Search for these annotations now, unless `identify` is running and so will.
 
-    One whose photo is lost counts as searched, with no candidates. If the model is lost, they stay unsearched.
+    One whose photo is lost counts as searched, with no candidates. Raises `LostModel`.
     """
     with alone(catalogue, wait=False) as is_alone:
         if is_alone:
-            try:
-                _search(catalogue, asked)
-            except LostModel as error:
-                log.warning("Warning: %s", error)
+            _search(catalogue, asked)
 
 
 def _with_own_copies(catalogue: Catalogue, rows: Sequence[Entry]) -> list[Entry]:

@@ -1,22 +1,26 @@
-"""`resight check`: show what was read from DATA, and what is wrong."""
+"""`resight check`: show what was read from DATA and what is wrong, or verify a catalogue."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
 from resight.cli import options
+from resight.cli.catalogue_check import check_catalogue
 from resight.cli.options import Result
 from resight.cli.paths import add_output
 from resight.cli.reading import add_reading, reading_options
 from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole
 
-SUMMARY = "show what was read from DATA, and what is wrong"
+SUMMARY = "show what was read from DATA and what is wrong, or verify a catalogue"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
-    parser.add_argument("data", metavar="DATA", help=options.DATA_HELP)
+    parser.add_argument("data", metavar="DATA", help=f"{options.DATA_HELP}; or a catalogue")
+    parser.add_argument(
+        "--repair", action="store_true", help="mend a catalogue from its copies, and its photos from their originals"
+    )
     add_output(
         parser,
         "-o",
@@ -34,6 +38,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Result:
+    """Check a catalogue's files, or else a user's."""
+    from resight.catalogue.store import is_catalogue
+
+    if is_catalogue(args.data):
+        return check_catalogue(args)
+    if args.repair:
+        raise InputError(f"{args.data} is no catalogue, and --repair mends only those.")
+    return _check_data(args)
+
+
+def _check_data(args: Namespace) -> Result:
     """Summarise DATA, and write its clean table or a preview if asked."""
     from resight.data.reading import read_data
     from resight.data.sheets import write_sheet

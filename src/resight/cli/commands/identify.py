@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from resight.catalogue.state import State
 
 SUMMARY = "add photos to a catalogue"
+USUAL_STATUSES = ("matched", "new", "review")  # reported even when no row has them
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,7 +28,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--catalogue", type=Path, metavar="DIR", required=True, help="its folder, which is made on first use"
     )
-    add_output(parser, "-o", "--output", metavar="CSV", help="write each row's individual and status")
+    add_output(
+        parser, "-o", "--output", metavar="CSV", help="write each row's individual and status, to edit and give back"
+    )
     parser.add_argument(
         "--model", help="becomes the catalogue's model (default: its own; else the only name; else the demo)"
     )
@@ -39,10 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Add the photos, decide what the model can, and say what is left to review."""
-    import pandas as pd
-
-    from resight.catalogue import adding, identifying
-    from resight.catalogue.deciding import standings
+    from resight.catalogue import adding, identifying, listing
     from resight.catalogue.store import Catalogue
     from resight.data.sheets import write_sheet
     from resight.learning.doubts import doubts
@@ -62,24 +62,32 @@ def run(args: Namespace) -> Result:
     notes += identifying.identify(catalogue, rows, verifier, source)
 
     state = catalogue.state()
-    found, ids = standings(state), {each.key: each.id for each in state.added}
-    listed = [(each.cells["image_id"], *found[ids[each.key]]) for each in rows or state.added]
+    listed = listing.listing(state, rows, catalogue.cache)
     if args.output:
-        write_sheet(pd.DataFrame(listed, columns=["image_id", "individual", "status"]), args.output)
-    statuses = dict.fromkeys(("matched", "new", "review"), 0) | Counter(status for *_, status in listed)
-    result = {"annotations": len(listed), "statuses": statuses, "output": args.output and str(args.output)}
-    result |= catalogue_summary(state) | {"notes": notes}
-    return result, _as_text(result, shlex.quote(str(args.catalogue)))
+        write_sheet(listed, args.output)
+    outcomes = listing.count_outcomes(state, rows)
+    result = {
+        "annotations": len(listed),
+        "statuses": dict.fromkeys(USUAL_STATUSES, 0) | Counter(listed["status"]),
+        "named": outcomes.pop(listing.NAMED, 0),
+        "output": args.output and str(args.output),
+        **catalogue_summary(state),
+        "notes": notes,
+    }
+    return result, _as_text(result, outcomes, shlex.quote(str(args.catalogue)))
 
 
-def _as_text(result: dict[str, Any], catalogue: str) -> str:
-    statuses = ", ".join(f"{count:,} {status}" for status, count in result["statuses"].items())
-    lines = [f"{result['annotations']:,} annotations, with {result['model_version']}: {statuses}."]
+def _as_text(result: dict[str, Any], unnamed: Counter[str], catalogue: str) -> str:
+    """`unnamed` has the statuses of the rows that no table named."""
+    counts = [f"{count:,} {status}" for status, count in (dict.fromkeys(USUAL_STATUSES, 0) | unnamed).items()]
+    if result["named"]:
+        counts.insert(0, f"{result['named']:,} named by the table")
+    lines = [f"{result['annotations']:,} annotations, with {result['model_version']}: {', '.join(counts)}."]
     lines += [f"Note: {note}" for note in result["notes"]]
     if not result["budget_holds"]:
         lines.append(
-            f"Note: {result['model_version']} has no error budget that holds for your animals, so everything goes to "
-            "review. Once you have answered enough, `review` tells you to train your own model."
+            f"Note: {result['model_version']} has no error budget that holds for your animals, so every photo without "
+            "a name goes to review. Once you have answered enough, `review` tells you to train your own model."
         )
     elif result["link_above"] is None and result["questions"]:
         lines.append("Note: No match is sure enough to link within budget.false_link, so all go to review.")

@@ -1,0 +1,59 @@
+"""`resight check CATALOGUE`: verify a catalogue, and repair it if asked."""
+
+from argparse import Namespace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from resight.cli.options import Result
+from resight.runtime.errors import InputError
+
+SPELT_OUT = 20  # lines of one kind. The JSON result has them all
+
+
+def check_catalogue(args: Namespace) -> Result:
+    """The result has an exit code of 2 if any damage is left."""
+    from resight.catalogue import checking
+    from resight.catalogue.store import Catalogue
+
+    if args.output or args.preview:
+        raise InputError("-o and --preview do not apply to a catalogue. `resight identify -o` lists its annotations.")
+    catalogue = Catalogue(Path(args.data))
+    found = checking.repair_catalogue(catalogue, args.images) if args.repair else checking.check_catalogue(catalogue)
+    state = found.state
+    result = {
+        "catalogue": str(args.data),
+        "damaged": bool(found.faults),
+        "annotations": len(state.entries) if state else None,
+        "decisions": len(state.history) if state else None,
+        "copies": len(catalogue.backups.copies()),
+        "faults": [vars(fault) | {"path": str(fault.path)} for fault in found.faults],
+        "repaired": found.repaired,
+        "notes": found.notes,
+    }
+    text = _as_text(result)
+    if found.faults:
+        result |= {"error": text, "exit_code": InputError.exit_code}
+    return result, text
+
+
+def _as_text(result: dict[str, Any]) -> str:
+    lines = _first(result["repaired"])
+    if result["damaged"]:
+        lines.append(f"The catalogue {result['catalogue']} is damaged.")
+    else:
+        lines.append(
+            "The catalogue {catalogue} is sound: {annotations:,} annotations, {decisions:,} decisions, and "
+            "{copies:,} copies of its database.".format(**result)
+        )
+    for advice, faults in groupby(result["faults"], lambda fault: fault["advice"]):
+        lines += [f"  {line}" for line in _first([f"{fault['path']} {fault['problem']}." for fault in faults])]
+        lines.append(advice)
+    lines += [f"Note: {note}" for note in result["notes"]]
+    return "\n".join(lines)
+
+
+def _first(lines: list[str]) -> list[str]:
+    if len(lines) <= SPELT_OUT:
+        return list(lines)
+    return [*lines[:SPELT_OUT], f"There are {len(lines) - SPELT_OUT:,} more, which --json lists."]
