@@ -166,3 +166,66 @@ def test_a_catalogue_gives_its_individuals_once_it_is_reviewed(identify, cli, st
     assert "1 photos have no individual" in cli("histories", "cat", "--occasion", "month", "-o", "h.inp").err
     cli("histories", "cat", "--occasion", "month", "-o", "h.inp", "--where", "site=n")
     assert records() == {"R-0001": ("11", 1)}
+
+
+@pytest.mark.parametrize("encounter", ["night", ""])
+@pytest.mark.parametrize("by", ["day", "month"])
+def test_an_encounter_that_runs_past_midnight_is_no_recapture(histories, encounter, by):
+    more = f"Di,2024-05-31 23:58,,,,{encounter},,\nDi,2024-06-01 00:02,,,,{encounter},,\n"
+    printed = histories("--occasion", by, "--sightings", "s.csv", more=more).out
+    assert records()["Di"][0][-2:] == "10"
+    assert "continue an encounter from an earlier occasion, and count only there: '6.png'" in printed
+    assert set(pd.read_csv("s.csv").query("individual == 'Di'")["occasion"]) == {len(occasions()) - 1}
+
+
+def test_an_encounter_name_that_recurs_in_another_season_is_another_encounter(histories):
+    more = "Di,2024-06-01,,,,v,,\nDi,2024-08-01,,,,v,,\n,2024-06-01,,,,w,,\n,2024-08-01,,,,w,,\n"
+    histories("--occasion", "month", "--unreviewed", "new", more=more)
+    endings = {name: history[-2:] for name, (history, _) in records().items() if "1" in history[-2:]}
+    assert endings == {"Di": "11", "unreviewed w": "10", "unreviewed w (2)": "01"}
+
+
+NIGHTS = "Di,2024-05-01 21:00,,n,,,,\nDi,2024-05-02 03:00,,n,,,,\nEd,2024-05-02 12:00,,n,,,,\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "listed"),
+    [
+        ("--occasion day --day-starts 12", ""),
+        ("--occasions o.csv", "start,end\n2024-05-01 12:00,2024-05-02 12:00\n2024-05-02 12:00,2024-05-03 12:00"),
+        ("--occasions o.csv", "start\n2024-05-01 12:00\n2024-05-02 12:00"),
+        ("--occasions o.csv --day-starts 12:00", "start,end\n2024-05-01,2024-05-01\n2024-05-02,2024-05-02"),
+    ],
+)
+def test_occasions_may_run_from_noon_to_noon(histories, flags, listed):
+    Path("o.csv").write_text(listed)
+    assert histories(*flags.split(), "--where", "trip=n", more=NIGHTS).code == 0
+    assert records() == {"Di": ("10", 1), "Ed": ("01", 1)}
+    assert occasions().loc[0, ["start", "end", "interval"]].tolist() == [
+        "2024-05-01 12:00:00",
+        "2024-05-02 11:59:59",
+        "1",
+    ]
+
+
+def test_an_end_that_is_typed_as_midnight_is_that_moment(histories):
+    Path("o.csv").write_text("start,end\n2024-05-01 00:00,2024-05-02 00:00\n2024-05-02 00:00,2024-05-03 00:00")
+    histories("--occasions", "o.csv", "--where", "trip=n", more=NIGHTS)
+    assert records() == {"Di": ("11", 1), "Ed": ("01", 1)}
+
+
+def test_groups_and_names_that_differ_still_do_in_the_rmark_file(histories):
+    more = "x y,2024-05-01,a b,n,,,,\nx_y,2024-05-01,a_b,n,,,,\nz,2024-05-01,a b,n,,,,\n"
+    histories("--occasion", "day", "--group", "sex", "--where", "trip=n", more=more, output="h.txt")
+    assert Path("h.txt").read_text() == "ch\tindividual\tsex\n1\tx_y_2\ta_b_2\n1\tx_y\ta_b\n1\tz\ta_b_2\n"
+
+
+def test_the_warnings_about_a_table_reach_every_command_that_uses_it(identify, cli):
+    names = ["F1", "F1, M2", "M2"]
+    printed = [identify("1a", "2a", "3a", identity=names, time=["2000-01-02", "2024-05-01", "2024-05-02"])]
+    printed.append(cli("check", "photos/t.csv"))
+    printed.append(cli("search", "photos/1a.png", "--in", "photos/t.csv", "--matcher", "fast", "-o", "s.csv"))
+    printed += [cli("histories", source, "--occasion", "year", "-o", "h.inp") for source in ("photos/t.csv", "cat")]
+    for done in printed:
+        assert "'F1, M2'" in done.out + done.err
+        assert "clock: '1a (2000-01-02)'" in done.out + done.err

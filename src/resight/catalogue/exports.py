@@ -2,6 +2,7 @@
 
 import io
 import re
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +77,8 @@ def write_sightings(histories: Histories, path: Path) -> None:
 
 
 def write_chips(histories: Histories, folder: Path) -> None:
-    photos, folders = histories.photos, dict[str, str]()
+    photos = histories.photos[histories.photos["path"].notna()]  # a catalogue may have lost some
+    folders: dict[str, str] = {}
     for name in histories.seen.index:
         safe = re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)$", r"\1_", _file_name(name))
         while safe.casefold() in folders:  # some systems ignore case
@@ -108,10 +110,21 @@ def _mark(histories: Histories, path: Path) -> None:
 
 def _rmark(histories: Histories, path: Path) -> None:
     """For `import.chdata`, which splits at any space, and knows quotes and comments."""
-    rows = [["ch", "individual", *histories.groups.columns]]
-    rows += [[history, name, *histories.groups.loc[name]] for name, history in _strings(histories).items()]
-    words = ([re.sub(r"""[\s"'#\\]|^(?=[=+@-])""", "_", cell) for cell in row] for row in rows)
-    write_whole(path, "".join("\t".join(row) + "\n" for row in words).encode())
+    header = _as_words(["ch", "individual", *histories.groups.columns])
+    groups = [_as_words(list(values)) for _, values in histories.groups.items()]
+    rows = zip(_strings(histories), _as_words(list(histories.seen.index)), *groups, strict=True)
+    write_whole(path, "".join("\t".join(row) + "\n" for row in [header, *rows]).encode())
+
+
+def _as_words(texts: list[str]) -> list[str]:
+    """The texts with `_` for whatever R would not take as part of a word. Texts that differ still do."""
+    words = {text: re.sub(r"""[\s"'#\\]|^(?=[=+@-])""", "_", text) for text in texts}
+    taken = {text for text, word in words.items() if word == text}
+    for text in sorted(words.keys() - taken):
+        numbered = (f"{words[text]}_{number}" for number in count(2))
+        words[text] = next(word for word in chain([words[text]], numbered) if word not in taken)
+        taken.add(words[text])
+    return [words[text] for text in texts]
 
 
 def _csv(histories: Histories, path: Path) -> None:

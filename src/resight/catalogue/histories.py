@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from resight.catalogue.adding import look_alikes
-from resight.catalogue.occasions import DAY, PERIODS, Occasion, assign, intervals, read_occasions, surveyed
+from resight.catalogue.occasions import DAY, MIDNIGHT, PERIODS, Occasion, assign, intervals, read_occasions, surveyed
 from resight.catalogue.search import codes_of
 from resight.catalogue.sources import Source
 from resight.data.cells import as_text, parse_name
+from resight.data.encounters import ENCOUNTER_GAP, clock_seconds, dated_encounters
 from resight.data.faults import some
 from resight.data.sheets import squash
 from resight.data.table import column_named
+from resight.runtime.arrays import Indices
 from resight.runtime.errors import InputError
 
 UNREVIEWED = "Finish the review, or give --unreviewed skip (leave such photos out) or new (count them as new animals)."
@@ -42,16 +44,19 @@ def capture_histories(
     undated: str | None = None,
     unreviewed: str | None = None,
     dates: str | None = None,
+    day_start: timedelta = MIDNIGHT,
 ) -> Histories:
-    """`by` is a period or a column, and `listed` a file of occasions. `undated` and `unreviewed` are as the flags."""
+    """`by` is a period or a column, and `listed` a file of occasions. The other arguments are as the flags."""
     table = source.table
     if by and by.casefold() in PERIODS:  # with no dates, a column of that name is meant, and capitals tell it apart
         by = by.upper() if table["time"].isna().all() and by.casefold() in map(squash, table.columns) else by.casefold()
     if listed is None and by is None:
         raise InputError("Give --occasion day, week, month, year or a column's name, or --occasions CSV.")
-    occasions = read_occasions(listed, by, dates) if listed else surveyed(table, str(by))
+    occasions = read_occasions(listed, by, dates, day_start) if listed else surveyed(table, str(by), day_start)
     table = table[~table["image_id"].isin(source.excluded)]
-    place, unplaced = assign(table, occasions, by), table["image_id"].isin(source.unplaced).to_numpy()
+    own_place = assign(table, occasions, by)
+    place = _once_per_encounter(table, own_place, by_time=by is None or by in PERIODS)
+    unplaced = table["image_id"].isin(source.unplaced).to_numpy()
 
     counted = ~(unplaced & (unreviewed == "skip"))
     lost = list(table["image_id"][counted & (place < 0)])
@@ -72,11 +77,30 @@ def capture_histories(
     seen = seen.reindex(columns=range(len(occasions)), fill_value=0)
     seen = seen.iloc[np.argsort(seen.to_numpy().argmax(axis=1), kind="stable")]
     gaps, unit = intervals(occasions, by)
-    warnings = [f"{fault} That may bias the estimates." for fault, *_ in found]
+    warnings = [*source.warnings, *(f"{fault} That may bias the estimates." for fault, *_ in found)]
+    if moved := list(table["image_id"][counted & (place != own_place)]):
+        warnings.append(
+            f"{len(moved):,} photo(s) continue an encounter from an earlier occasion, and count only there: "
+            f"{some(moved)}. For animals that are out at night, give --day-starts 12:00."
+        )
     warnings += _warnings(known[known["identity"].isin(seen.index)], occasions, gaps)
     columns = dict.fromkeys(column_named(column, table.columns) for column in groups)
     grouping = pd.DataFrame({column: _group_of(known, column) for column in columns}).reindex(seen.index)
     return Histories(occasions, gaps, unit, seen, grouping, photos, warnings)
+
+
+def _once_per_encounter(table: pd.DataFrame, place: Indices, by_time: bool) -> Indices:
+    """Each photo's place among the occasions, where all the photos of an encounter take its earliest.
+
+    An encounter that runs past the end of an occasion would otherwise pass for a recapture. Where a column gives the
+    occasions, closeness in time alone does not overrule it.
+    """
+    animal = pd.factorize(table["identity"])[0]
+    gap_hours = ENCOUNTER_GAP if by_time else None
+    encounter = dated_encounters(animal, codes_of(table["encounter"]), clock_seconds(table["time"]), gap_hours)
+    placed = (encounter >= 0) & (place >= 0)
+    earliest = pd.Series(place).groupby(np.where(placed, encounter, -1)).transform("min")
+    return np.where(placed, earliest, place)
 
 
 def _group_of(table: pd.DataFrame, column: str) -> "pd.Series[str]":
@@ -98,7 +122,6 @@ def _warnings(table: pd.DataFrame, occasions: Sequence[Occasion], gaps: list[flo
             f"right, so up to {min(len(left - right), len(right - left)):,} may be counted twice. "
             "Use one side (--where viewpoint=left), or join the sides with an 'encounter' column."
         )
-    warnings += filter(None, [look_alikes(table["identity"])])
     if len(occasions) < 2:
         warnings.append("There is only one occasion, and capture-recapture needs at least two.")
     if gaps is None:

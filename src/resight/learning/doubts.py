@@ -1,5 +1,6 @@
 """What is probably wrong with a table whose rows are each sound."""
 
+import logging
 from collections.abc import Iterable
 from itertools import pairwise
 
@@ -9,6 +10,7 @@ import pandas as pd
 from resight.data.annotation import Annotation
 from resight.data.faults import some
 from resight.data.sheets import squash
+from resight.data.suspicions import lists_of_names, stray_dates
 from resight.data.table import annotations_of
 from resight.matching.metadata import great_circle_km, posix_seconds
 from resight.runtime.cache import Cache
@@ -19,29 +21,44 @@ FRAMES = np.array([4 / 3, 3 / 2, 16 / 9])  # cameras' proportions
 
 
 def doubts(table: pd.DataFrame, cache: Cache) -> list[str]:
-    annotations = annotations_of(table)
-    rows = table.assign(picture=[each.photo.picture for each in annotations], box=[each.box for each in annotations])
+    """A sentence for each kind of doubt, with its first cases. A row whose photo is lost has no `path`."""
+    shown = table[table["path"].notna()]
+    annotations = annotations_of(shown)
+    pictures = [each.photo.picture for each in annotations]
+    rows = table.join(pd.DataFrame({"_picture": pictures, "_box": [each.box for each in annotations]}, shown.index))
     named = rows[rows["identity"].notna()]
     named = named.assign(spelling=named["identity"].map(squash), kind=named["species"].map(squash, na_action="ignore"))
     zoned = rows["time"].dropna().map(lambda time: time.tzinfo is not None)
     found: dict[str, Iterable[object]] = {
-        "photo(s) are there under several file names, and count as one": _clashes(
-            rows, ["picture"], "path", "image_id"
+        "photo(s) are there under several file names, and count as one in training and in a catalogue": _clashes(
+            rows, ["_picture"], "path", "image_id"
         ),
-        "animal(s) in a photo have several names": _clashes(named, ["picture", "box"], "identity"),
-        "animal(s) are in two boxes of one photo": _clashes(named, ["picture", "identity"], "box", "image_id"),
+        "animal(s) in a photo have several names": _clashes(named, ["_picture", "_box"], "identity"),
+        "animal(s) are in two boxes of one photo": _clashes(named, ["_picture", "identity"], "_box", "image_id"),
         "name(s) are spelt in several ways, each of which counts as another animal": _clashes(
             named, ["spelling"], "identity"
         ),
+        "name(s) seem to list several animals, but count as one more animal; give each animal a row of its own": (
+            lists_of_names(named["identity"])
+        ),
+        "photo(s) are dated in the future or years from the rest; check the camera's clock": stray_dates(table),
         "animal(s) are of several species": _clashes(named, ["identity"], "kind", "identity"),
         "animal(s) are in two distant places at once": _too_fast(named),
         "time(s) have no zone, though others do, and count as UTC": rows["image_id"][zoned.index[~zoned & zoned.any()]],
         "photo(s) have no box and look like whole scenes; unless the animal fills them, give boxes (--boxes)": _scenes(
-            dict(zip(rows["image_id"], annotations, strict=True)), cache
+            dict(zip(shown["image_id"], annotations, strict=True)), cache
         ),
     }
     listed = {doubt: list(cases) for doubt, cases in found.items()}
     return [f"{len(cases):,} {doubt}: {some(cases)}." for doubt, cases in listed.items() if cases]
+
+
+def warn_of_doubts(table: pd.DataFrame, cache: Cache) -> list[str]:
+    """Log the doubts as warnings, and return them."""
+    found = doubts(table, cache)
+    for doubt in found:
+        logging.getLogger("resight").warning("Warning: %s", doubt)
+    return found
 
 
 def _clashes(rows: pd.DataFrame, same: list[str], differing: str, shown: str = "") -> list[str]:

@@ -1,6 +1,8 @@
 """`resight histories`: write capture histories for MARK or RMark."""
 
-from argparse import ArgumentParser, Namespace
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--group", action="append", default=[], metavar="COLUMN", help="such as sex; repeat it to combine columns"
     )
+    parser.add_argument(
+        "--day-starts",
+        type=_time_of_day,
+        default=timedelta(),
+        metavar="HH:MM",
+        help="when days, weeks, months and years begin, such as 12:00 for night work (default: midnight)",
+    )
     parser.add_argument("--undated", choices=("skip",), help="leave out photos that fall in no occasion")
     parser.add_argument(
         "--unreviewed", choices=("skip", "new"), help="leave out photos with no individual, or count them as new"
@@ -51,8 +60,16 @@ def run(args: Namespace) -> Result:
     written = [args.output, *exports.beside(args.output), *filter(None, [args.sightings])]
     if args.chips and args.chips.exists() and (args.chips.is_file() or any(args.chips.iterdir())):
         raise InputError(f"{args.chips} is not empty. Give --chips a new folder, so that no old chip stays among them.")
-    source, treatment = read_source(Path(args.data), **reading_options(args)), ("undated", "unreviewed", "dates")
-    made = capture_histories(source, args.occasion, args.occasions, args.group, **{n: vars(args)[n] for n in treatment})
+    made = capture_histories(
+        read_source(Path(args.data), **reading_options(args)),
+        args.occasion,
+        args.occasions,
+        args.group,
+        undated=args.undated,
+        unreviewed=args.unreviewed,
+        dates=args.dates,
+        day_start=args.day_starts,
+    )
     exports.write_histories(made, args.output)
     if args.sightings:
         exports.write_sightings(made, args.sightings)
@@ -88,3 +105,9 @@ def _files_beside(output: Path) -> tuple[Path, Path]:
     from resight.catalogue.exports import beside
 
     return beside(output)
+
+
+def _time_of_day(text: str) -> timedelta:
+    if not (clock := re.fullmatch(r"([01]?\d|2[0-3])(?::([0-5]\d))?", text)):
+        raise ArgumentTypeError(f"{text!r} is not a time of day, such as 12:00")
+    return timedelta(hours=int(clock[1]), minutes=int(clock[2] or 0))

@@ -36,8 +36,11 @@ def run(args: Namespace) -> Result:
     from resight.catalogue.search import search
     from resight.data.sheets import write_sheet
     from resight.data.table import annotations_of
+    from resight.learning.doubts import warn_of_doubts
+    from resight.runtime.cache import Cache
 
     queries = table = dataset_of(args).table
+    warn_of_doubts(table, Cache.default())
     if Path(args.queries).resolve() != Path(args.data).resolve():
         queries = resight.read_annotations(args.queries, dates=args.dates, skip_bad=args.skip_bad)
     if args.matcher == "verifier":
