@@ -188,7 +188,6 @@ def test_an_animal_is_not_new_just_because_its_candidate_is_being_searched_for()
     state = catalogue("ab", {(2, 1): UNSURE})
     state = state.after(redraw(state, 1, LEFT))
     assert decide(state) == []
-    assert reviewing.progress(state, searching=True)["question"] is None
 
 
 IDS = st.integers(1, 7)

@@ -2,10 +2,11 @@ import threading
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 from filelock import FileLock
-from helpers import individuals, survey
+from helpers import individuals, save, survey, texture
 
 import resight
 from resight.catalogue import background
@@ -77,6 +78,19 @@ def test_bad_and_stale_actions_change_nothing(identify, stored, page):
     assert Path("cat/catalogue.db").read_bytes() == before
 
 
+def test_a_box_that_is_moved_to_a_second_animal_joins_that_and_the_first_stays_whole(identify, page):
+    Path("photos").mkdir()
+    save("photos/two.png", np.hstack([texture(seed, (200, 300))[:, 18:268] for seed in (1, 2)]))
+    paths = ["two.png", "1b.png", "1c.png", "2a.png"]
+    identify("1a", "1b", "1c", "2a", path=paths, bbox=["[0, 0, 250, 200]", "", "", ""])
+    post(page, "/box", photo=1, box=[0.05, 0.1, 0.4, 0.8])
+    assert individuals("cat") == {"R-0001": "1a 1b 1c", "R-0002": "2a"}
+    assert post(page, "/box", photo=1, box=[0.5, 0, 0.5, 1]).json()["questions"] == 0
+    assert individuals("cat") == {"R-0001": "1b 1c", "R-0002": "1a 2a"}
+    post(page, "/undo")
+    assert individuals("cat") == {"R-0001": "1a 1b 1c", "R-0002": "2a"}
+
+
 @pytest.fixture
 def searches(monkeypatch):
     """Holds each background search at its start until `go` is set. `asked` lists what each was for."""
@@ -120,9 +134,8 @@ def test_a_search_that_cannot_run_is_not_tried_over_and_over(identify, page, sea
 def test_an_answer_outlasts_a_search_unless_that_brings_an_unseen_candidate(identify, stored, page, searches):
     identify("1a", "1b", "2a", "2b", identity=["Ada", "Ada", "Ada", ""], model=stored)
     seen = post(page, "/split", photos=[3], background=True).json()
-    searches.go.set()
-    page.app.state.search.finish()
     late = {"revision": seen["revision"], "subject": 4}
+    searches.go.set()
     assert post(page, "/answer", word="none", **late).status_code == 409
     assert post(page, "/answer", word="different", **late).status_code == 200
     said = Catalogue(Path("cat")).state().history[-1]
@@ -179,6 +192,7 @@ def test_a_lost_photo_has_a_placeholder_that_is_not_cached(identify, stored, pag
         shown = page.get(address)
         assert "This photo is lost" in shown.text
         assert shown.headers["cache-control"] == "no-store"
+    assert "is lost" in post(page, "/box", photo=1, box=[0, 0, 0.5, 0.5]).json()["detail"]
     assert post(page, "/answer", word="unsure").status_code == 200
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from resight.catalogue.deciding import awaiting_scores
 from resight.catalogue.individuals import LEAVES, STAYS, with_former_boxes
 from resight.catalogue.questions import Question, last_answer, questions
 from resight.catalogue.records import ANSWERS, MODEL, PERSON, Decision, Entry
@@ -16,24 +15,20 @@ STRIP = 12  # of an animal's photos, beside a question
 REVOCABLE = (*ANSWERS, "name", "new", "box", "exclude")
 
 
-def progress(state: State, searching: bool = False) -> dict[str, Any]:
-    """What is left, and the next question. There is none while a running search may add to its candidates."""
+def progress(state: State) -> dict[str, Any]:
+    """What is left, and the next question."""
     asked = questions(state)
-    question = asked[0] if asked else None
-    if question and searching and awaiting_scores(state).intersection(state.individuals[question.subject].members):
-        question = None
     return {
         "revision": state.revision,
         "questions": len(asked),
         "open": len(state.unplaced),
         "unsearched": len(state.unsearched),
-        "searching": searching,
         "individuals": sum(bool(animal.name) for animal in state.animals),
         "model_version": state.model.version,
         "budget_holds": state.model.linking is not None,
         "retrain": worth_retraining(state, len(asked)),
         "can_undo": last_answer(state) is not None,
-        "question": _question(state, question) if question else None,
+        "question": _question(state, asked[0]) if asked else None,
     }
 
 

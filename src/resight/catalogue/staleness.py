@@ -3,11 +3,11 @@
 `seen` is the state that the page showed, and `now` is the present one. Searches end and other people answer in between.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from resight.catalogue.questions import last_answer, questions
 from resight.catalogue.records import ANSWERS, PERSON, Decision
-from resight.catalogue.state import State
+from resight.catalogue.state import Lead, State
 
 
 def photos_unchanged(seen: State, now: State, annotation_ids: Collection[int]) -> bool:
@@ -59,11 +59,13 @@ def still_together(seen: State, now: State, leaving: Collection[int]) -> bool:
 
 
 def no_unseen_candidate(seen: State, now: State, subject: int) -> bool:
-    """Whether "none of these" still rules out every candidate, and leaves the animal with the name that it had."""
+    """Whether "none of these" still holds: the animal has the name that it had, and no likelier candidate has come."""
     if seen.individuals[subject].name != now.individuals[subject].name:
         return False
-    shown = {now.individuals[k] for k in _candidates(seen, subject)}
-    return all(now.individuals[k] in shown for k in _candidates(now, subject))
+    shown = _leads(seen, subject)
+    ruled_out = {now.individuals[lead.b] for lead in shown}
+    likeliest = max([now.levels.new, *(lead.p for lead in shown)])
+    return all(now.individuals[lead.b] in ruled_out or lead.p < likeliest for lead in _leads(now, subject))
 
 
 def same_last_answer(seen: State, now: State) -> bool:
@@ -71,9 +73,9 @@ def same_last_answer(seen: State, now: State) -> bool:
     return last_answer(seen) == last_answer(now)
 
 
-def _candidates(state: State, subject: int) -> list[int]:
-    """An annotation of each candidate in the question on the subject's animal. Empty if there is no such question."""
+def _leads(state: State, subject: int) -> Sequence[Lead]:
+    """The candidates in the question on the subject's animal. Empty if there is no such question."""
     for question in questions(state):
         if state.individuals[question.subject] is state.individuals[subject]:
-            return [lead.b for lead in question.leads]
+            return question.leads
     return []

@@ -11,7 +11,7 @@ from resight.catalogue.records import Entry
 from resight.catalogue.reviewing import picture_key
 from resight.catalogue.store import Catalogue
 from resight.data.annotation import Annotation
-from resight.data.photos import read_file
+from resight.data.photos import Photo, read_file
 from resight.evaluation.evidence import plot_verdict
 from resight.runtime.errors import InputError
 from resight.vision.chip import cut_chip
@@ -39,16 +39,21 @@ def picture(entry: Entry, kind: Kind, key: str) -> Response:
 def evidence(catalogue: Catalogue, first: Entry, second: Entry, key: str) -> Response:
     """A PNG of what corresponds in the two, or the placeholder if either photo is lost."""
     _check_key(key, f"{picture_key(first)}-{picture_key(second)}")
-    try:
-        for photo in (first.photo, first.mask, second.photo, second.mask):
-            if photo:
-                read_file(photo)
-    except InputError:
+    if any(photo and is_lost(photo) for photo in (first.photo, first.mask, second.photo, second.mask)):
         return _placeholder()
     verifier = catalogue.verifier(catalogue.state().model)
     pair = first.annotation, second.annotation
     png = plot_verdict(pair, verifier.verify(*pair), verifier.model.features, verifier.cache)
     return Response(png, media_type="image/png")
+
+
+def is_lost(photo: Photo) -> bool:
+    """Whether the catalogue's copy is missing or damaged."""
+    try:
+        read_file(photo)
+    except InputError:
+        return True
+    return False
 
 
 def _check_key(given: str, actual: str) -> None:

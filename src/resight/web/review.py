@@ -120,6 +120,8 @@ def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: s
             # Worked out again, since the model may have taken the next free name.
             return questions.answer(now, question, given.word, given.candidate, given.shown)
 
+        if given.word == questions.NONE:
+            session.await_candidates(given.subject)
         return session.save(given, decide)
 
     @app.post("/undo")
@@ -162,6 +164,8 @@ def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: s
         def decide(seen: State, now: State) -> list[Decision]:
             entry = _entry(seen, given.photo)
             require_unchanged(staleness.photos_unchanged(seen, now, [entry.id]))
+            if pictures.is_lost(entry.photo):
+                raise Refused("request", "This photo is lost. Add the original again before you redraw its box.")
             pixels = read_row({"bbox_fraction": list(given.box)}, entry.photo).box
             return redrawing.redraw(now, entry.id, pixels, given.other_animal)
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from resight.catalogue import reviewing
 from resight.catalogue.background import BackgroundSearch
+from resight.catalogue.deciding import awaiting_scores
 from resight.catalogue.records import Decision
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue
@@ -46,8 +47,7 @@ class ReviewSession:
     def progress(self) -> dict[str, Any]:
         """What is left, and the next question. It starts any search that is due."""
         searching = self.search.start()
-        progress = self.show(lambda state: reviewing.progress(state, searching))
-        return progress | {"search_problem": self.search.problem}
+        return self.show(reviewing.progress) | {"searching": searching, "search_problem": self.search.problem}
 
     def save(self, action: Action, decide: Callable[[State, State], list[Decision]]) -> dict[str, Any]:
         """Record what `decide` makes of the state that was seen and the present one, and return the progress.
@@ -65,6 +65,12 @@ class ReviewSession:
         if not action.background and act.state.unsearched - now.unsearched:
             self.search.finish()
         return self.progress()
+
+    def await_candidates(self, subject: int) -> None:
+        """Return once no search is under way that may give a candidate back to the subject's animal."""
+        state = self._catalogue.state()
+        if subject in state.entries and awaiting_scores(state).intersection(state.individuals[subject].members):
+            self.search.finish()
 
     def _key(self, state: State) -> str:
         """Tells this catalogue from a copy of it, and from one of other photos that is made in its place."""

@@ -24,15 +24,13 @@ def run(args: Namespace) -> Result:
     """Serve the review page until it is stopped, and then say what is left."""
     import uvicorn
 
-    from resight.catalogue.identifying import search_soon
     from resight.catalogue.store import Catalogue, user_name
     from resight.runtime.ports import announce
     from resight.web.review import create_review
 
     catalogue, key = Catalogue(args.catalogue), os.environ.get("RESIGHT_API_KEY", "").strip()
-    if unsearched := catalogue.state().unsearched:
-        search_soon(catalogue, unsearched)
     app = create_review(catalogue, args.by or user_name(), args.host, key)
+    app.state.search.finish()  # what an interrupted run left. If that fails, the page says why.
     uvicorn.run(app, host=announce(args.host, args.port, bool(key)), port=args.port, log_level="warning")
     result = catalogue_summary(catalogue.state())
     return result, next_step(result, shlex.quote(str(args.catalogue)))

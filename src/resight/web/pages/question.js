@@ -31,6 +31,7 @@ export async function loadQuestion() {
     question = next;
     session.revision = revision;
     $("#done").hidden = Boolean(question || unsearched);
+    $("#more").hidden = Boolean(question || !unsearched);
     $("#question").hidden = !question;
     if (question) showCandidate(place, photos);
   };
