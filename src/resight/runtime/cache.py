@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -17,11 +17,14 @@ from platformdirs import user_cache_path
 
 from resight.runtime.arrays import Arrays
 from resight.runtime.errors import InputError, ResightError
+from resight.runtime.eviction import BLOCK_BYTES, trim
 from resight.runtime.files import write_whole
 from resight.runtime.workers import computed
 
-SHARDS = 256
-BLOCK_BYTES = 4096  # what the smallest file takes on disk
+#: The cache is measured about so many times while a cap's worth of entries is written. Each time visits every file.
+TRIMS_PER_CAP = 40
+#: The share of the cap that a trim leaves, so that what is written before the next one still fits.
+TRIMMED_SHARE = 0.9
 
 
 def digest(*parts: object) -> str:
@@ -68,16 +71,19 @@ class Cache:
         if self.folder is None:
             return
         path, content = _entry(self.folder, kind, key), _pack(arrays)
+        size = max(len(content), BLOCK_BYTES)
+        if size > self.max_bytes:  # it would push out everything else, and still not fit
+            return
         try:
             write_whole(path, content)
         except ResightError:
             warn_unwritable(self.folder)
             return
-        # Keys are uniform, so this trims a shard about once per twentieth of its allowance written,
-        # with no ledger for processes to share.
-        allowance = self.max_bytes / SHARDS
-        if int(key[-8:], 16) / 16**8 * allowance < 20 * max(len(content), BLOCK_BYTES):
-            trim(path.parent, allowance)
+        # Keys are uniform, so an entry starts a trim with a chance in proportion to its size. That spaces the trims
+        # by bytes written, with no count for processes to share.
+        draw = int(key[-8:], 16) / 16**8
+        if draw < TRIMS_PER_CAP * size / self.max_bytes:
+            trim(self.folder / "arrays", TRIMMED_SHARE * self.max_bytes, spared={path})
 
 
 def _entry(folder: Path, kind: str, key: str) -> Path:
@@ -100,16 +106,6 @@ def _unpack(content: bytes) -> Arrays | None:
         arrays[name] = np.ndarray(shape, descr_to_dtype(kind), content, start).copy()
         start += arrays[name].nbytes
     return arrays
-
-
-def trim(folder: Path, allowance: float, spared: Collection[Path] = ()) -> None:
-    """Delete the least recently used entries beyond the allowance."""
-    with suppress(OSError):  # another process is trimming too
-        entries = [(path.stat(), path) for path in folder.iterdir()]
-        for stat, path in sorted(entries, key=lambda entry: -entry[0].st_atime):
-            allowance -= max(stat.st_size, BLOCK_BYTES)
-            if allowance < 0 and path not in spared:
-                path.unlink()
 
 
 @cache

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from resight.runtime.cache import trim, warn_unwritable
+from resight.runtime.cache import warn_unwritable
 from resight.runtime.errors import ResightError
+from resight.runtime.eviction import trim
 from resight.runtime.files import write_whole
 
 
