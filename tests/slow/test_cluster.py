@@ -12,6 +12,8 @@ from distributed import Client
 from helpers import command, free_port
 
 import resight
+from resight.runtime.errors import WorkerDied
+from resight.runtime.workers import computing, run_each
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +30,7 @@ def cluster():
             stack.callback(process.kill)
             return process
 
-        start("scheduler", "--port", port)
+        scheduler = start("scheduler", "--port", port)
         workers = {name: start("worker", address, "--no-nanny", "--nthreads", 1, "--name", name) for name in "ab"}
         client = stack.enter_context(Client(address, timeout=60, set_as_default=False))
         client.wait_for_workers(2, 60)
@@ -44,7 +46,7 @@ def cluster():
             )
             return {name: rest for name, *rest in counts.values()}
 
-        yield SimpleNamespace(address=address, workers=workers, tasks=tasks)
+        yield SimpleNamespace(address=address, scheduler=scheduler, workers=workers, tasks=tasks)
 
 
 def test_score_and_search_equal_a_local_run_though_a_worker_is_killed(cluster, cli, cascading, herd, tmp_path):
@@ -85,3 +87,13 @@ def test_a_cluster_is_started_on_request_and_a_silent_address_is_named(cli, herd
     assert cli(*search, "local", "--workers", 1).code == 0
     refused = cli(*search, address := f"tcp://127.0.0.1:{free_port()}")
     assert (refused.code, address in refused.err) == (2, True)
+
+
+@pytest.mark.parametrize(("lost", "words"), [("workers", "Every worker"), ("scheduler", "stopped answering")])
+def test_losing_the_whole_cluster_is_an_error_and_no_endless_wait(cluster, monkeypatch, lost, words):
+    monkeypatch.setattr("resight.runtime.cluster.WORKER_SECONDS", 1)
+    monkeypatch.setattr("resight.runtime.cluster.POLL_SECONDS", 0.2)
+    with pytest.raises(WorkerDied, match=words), computing(scheduler=cluster.address):
+        for _ in run_each(time.sleep, [0.1] * 100, "Sleeping", batch=1):
+            for process in cluster.workers.values() if lost == "workers" else [cluster.scheduler]:
+                process.kill()

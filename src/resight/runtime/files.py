@@ -1,6 +1,7 @@
 """Writing files whole or not at all, and finding the folders that ship with the package."""
 
 import os
+import sys
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,6 +15,19 @@ PACKAGE = Path(__file__).resolve().parents[1]
 def bundled(name: str) -> Path:
     """`conf`, `data_checks` or `serving`: inside the package in a wheel, beside `src` in a checkout."""
     return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parents[1] / name
+
+
+def prefer_this_package() -> None:
+    """Move any other copy of resight to the end of `sys.path`, so that new worker processes import this one.
+
+    Workers inherit that path, and MLflow puts a model's code first on it when it loads a model that has some.
+    """
+
+    def holds_another_copy(entry: str) -> bool:
+        package = Path(entry, PACKAGE.name)
+        return os.path.isfile(package / "__init__.py") and package.resolve() != PACKAGE  # noqa: PTH113 - never raises
+
+    sys.path.sort(key=holds_another_copy)
 
 
 def write_whole(path: Path, content: bytes | Iterable[bytes], *, durable: bool = False) -> None:

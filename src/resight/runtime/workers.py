@@ -3,11 +3,14 @@
 import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from resight.runtime.errors import WorkerDied
+from resight.runtime.files import prefer_this_package
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,15 +22,25 @@ ONE_THREAD = dict.fromkeys(
 #: How many cache entries of each kind were computed rather than found, by this process and its workers.
 computed: Counter[str] = Counter()
 AHEAD = 4  # batches per worker that are submitted and not yet consumed
+_USE_FEWER = "Fewer workers need less: give --workers N or, to train, compute.workers=N."
 
 # joblib replaces a worker that has grown by 300 MB, as one does by remembering descriptions. No work is lost.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs")
 
 
 @dataclass(frozen=True)
+class Workers:
+    """This machine's processes, or a cluster."""
+
+    executor: Executor
+    count: int  # of tasks that run at once
+    result: Callable[[Future[Any]], Any] = Future.result  # waits for a task
+
+
+@dataclass(frozen=True)
 class _Pool:
     workers: int | None = None
-    cluster: tuple[Executor, int] | None = None  # and its number of threads
+    cluster: Workers | None = None
 
 
 _pool: ContextVar[_Pool] = ContextVar("pool", default=_Pool())  # noqa: B039
@@ -67,28 +80,34 @@ def run_each(function: Callable[[Item], Result], items: Sequence[Item], label: s
     if cluster is None and worker_count() == 1:
         results: Iterator[Result] = map(function, items)
     else:
-        results = _submit(function, items, batch, *(cluster or _processes()))
+        results = _submit(function, items, batch, cluster or _processes())
     return iter(tqdm(results, label, len(items), unit="", leave=False, delay=0.5, disable=None))
 
 
-def _processes() -> tuple[Executor, int]:
+def _processes() -> Workers:
     from joblib.externals.loky import get_reusable_executor
 
-    return get_reusable_executor(worker_count(), timeout=300, env=ONE_THREAD), worker_count()
+    prefer_this_package()
+    return Workers(get_reusable_executor(worker_count(), timeout=300, env=ONE_THREAD), worker_count())
 
 
 def _submit(
-    function: Callable[[Item], Result], items: Sequence[Item], batch: int, executor: Executor, workers: int
+    function: Callable[[Item], Result], items: Sequence[Item], batch: int, workers: Workers
 ) -> Iterator[Result]:
     waiting, pending = deque(range(0, len(items), batch)), deque[Future[tuple[list[Result], Counter[str]]]]()
     try:
         while waiting or pending:
-            while waiting and len(pending) < AHEAD * workers:
+            while waiting and len(pending) < AHEAD * workers.count:
                 start = waiting.popleft()
-                pending.append(executor.submit(_run_batch, function, items[start : start + batch]))
-            results, counted = pending.popleft().result()
+                pending.append(workers.executor.submit(_run_batch, function, items[start : start + batch]))
+            results, counted = workers.result(pending.popleft())
             computed.update(counted)
             yield from results
+    except BrokenExecutor as error:
+        pending.clear()  # the executor is failing these itself, and prints a traceback if it finds one cancelled
+        raise WorkerDied(f"A worker process was killed or crashed, perhaps for lack of memory. {_USE_FEWER}") from error
+    except MemoryError as error:
+        raise WorkerDied(f"A worker process ran out of memory. {_USE_FEWER}") from error
     finally:
         for future in pending:
             future.cancel()

@@ -1,0 +1,33 @@
+import os
+import signal
+import sys
+
+import pytest
+from joblib.externals.loky import get_reusable_executor
+
+import resight
+from resight.runtime.errors import WorkerDied
+from resight.runtime.workers import computing, run_all
+
+
+def test_a_killed_worker_is_an_error_after_which_work_can_go_on(capfd):
+    with computing(workers=2):
+        with pytest.raises(WorkerDied, match="killed or crashed"):
+            run_all(lambda k: k == 3 and os.kill(os.getpid(), signal.SIGKILL), range(40), "Dying", batch=1)
+        assert run_all(abs, range(-20, 0), "Counting") == list(range(20, 0, -1))
+    assert "Traceback" not in capfd.readouterr().err
+
+
+def test_a_worker_that_runs_out_of_memory_is_the_same_error():
+    with computing(workers=2), pytest.raises(WorkerDied, match="ran out of memory"):
+        run_all(bytearray, [2**60] * 2, "Allocating", batch=1)
+
+
+def test_workers_import_this_resight_though_a_models_copy_is_first_on_the_path(tmp_path, monkeypatch):
+    (tmp_path / "resight").mkdir()
+    (tmp_path / "resight/__init__.py").touch()
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])  # as MLflow does with a model's code
+    get_reusable_executor().shutdown()
+    with computing(workers=2):
+        imported = run_all(lambda name: __import__(name).__file__, ["resight"] * 2, "Importing", batch=1)
+    assert imported == [resight.__file__] * 2
