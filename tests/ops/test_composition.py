@@ -1,7 +1,10 @@
 from pathlib import Path
 
+import hydra
 import pytest
 from helpers import ROOT
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
 
 from resight import InputError
 from resight.ops.composition import describe, grid, load_config, load_configs, read_settings
@@ -70,3 +73,51 @@ def test_an_experiment_goes_over_a_models_settings_and_a_file_may_name_a_group()
     like = load_config(["features.keypoints=99"]).model_dump()
     (config,) = load_configs(["experiment=prune", "features=full"], like=like, user={"tuning": "grid"}).values()
     assert (config.model.dimensions, config.features.keypoints, config.tuning.kind) == (25, 99, "grid")
+
+
+def test_an_application_that_uses_hydra_neither_disturbs_nor_is_disturbed(tmp_path, monkeypatch):
+    expected = load_config(["seed=3"])
+    store = ConfigStore.instance()
+    monkeypatch.setattr(store, "repo", dict(store.repo))
+    store.store("given", {"name": "Ann"}, group="user")
+    store.store("resnet", {"depth": 50}, group="model")
+    (tmp_path / "app.yaml").write_text("defaults: [{user: given}, _self_]\nrate: 2")
+    with hydra.initialize_config_dir(str(tmp_path), version_base="1.2"):
+        theirs = GlobalHydra.instance().hydra
+        assert load_config(["seed=3"]) == expected
+        with pytest.raises(InputError, match="Could not find 'model/resnet'"):
+            load_config(["model=resnet"])
+        assert GlobalHydra.instance().hydra is theirs
+        assert str(hydra.version.getbase()) == "1.2"
+        assert hydra.compose("app") == {"user": {"name": "Ann"}, "rate": 2}
+
+
+@pytest.mark.parametrize(
+    ("overrides", "user"),
+    [
+        (["hydra/launcher=joblib"], {}),
+        (["hydra.run.dir=out"], {}),
+        (["hydra.mode=MULTIRUN"], {}),
+        (["+hydra.launcher.n_jobs=4"], {}),
+        (["hydra.sweeper.max_batch_size=null,2"], {}),
+        ([], {"hydra": {"job": {"chdir": True}}}),
+        ([], {"hydra": {"sweeper": {"params": {"hydra/launcher": "basic,joblib"}}}}),
+    ],
+    ids=str,
+)
+def test_a_setting_of_hydras_that_would_have_no_effect_is_refused(overrides, user):
+    with pytest.raises(InputError, match=r"Bad setting: hydra.* would have no effect"):
+        load_configs(overrides, multirun=True, user=user)
+
+
+def test_hydras_sweep_and_search_path_are_honoured(tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/mine.yaml").write_text("# @package _global_\nmodel: {n_estimators: 7}")
+    overrides = [f"hydra.searchpath=['{tmp_path}']", "experiment=mine", "+hydra.sweeper.params={seed:'1,2'}"]
+    configs = load_configs(overrides).values()
+    assert [(config.seed, config.model.n_estimators) for config in configs] == [(1, 7), (2, 7)]
+
+
+def test_a_sweep_over_experiments_does_not_drop_the_sweep_of_one():
+    with pytest.raises(InputError, match="Train once for each"):
+        load_configs(["experiment=quick,ratios"], multirun=True)

@@ -1,13 +1,14 @@
 """From Hydra's files and overrides to the configs that a command tries."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import islice, product
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra import compose, initialize_config_dir
+from hydra import compose
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
@@ -16,6 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
 from resight.ops.config import Config
+from resight.ops.hydra_state import own_hydra
 from resight.runtime.errors import InputError
 from resight.runtime.files import bundled
 
@@ -23,6 +25,12 @@ Settings = Mapping[str, Any]
 
 MAX_CANDIDATES = 500
 _SHORT = {"model.n_estimators": "trees", "model.min_samples_leaf": "leaf", "features.ratio_thresholds": "ratios"}
+_SWEEP = "hydra.sweeper.params"
+_NO_SWEEP: Settings = {"hydra": {"sweeper": {"params": {}}}}  # OmegaConf cannot merge into Hydra's default, None
+_ONLY_COMPOSES = (
+    f"Hydra only composes resight's settings, so of its own only {_SWEEP} and hydra.searchpath apply. "
+    "Use -m to sweep, compute.workers or compute=dask to spread the work, and MLFLOW_TRACKING_URI to move the results."
+)
 
 
 def load_configs(
@@ -34,7 +42,7 @@ def load_configs(
     An experiment or the user's settings may sweep too, through Hydra's `hydra.sweeper.params`.
     """
     try:
-        with initialize_config_dir(str(bundled("conf")), version_base="1.3"):
+        with own_hydra(bundled("conf")):
             groups = {
                 key: value
                 for key, value in (user or {}).items()
@@ -45,12 +53,9 @@ def load_configs(
                 raise InputError(
                     f"{several[0]} has several values. Add -m to sweep them, or write a list as [0.8,1.0]."
                 )
-            stacked = [_stack("like", like or {}, typed), _stack("user", user or {}, typed)]
-            first = compose("train", [*stacked, *(values[0] for values in typed.values())], return_hydra_config=True)
-            filed = _choices([f"{key}={value}" for key, value in (first.hydra.sweeper.params or {}).items()])
-            choices = filed | typed
-            _limit([len(values) for values in choices.values()])
-            configs = [_validate(compose("train", [*stacked, *each])) for each in product(*choices.values())]
+            base = {**_NO_SWEEP, **(like or {})}
+            stacked = [_stack("like", base, typed), _stack("user", user or {}, typed)]
+            configs = _compose_all(stacked, typed)
     except (HydraException, OmegaConfBaseException) as error:
         cause = str(error).partition("\nConfig search path")[0].partition("\nTo append")[0].strip()
         raise InputError(f"Bad setting: {cause}\nThe settings are: {', '.join(load_config().flat())}.") from error
@@ -111,6 +116,8 @@ def _choices(overrides: Sequence[str]) -> dict[str, list[str]]:
     """For each key, its overrides with one value each."""
     choices = {}
     for override in OverridesParser.create().parse_overrides(list(overrides)):
+        if override.key_or_group.startswith("hydra/"):  # a launcher, say, whose plugin may not even be installed
+            raise InputError(f"Bad setting: {override.input_line} would have no effect. {_ONLY_COMPOSES}")
         if override.is_sweep_override() and not override.is_discrete_sweep():
             raise InputError(
                 f"{override.input_line} has no list of values to try. Use commas, or range(start,stop,step)."
@@ -121,6 +128,46 @@ def _choices(overrides: Sequence[str]) -> dict[str, list[str]]:
         else:
             choices[override.key_or_group] = [str(override.input_line)]
     return choices
+
+
+def _compose_all(stacked: Sequence[str], typed: dict[str, list[str]]) -> list[Config]:
+    """A config for each combination of the typed values, and of those that the files sweep."""
+
+    @cache
+    def composed(*overrides: str) -> DictConfig:
+        return compose("train", list(overrides), return_hydra_config=True)
+
+    first = composed(*stacked, *(values[0] for values in typed.values()))
+    filed = _choices([f"{key}={value}" for key, value in (first.hydra.sweeper.params or {}).items()])
+    choices = filed | typed
+    _limit([len(values) for values in choices.values()])
+    expected = _hydra_settings(composed()) | {_SWEEP: _hydra_settings(first)[_SWEEP]}
+    configs = []
+    for overrides in product(*choices.values()):
+        candidate = composed(*stacked, *overrides)
+        _refuse_ignored(_hydra_settings(candidate), expected)
+        ours = [str(key) for key in candidate if key != "hydra"]
+        configs.append(_validate(OmegaConf.masked_copy(candidate, ours)))
+    return configs
+
+
+def _hydra_settings(composed: DictConfig) -> dict[str, Any]:
+    """Hydra's own settings under dotted keys, less the search path and what Hydra records about the call."""
+    settings: Any = OmegaConf.to_container(composed.hydra)
+    for section in ("searchpath", "runtime", "overrides"):
+        settings.pop(section, None)
+    settings["job"].pop("override_dirname", None)
+    sweep = settings["sweeper"].pop("params", None)
+    return {f"hydra.{section}": value for section, value in settings.items()} | {_SWEEP: sweep}
+
+
+def _refuse_ignored(settings: Settings, expected: Settings) -> None:
+    """Raise if a run changes any of Hydra's own settings, wherever the change came from: it would have no effect."""
+    changed = [key for key in {**expected, **settings} if settings.get(key) != expected.get(key)]
+    if changed == [_SWEEP]:
+        raise InputError(f"A sweep cannot vary {_SWEEP}, nor try experiments that differ in it. Train once for each.")
+    if changed:
+        raise InputError(f"Bad setting: {changed[0]} would have no effect. {_ONLY_COMPOSES}")
 
 
 def _limit(sizes: list[int]) -> None:
