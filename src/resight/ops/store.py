@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +13,7 @@ from urllib.request import url2pathname
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from sqlalchemy import URL, make_url
 from sqlalchemy.exc import SQLAlchemyError
 
 from resight.runtime.errors import ResightError
@@ -38,14 +39,20 @@ class Store:
         """`MLFLOW_TRACKING_URI`, or else `./mlruns`. A folder means the database in it."""
         given = os.environ.get("MLFLOW_TRACKING_URI") or "mlruns"
         if given.startswith("sqlite:///"):
-            database = Path(given.removeprefix("sqlite:///"))
-        elif given.startswith("file:"):
-            database = Path(url2pathname(urlparse(given).path), "mlflow.db")
+            url = make_url(given)
+            decoded = Path(url.database or "")
+            database = _meant(decoded, typed=Path(given.removeprefix("sqlite:///")))
+            options = url.query if database == decoded else {}
+            return cls(_sqlite_uri(database, options), database.absolute())
+        if given.startswith("file:"):
+            decoded = Path(url2pathname(urlparse(given).path))
+            folder = _meant(decoded, typed=Path(given.removeprefix("file:").removeprefix("//")))
         elif "://" in given or given == "databricks":
             return cls(given, None)
         else:
-            database = Path(given, "mlflow.db")
-        return cls(f"sqlite:///{database.absolute().as_posix()}", database.absolute())
+            folder = Path(given)
+        database = folder.absolute() / "mlflow.db"
+        return cls(_sqlite_uri(database), database)
 
     @cached_property
     def client(self) -> MlflowClient:
@@ -79,7 +86,7 @@ class Store:
             if not self.exists:
                 draft = self.database.with_suffix(".draft")
                 draft.unlink(missing_ok=True)
-                SqlAlchemyStore(f"sqlite:///{draft.as_posix()}", self.artifact_root).engine.dispose()
+                SqlAlchemyStore(_sqlite_uri(draft), self.artifact_root).engine.dispose()
                 draft.replace(self.database)
             self.client.search_experiments(max_results=1)  # MLflow checks the schema
             with closing(sqlite3.connect(self.database, timeout=60)) as connection, connection:
@@ -114,3 +121,20 @@ class Store:
         if found.lifecycle_stage == "deleted":
             self.client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
+
+
+def _sqlite_uri(database: Path, options: Mapping[str, str | Sequence[str]] = {}) -> str:
+    """The URI of a database file, with characters such as % and ? in its path escaped."""
+    return URL.create("sqlite", database=database.absolute().as_posix(), query=options).render_as_string()
+
+
+def _meant(decoded: Path, typed: Path) -> Path:
+    """The path in a URI: `decoded`, unless more of it exists as it was `typed`.
+
+    People write `sqlite:///$PWD/mlflow.db` and escape nothing, even in a folder named `Field%20data`.
+    """
+
+    def existing_depth(path: Path) -> int:
+        return sum(each.exists() for each in (path, *path.parents))
+
+    return typed if existing_depth(typed) > existing_depth(decoded) else decoded

@@ -1,0 +1,37 @@
+"""Finding the store, whatever its folder is called."""
+
+from urllib.parse import quote
+
+import pytest
+from sqlalchemy import make_url
+
+from resight.ops.store import Store
+
+SPELLINGS = {
+    "unset": lambda folder: "",
+    "path": lambda folder: f"{folder}/mlruns",
+    "file": lambda folder: (folder / "mlruns").as_uri(),
+    "file, unescaped": lambda folder: f"file://{folder}/mlruns",
+    "sqlite": lambda folder: f"sqlite:///{quote(str(folder))}/mlruns/mlflow.db",
+    "sqlite, unescaped": lambda folder: f"sqlite:///{folder}/mlruns/mlflow.db",
+    "sqlite, relative": lambda folder: "sqlite:///mlruns/mlflow.db",
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("name", ["Field%20data", "100%", "who?", "a?b=c", "site #2", "Étosha 虎"])
+def test_the_database_is_in_the_folder_that_was_meant(name, spelling, tmp_path, monkeypatch):
+    folder = tmp_path / name
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", SPELLINGS[spelling](folder))
+    store = Store.locate()
+    url = make_url(store.uri)
+    assert store.database == folder / "mlruns/mlflow.db"
+    assert (url.database, url.query) == (store.database.as_posix(), {})
+
+
+def test_the_options_of_a_sqlite_uri_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///runs.db?timeout=30")
+    store = Store.locate()
+    assert (store.database, make_url(store.uri).query) == (tmp_path / "runs.db", {"timeout": "30"})
