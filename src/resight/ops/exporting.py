@@ -28,13 +28,14 @@ def save_pyfunc(verifier: Verifier, path: Path, outputs: Sequence[str] = VERDICT
         path.parent.mkdir(parents=True, exist_ok=True)
         # MLflow warns that there is no input example, but one would be paths on this computer.
         with TemporaryDirectory(dir=path.parent) as temporary, warnings.catch_warnings(action="ignore"):
-            folder = Path(temporary)
+            folder = Path(temporary).absolute()
             verifier.save(folder / VERIFIER_FILE)
+            stage_package(folder / "package")
             save_model(
                 folder / "model",
                 python_model=str(Path(__file__).with_name("pyfunc.py")),
-                artifacts={"verifier": str(folder / VERIFIER_FILE)},
-                code_paths=[str(stage_package(folder))],
+                # MLflow reads even a plain path as a URI, in which %, ? and # mean something else.
+                artifacts={"verifier": (folder / VERIFIER_FILE).as_uri(), "package": (folder / "package").as_uri()},
                 model_config={"outputs": list(outputs)},
                 signature=ModelSignature(Schema(list(inputs)), Schema(list(columns))),
                 pip_requirements=pins(verifier, "mlflow"),

@@ -15,9 +15,23 @@ if TYPE_CHECKING:
 
 VERIFIER_FILE = "verifier.resight"
 SERVING = ("bentoml", "faiss-cpu", "fastapi", "filelock", "matplotlib", "prometheus-client", "python-multipart")
+#: What the staged code imports in order to score. A test compares this with the code's imports.
 _SCORING = (
-    *("cachetools", "charset-normalizer", "joblib", "numba", "numpy", "opencv-python-headless", "pandas", "pi-heif"),
-    *("pillow", "platformdirs", "pydantic", "python-dateutil", "tqdm"),
+    "beautifulsoup4",
+    "cachetools",
+    "charset-normalizer",
+    "defusedxml",
+    "joblib",
+    "numba",
+    "numpy",
+    "opencv-python-headless",
+    "pandas",
+    "pi-heif",
+    "pillow",
+    "platformdirs",
+    "pydantic",
+    "python-dateutil",
+    "tqdm",
 )
 
 

@@ -1,0 +1,99 @@
+"""resight inside other people's programs and folders, each time in a process of its own."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import httpx
+import pytest
+from helpers import SMALL, STORED, command, free_port, server
+
+import resight
+from resight.ops.exporting import save_pyfunc
+
+pytestmark = pytest.mark.slow
+
+ODD_NAME = "Field%20data #2, où?"
+PAIR = [str(STORED / "a.jpg"), str(STORED / "b.jpg")]
+
+PREDICT = """
+import sys, mlflow, pandas
+model = mlflow.pyfunc.load_model(sys.argv[1])
+print(model.predict(pandas.DataFrame({"a": [sys.argv[2]], "b": [sys.argv[3]]}))["p_positive"][0])
+"""
+
+APPLICATION = """
+import hydra, mlflow
+from hydra.core.hydra_config import HydraConfig
+
+@hydra.main(".", "app", version_base="1.2")
+def main(config):
+    model = mlflow.pyfunc.load_model("batch")
+    import resight
+
+    result = resight.train(config.table, pairs=config.pairs, overrides=config.overrides)
+    assert resight.load("herd").version == "herd:1"
+    assert hydra.compose("app") == config
+    assert HydraConfig.get().job.name == "app"
+
+main()
+"""
+
+
+def output(*arguments, **options):
+    return subprocess.check_output([sys.executable, *map(str, arguments)], text=True, **options)
+
+
+def test_the_mlflow_model_scores_where_resight_is_not_installed(cascading):
+    save_pyfunc(cascading, Path("batch"))
+    # Without `site`, Python does not follow an editable install to the checkout.
+    libraries = os.environ | {"PYTHONPATH": sysconfig.get_path("purelib")}
+    printed = output("-S", "-c", f"{PREDICT}import resight; print(resight.__file__)", "batch", *PAIR, env=libraries)
+    p_positive, imported = printed.splitlines()
+    assert float(p_positive) == cascading.verify(*PAIR).p_positive
+    assert Path(imported).resolve().is_relative_to(Path("batch").resolve())
+
+
+def test_a_hydra_application_in_an_oddly_named_folder_loads_an_mlflow_model_and_trains(
+    cascading, herd, tmp_path, monkeypatch
+):
+    folder = tmp_path / ODD_NAME
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    save_pyfunc(cascading, Path("batch"))
+    Path("app.py").write_text(APPLICATION)
+    Path("app.yaml").write_text(json.dumps({"table": str(herd.table), "pairs": str(herd.pairs), "overrides": SMALL}))
+    output("app.py")
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlruns/mlflow.db")
+    printed = output("-c", PREDICT, "models:/herd-match-state@champion", *PAIR)
+    assert float(printed) == resight.load("herd").verify(*PAIR).p_positive
+    assert list(tmp_path.iterdir()) == [folder]
+
+
+def test_ui_serve_and_bundle_work_in_an_oddly_named_folder(trained, tmp_path, monkeypatch):
+    folder = tmp_path / ODD_NAME
+    shutil.copytree(trained.folder / "mlruns", folder / "mlruns")
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", str(folder / "mlruns"))
+    monkeypatch.setenv("RESIGHT_CACHE", str(folder / "cache"))
+
+    port = free_port()
+    with server(command("resight", "ui", "--port", port), f"http://127.0.0.1:{port}/health"):
+        wanted = {"run_id": trained.result.run_id, "path": "config.yaml"}
+        assert "n_estimators" in httpx.get(f"http://127.0.0.1:{port}/get-artifact", params=wanted, trust_env=False).text
+
+    port = free_port()
+    serve = command("resight", "serve", "--port", port, "--workers", 1, "--log", "log.jsonl")
+    with server(serve, f"http://127.0.0.1:{port}/readyz"):
+        files = {side: Path(path).read_bytes() for side, path in zip("ab", PAIR, strict=True)}
+        verdict = httpx.post(f"http://127.0.0.1:{port}/verify", files=files, trust_env=False, timeout=60).json()
+    assert verdict["model_version"] == json.loads(Path("log.jsonl").read_text())["model_version"] == "herd:1"
+
+    output("-m", "resight", "bundle", "-o", "herd.bento")
+    assert Path("herd.bento").stat().st_size > 0
+    assert list(tmp_path.iterdir()) == [folder]
