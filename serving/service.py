@@ -9,14 +9,19 @@ from resight.web.service import create_app
 from resight.web.settings import Settings
 
 settings = Settings.from_environment()
+app = create_app(Path(__file__).with_name("verifier.resight"), settings)
 
 
 # One BentoML worker takes the requests, and the app's own pool does the work: so the queue, the cache and the metrics
 # are shared, and a worker is replaced even in a container. The app bounds the work, which a timeout would not stop.
-@bentoml.asgi_app(create_app(Path(__file__).with_name("verifier.resight"), settings))
+@bentoml.asgi_app(app)
 @bentoml.service(name="resight", workers=1, traffic={"timeout": 86_400}, metrics={"enabled": False})
 class Resight:
     """Decides whether two photos show the same animal."""
+
+    async def __is_ready__(self) -> bool:
+        """BentoML answers /readyz itself, ahead of the app's route, and asks this."""
+        return bool(app.state.pool.ready)
 
 
 Resight.add_asgi_middleware(KeyGuard, key=settings.api_key)  # type: ignore[attr-defined]  # for BentoML's own routes

@@ -7,8 +7,10 @@ import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict
 from itertools import chain, repeat
+from threading import Event
 from types import SimpleNamespace
 
 import httpx
@@ -76,18 +78,33 @@ def test_a_huge_upload_and_a_huge_picture_are_refused(served):
     assert served.client.post("/verify", files=FILES).json()["decision"] == "positive"
 
 
-def test_overload_gets_503_and_stalled_uploads_give_their_places_back(served):
+def test_stalled_uploads_hold_no_place_and_get_408(served):
     start = "POST /verify HTTP/1.1\r\nHost: x\r\nX-API-Key: key\r\nContent-Length: 99\r\n"
-    stalled = [socket.create_connection(("127.0.0.1", served.port)) for _ in range(4)]
+    stalled = [socket.create_connection(("127.0.0.1", served.port)) for _ in range(9)]
     for connection in stalled:
         connection.sendall(f"{start}Content-Type: multipart/form-data; boundary=x\r\n\r\n".encode())
-    wait_for(lambda: admitted(served, 4))
-    busy = served.client.post("/verify", files=FILES)
-    assert (busy.status_code, busy.headers["retry-after"], served.client.get("/readyz").status_code) == (503, "1", 200)
+    wait_for(lambda: "resight_uploading 9.0" in served.client.get("/metrics").text)
+    assert served.client.post("/verify", files=FILES).status_code == 200
     for connection in stalled:
         with connection:
             assert connection.recv(12) == b"HTTP/1.1 408"
-    assert served.client.post("/verify", files=FILES).status_code == 200
+
+
+def test_overload_gets_503(served):
+    paused = workers(served)
+    with ThreadPoolExecutor(4) as threads:
+        for worker in paused:
+            worker.suspend()
+        try:
+            waiting = [threads.submit(served.client.post, "/verify", files=FILES) for _ in range(4)]
+            wait_for(lambda: admitted(served, 4))
+            busy = served.client.post("/verify", files=FILES)
+            ready = served.client.get("/readyz")
+        finally:
+            for worker in paused:
+                worker.resume()
+    assert (busy.status_code, busy.headers["retry-after"], ready.status_code) == (503, "1", 200)
+    assert [each.result().status_code for each in waiting] == [200] * 4
 
 
 def test_killed_workers_are_replaced(served, cascading, tmp_path):
@@ -101,6 +118,30 @@ def test_killed_workers_are_replaced(served, cascading, tmp_path):
         assert lost.result().status_code == 503
     assert served.client.post("/verify", files=FILES).json() == asdict(cascading.verify(A, B))
     assert len(set(workers(served)) - set(killed)) == len(killed) == 2
+
+
+def test_workers_that_are_killed_as_they_start_give_503_until_one_survives(served):
+    stop = Event()
+
+    def kill_every_worker():
+        while not stop.wait(0.05):
+            with suppress(psutil.Error):
+                for worker in workers(served):
+                    worker.kill()
+
+    with ThreadPoolExecutor() as threads:
+        threads.submit(kill_every_worker)
+        try:
+            wait_for(lambda: served.client.get("/readyz").status_code == 503)
+            refusals = [served.client.post("/verify", files=FILES) for _ in range(6)]
+            alive = served.client.get("/livez")
+        finally:
+            stop.set()
+    assert {(each.status_code, each.headers["retry-after"]) for each in refusals} == {(503, "1")}
+    assert "cannot start" in refusals[-1].json()["detail"]
+    assert alive.status_code == 200
+    wait_for(lambda: served.client.get("/readyz").status_code == 200)
+    assert served.client.post("/verify", files=FILES).json()["decision"] == "positive"
 
 
 def test_schemathesis_finds_no_5xx_and_no_answer_outside_the_schema(served):

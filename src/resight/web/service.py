@@ -24,7 +24,7 @@ from resight.verifier import Verdict, Verifier
 from resight.web.errors import Refused
 from resight.web.guards import KeyGuard, limited_route
 from resight.web.jobs import Upload, Worker
-from resight.web.pool import Pool, WorkerLost
+from resight.web.pool import NoWorkers, Pool, WorkerLost
 from resight.web.schemas import REFUSALS, UNAUTHORISED, Card, IdentifyForm, PairForm, Ranked, RankForm, Ranking
 from resight.web.settings import Settings
 from resight.web.site import create_site
@@ -69,6 +69,8 @@ def create_app(model: Path, settings: Settings) -> FastAPI:
             done = await asyncio.wrap_future(app.state.pool.submit(partial(Worker.run, job=job, uploads=uploads)))
         except WorkerLost:
             raise Refused("request", "its worker was stopped or ran out of memory. Try again", 503) from None
+        except NoWorkers:
+            raise Refused("request", "the service's workers cannot start. Try again shortly", 503) from None
         finally:
             free.release()
         for stage, seconds in done.seconds.items():
@@ -122,10 +124,10 @@ def create_app(model: Path, settings: Settings) -> FastAPI:
         """For Prometheus."""
         return Response(generate_latest(watch.registry), media_type=CONTENT_TYPE_LATEST)
 
-    @app.get("/readyz", response_class=PlainTextResponse)
-    async def readyz() -> str:
-        """Answers once the workers are warm, however busy they are."""
-        return "\n"
+    @app.get("/readyz", response_class=PlainTextResponse, responses={503: {"description": "No worker is warm"}})
+    async def readyz() -> Response:
+        """Gives 200 while any worker is warm, however busy it is."""
+        return PlainTextResponse("\n") if app.state.pool.ready else PlainTextResponse("No worker is warm.\n", 503)
 
     @app.get("/docs.json", include_in_schema=False)
     async def where_bentoml_keeps_it() -> dict[str, Any]:

@@ -20,6 +20,7 @@ class Settings(BaseModel):
     max_mb: PositiveFloat = 100
     max_megapixels: float = Field(64, gt=0, le=MAX_PIXELS / 1e6)
     max_candidates: PositiveInt = 50
+    max_uploads: PositiveInt = 100  # that are still arriving
     upload_seconds: PositiveFloat = 120
     service_cache_mb: NonNegativeInt = 1000
     log: Path | None = None

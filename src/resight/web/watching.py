@@ -27,6 +27,7 @@ class Watch:
         self.stages = Histogram("stage_seconds", "The stages of a request", ["stage"], buckets=SECONDS, **own)
         self.decisions = Counter("decisions", "Verdicts and identifications", ["route", "decision"], **own)
         Gauge("admitted", "Requests that are running or waiting", **own).set_function(lambda: self.admitted)
+        self.uploading = Gauge("uploading", "Requests that are still arriving", **own)
         Info("model", "The model that is served", **own).info({"version": model_version})
         try:
             if log:
