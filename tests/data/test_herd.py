@@ -1,9 +1,21 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
+import pytest
 
-from resight import read_annotations
+from resight import InputError, read_annotations
+from resight.data.herd.folder import MANIFEST
 from resight.data.herd.scene import Shot, photograph
+from resight.data.herd.survey import Herd, draw_herd, write_herd
+from resight.runtime.cache import Cache
+
+DEMO = Path("demo")
+TINY = Herd(animals=1, encounters=2)
+
+
+def contents():
+    return {path.relative_to(DEMO).as_posix(): path.read_bytes() for path in DEMO.rglob("*") if path.is_file()}
 
 
 def test_a_photo_depends_on_its_seed_alone():
@@ -20,3 +32,46 @@ def test_the_herd_has_every_kind_of_case(herd):
     assert all(0.4 < table[column].notna().mean() < 1 for column in ("time", "latitude"))
     assert pairs["photobomb"].any()
     assert (pairs["label"] == "incomparable").any()
+
+
+@pytest.mark.parametrize("own", ["annotations.csv", "pairs.csv", "a.jpg", "photos/0001.jpg", "photos"])
+def test_the_demo_replaces_nothing_of_the_users(cli, own):
+    (DEMO / own).parent.mkdir(parents=True)
+    (DEMO / own).write_bytes(b"path,identity\nmine.jpg,F1\n")
+    done = cli("train", "data.herd.animals=1", "data.herd.encounters=2")
+    assert done.code == 2
+    assert str(DEMO / own) in done.err
+    assert "another folder" in done.err
+    assert contents() == {own: b"path,identity\nmine.jpg,F1\n"}
+
+
+@pytest.mark.parametrize("has_manifest", [True, False])
+def test_an_earlier_herd_is_replaced_by_any_other(has_manifest):
+    write_herd(Herd(animals=2, encounters=1, seed=7), DEMO, Cache.default())
+    (DEMO / "notes.txt").write_bytes(b"mine")
+    if not has_manifest:
+        (DEMO / MANIFEST).unlink()
+    for herd in (Herd(animals=1, encounters=1), TINY, TINY):
+        write_herd(herd, DEMO, Cache.default())
+        assert draw_herd(herd, Cache.default()).items() <= contents().items()
+    assert contents()["notes.txt"] == b"mine"
+
+
+@pytest.mark.parametrize("has_manifest", [True, False])
+@pytest.mark.parametrize("edited", ["annotations.csv", "b.jpg"])
+def test_a_drawn_file_that_was_edited_is_the_users(edited, has_manifest):
+    write_herd(TINY, DEMO, Cache.default())
+    (DEMO / edited).write_bytes(contents()[edited] + b"\r\n")
+    if not has_manifest:
+        (DEMO / MANIFEST).unlink()
+    before = contents()
+    with pytest.raises(InputError, match=f"since: demo.{edited}. Nothing"):
+        write_herd(TINY, DEMO, Cache.default())
+    assert contents() == before
+
+
+def test_the_table_is_spelled_as_in_the_folders_that_have_no_manifest():
+    lines = draw_herd(TINY, Cache.default())["annotations.csv"].split(b"\r\n")
+    assert lines[0] == b"image_id,path,identity,species,encounter,viewpoint,quality,time,latitude,longitude,bbox"
+    assert lines[1].startswith(b'0000,photos/0000.jpg,striped-00,striped,00-0,left,,,-1.37422,36.78467,"[')
+    assert lines[3].startswith(b'0002,photos/0002.jpg,striped-00,striped,00-1,right,3.0,2024-09-01 07:01:20,,,"[')

@@ -1,5 +1,5 @@
 import pytest
-from helpers import SMALL
+from helpers import SMALL, survey
 
 import resight
 from resight.data.table import write_annotations
@@ -39,3 +39,11 @@ def test_two_models_of_the_same_data_meet_on_their_out_of_fold_predictions(cli, 
     same = cli("evaluate", herd.table, "--pairs", herd.pairs, "--model", "herd", "--model", "herd:1", "--json").json
     assert same["differences"][0]["scores"]["auc"] == {"value": 0, "low": 0, "high": 0}
     assert same["models"][0]["scores"]["false_match"]["value"] == trained.result.metrics["decisions/false_match"]
+
+
+def test_strangers_with_the_training_animals_names_are_new_and_a_note_says_so(cli, project):
+    rows = [f"{animal}{photo}" for animal in (0, 1, 4) for photo in "ab"]
+    strangers = survey("strangers/t.csv", *rows, identity=[f"striped-0{row[0]}" for row in rows])
+    done = cli("evaluate", strangers)
+    assert "of 3 animals" in done.out
+    assert "3 animal(s) (striped-00, striped-01, striped-04) have a name that herd:1 trained on" in done.out

@@ -12,9 +12,9 @@ from helpers import SMALL, artifact, artifacts
 import resight
 from resight import InputError
 from resight.learning.fitting import match_state_examples
-from resight.ops import registry
+from resight.ops import registry, registry_lock
 from resight.ops.checks import check_pair_table, enforce
-from resight.ops.composition import load_config
+from resight.ops.composition import load_config, load_configs
 from resight.ops.store import Store
 from resight.ops.tracking import start_run
 from resight.runtime.errors import stopping
@@ -106,27 +106,11 @@ def test_evaluation_pairs_do_not_depend_on_settings_and_no_promote_holds(retrain
         resight.load("other")
 
 
-@pytest.mark.parametrize(
-    ("change", "wins", "why"),
-    [
-        ({"average_precision": "0.9"}, True, "0.9000"),
-        ({}, False, "0.8000"),
-        ({"average_precision": "0.9", "fingerprint": "g"}, False, "other data"),
-        ({"average_precision": "0.9", "budget": "c"}, False, "budget"),
-    ],
-)
-def test_the_champion_rule(change, wins, why):
-    champion = {"average_precision": "0.8", "fingerprint": "f", "budget": "b"}
-    outcome = registry.challenge(champion | change, champion)
-    assert outcome[0] == wins
-    assert why in outcome[1]
-
-
 def test_the_next_write_repairs_the_mirror_and_outlasts_a_dead_lock(project, monkeypatch):
     client = Store.locate().client
     client.delete_registered_model_alias("herd-photobomb", "champion")
     client.create_registered_model("herd-resight-lock")
-    monkeypatch.setattr(registry, "LOCK_SECONDS", 0.3)
+    monkeypatch.setattr(registry_lock, "LOCK_SECONDS", 0.3)
     registry.promote("herd", 1)
     assert aliases("photobomb") == {"champion": 1}
     assert len(client.search_registered_models()) == 2
@@ -161,6 +145,22 @@ def test_a_table_without_metadata_or_incomparable_pairs_passes(pair_table, verif
     plain[list(plain.filter(like="global("))] = np.nan
     enforce(check_pair_table(plain, verifier.model.features.names, load_config([]).checks), 1, tmp_path / "report.html")
     assert "Succeeded" in (tmp_path / "report.html").read_text()
+
+
+def test_metadata_that_gives_away_the_label_fails_by_default(pair_table, verifier, tmp_path):
+    leaky = pair_table.copy()
+    leaky.loc[leaky["label"] == "negative", "global(time_delta)"] = np.nan
+    checks = check_pair_table(leaky, verifier.model.features.names, load_config([]).checks)
+    with pytest.raises(InputError, match=r"max_nan_metadata_gap. \(global\(time_delta\)"):
+        enforce(checks, len(leaky), tmp_path / "report.html")
+    assert not [check for check in checks if check.expected.endswith("non null values to be between, min 0")]
+
+
+def test_stored_settings_without_the_newer_check_get_its_default(cascading):
+    stored = cascading.card["config"]
+    assert "max_nan_metadata_gap" not in stored["checks"]
+    (config,) = load_configs([], like=stored).values()
+    assert config.checks.max_nan_metadata_gap == load_config([]).checks.max_nan_metadata_gap < 1
 
 
 def test_each_way_of_breaking_the_table_is_explained(pair_table, verifier, tmp_path):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import SMALL, artifacts, command, free_port, server
+from nominees import nominee
 
 import resight
 from resight.ops import registry
@@ -61,18 +62,14 @@ def test_two_runs_at_once_leave_the_better_as_champion(store, herd, trained):
     assert max(versions, key=lambda entry: entry["average_precision"])["aliases"] == ["champion"]
 
     # And with many writers in the same instant.
-    first = store.client.get_model_version("race-match-state", "1")
-    models = dict.fromkeys(
-        ["match-state", "photobomb"],
-        store.client.get_logged_model(store.client.get_run(first.run_id).outputs.model_outputs[0].model_id),
-    )
+    scores = {0.2: 0.0, 0.99: 6.0, 0.3: 0.2, 0.6: 0.8, 0.4: 0.4, 0.5: 0.6}  # average precision, and skill
+    nominees = [nominee(store, trained.verifier, herd, score, skill) for score, skill in scores.items()]
     with ThreadPoolExecutor(6) as threads:
-        tags = [first.tags | {"average_precision": str(score)} for score in (2, 7, 3, 6, 4, 5)]
-        list(threads.map(lambda each: registry.register(store, "race", models, each, may_promote=True), tags))
-    champion = store.client.get_model_version_by_alias("race-match-state", "champion")
-    assert champion.tags["average_precision"] == "7"
+        list(threads.map(lambda each: registry.register(store, "rush", each, may_promote=True), nominees))
+    champion = store.client.get_model_version_by_alias("rush-match-state", "champion")
+    assert champion.tags["average_precision"] == "0.99"
     assert (
-        str(store.client.get_model_version_by_alias("race-photobomb", "champion").version)
+        str(store.client.get_model_version_by_alias("rush-photobomb", "champion").version)
         == champion.tags["photobomb_version"]
     )
 

@@ -7,42 +7,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from resight.data.annotation import Annotation
 from resight.evaluation.intervals import interval, resample_ranking, resample_share
 from resight.evaluation.metrics import decision_events, ranking_scores
+from resight.evaluation.training_record import Recognition, recognise, recorded_verdicts
 from resight.learning.labels import Population
-from resight.learning.split import FOLDS, SPLIT_SEED, Split, evaluation_pairs
-from resight.learning.trial import Trial
-from resight.runtime.arrays import Arrays, Mask
-from resight.runtime.cache import digest
+from resight.learning.split import FOLDS, SPLIT_SEED, evaluation_pairs
 from resight.runtime.errors import InputError
 from resight.verifier import Verifier
 
+MAX_NAMED = 3  # animals that a note lists
 MIN_RECAPTURED = 3
 ENOUGH_RECAPTURED = 15  # with so many animals new to every model, no out-of-fold prediction is used
 
 
-def training_record(split: Split, trial: Trial) -> Arrays:
-    """What a model keeps of its training: hashes of its photos and names, and its out-of-fold verdicts."""
-    population, rows = split.population, trial.table[trial.table["evaluation"]]
-    keys = dict(zip(population.ids, (annotation.key for annotation in population.annotations), strict=True))
-    return {
-        "seen": np.array(sorted({mark for marks in _marks(population) for mark in marks})),
-        "pairs": np.array([sorted((keys[a], keys[b])) for a, b in zip(rows["a"], rows["b"], strict=True)], "S"),
-        "p_positive": trial.verdicts["p_positive"][rows.index].to_numpy(),
-        "decision": trial.verdicts["decision"][rows.index].to_numpy("S"),
-    }
-
-
 def compare_models(population: Population, verifiers: Sequence[Verifier]) -> dict[str, Any]:
     """Each model's scores and error rates on the same pairs, and each later model's difference from the first."""
-    pairs, out_of_fold = _choose_pairs(population, verifiers)
+    recognitions = [recognise(population, verifier.model.record, verifier.cache) for verifier in verifiers]
+    recorded = [
+        recorded_verdicts(verifier.model.record, recognition.index_of_key)
+        for verifier, recognition in zip(verifiers, recognitions, strict=True)
+    ]
+    notes = _name_notes(verifiers, recognitions)
+    pairs, out_of_fold = _choose_pairs(population, verifiers, recognitions, recorded)
     label, animals = pairs["label"].to_numpy(), population.animal[pairs[["i", "j"]].to_numpy()]
     positive, resampled = label == "positive", []
     models: list[dict[str, Any]] = []
     for k, verifier in enumerate(verifiers):
         if k in out_of_fold:
-            verdicts = pairs[["i", "j"]].merge(_recorded(population, verifier), "left")
+            verdicts = pairs[["i", "j"]].merge(recorded[k], "left")
         else:
             verdicts = verifier.judge(
                 [
@@ -92,25 +84,47 @@ def compare_models(population: Population, verifiers: Sequence[Verifier]) -> dic
         "positives": int(positive.sum()),
         "models": models,
         "differences": differences,
+        "notes": notes,
     }
 
 
-def trained_on(verifier: Verifier, annotations: Sequence[Annotation]) -> int:
-    """How many of the annotations are in photos that the model was trained on."""
-    seen = set(verifier.model.record["seen"].tolist())
-    return sum(_mark(annotation.photo.sha256) in seen for annotation in annotations)
+def _name_notes(verifiers: Sequence[Verifier], recognitions: Sequence[Recognition]) -> list[str]:
+    """For each model, what was made of animals that share a name with its training animals, but no photo."""
+    notes = []
+    for verifier, recognition in zip(verifiers, recognitions, strict=True):
+        names = recognition.namesakes
+        if not names:
+            continue
+        listed = ", ".join(names[:MAX_NAMED]) + (", ..." if len(names) > MAX_NAMED else "")
+        opening = (
+            f"{len(names)} animal(s) ({listed}) have a name that {verifier.version} trained on, but none of its photos."
+        )
+        if recognition.names_trusted:
+            notes.append(f"{opening} They count as seen. If they are other animals, rename them.")
+        else:
+            notes.append(
+                f"{opening} They count as new. If they are the same animals, the scores are too good: "
+                "leave them out, or add their training photos to the table."
+            )
+    return notes
 
 
-def _choose_pairs(population: Population, verifiers: Sequence[Verifier]) -> tuple[pd.DataFrame, tuple[int, ...]]:
-    """The pairs to compare on, and the models that must answer from their out-of-fold record."""
-    unseen, count = np.array([_unseen(population, verifier) for verifier in verifiers]), len(verifiers)
+def _choose_pairs(
+    population: Population,
+    verifiers: Sequence[Verifier],
+    recognitions: Sequence[Recognition],
+    recorded: Sequence[pd.DataFrame],
+) -> tuple[pd.DataFrame, tuple[int, ...]]:
+    """The pairs to compare on, and the models that must answer from their `recorded` out-of-fold verdicts."""
+    unseen = ~np.array([recognition.seen for recognition in recognitions])
+    count = len(verifiers)
 
     def option(recalled: tuple[int, ...]) -> tuple[int, pd.DataFrame, tuple[int, ...]]:
         new = np.asarray(np.delete(unseen, recalled, axis=0).all(axis=0))
         if recalled:
-            pairs = _recorded(population, verifiers[recalled[0]])[["i", "j"]]
+            pairs = recorded[recalled[0]][["i", "j"]]
             for k in recalled[1:]:
-                pairs = pairs.merge(_recorded(population, verifiers[k])[["i", "j"]])
+                pairs = pairs.merge(recorded[k][["i", "j"]])
             pairs = pairs[new[pairs["i"]] & new[pairs["j"]]].merge(
                 population.explicit.astype({"i": int, "j": int}), "left"
             )
@@ -132,41 +146,13 @@ def _choose_pairs(population: Population, verifiers: Sequence[Verifier]) -> tupl
             f"{len(set(population.animal[new]))} are new to {each.version}"
             for new, each in zip(unseen, verifiers, strict=True)
         )
-        raise InputError(
+        problem = (
             f"Too few animals to evaluate on: of {len(set(population.animal))} labelled animals, {news}. "
             f"At least {MIN_RECAPTURED} recaptured ones must be new. "
-            "An animal is not new if the model was trained on its name or on one of its photos."
+            "An animal is not new if the model was trained on one of its photos, under any name."
         )
+        raise InputError("\n".join([problem, *_name_notes(verifiers, recognitions)]))
     return best[1], best[2]
-
-
-def _marks(population: Population) -> list[list[bytes]]:
-    """Per annotation, short hashes of its photo and, if it has one, its name."""
-    both = zip(population.annotations, population.identities, strict=True)
-    return [[_mark(text) for text in (annotation.photo.sha256, name) if text] for annotation, name in both]
-
-
-def _mark(text: str) -> bytes:
-    return digest(text)[:16].encode()
-
-
-def _unseen(population: Population, verifier: Verifier) -> Mask:
-    seen = set(verifier.model.record["seen"].tolist())
-    known = np.array([not seen.isdisjoint(marks) for marks in _marks(population)], bool)
-    return ~np.isin(population.animal, population.animal[known])
-
-
-def _recorded(population: Population, verifier: Verifier) -> pd.DataFrame:
-    """The model's out-of-fold verdicts on pairs `i` < `j` of this population."""
-    record, index = (
-        verifier.model.record,
-        {annotation.key.encode(): k for k, annotation in enumerate(population.annotations)},
-    )
-    i, j = ([index.get(key, -1) for key in keys] for keys in record["pairs"].T.tolist())
-    verdicts = pd.DataFrame(
-        {"i": i, "j": j, "p_positive": record["p_positive"], "decision": record["decision"].astype(str)}
-    )
-    return verdicts.query("i >= 0 and j >= 0").drop_duplicates(["i", "j"])
 
 
 def _figure(value: float, resampled: np.ndarray) -> dict[str, float]:

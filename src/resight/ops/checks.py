@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
+from resight.evaluation.missing_metadata import missing_rate_gaps
 from resight.evaluation.pages import write_page
 from resight.learning.pair_table import BOOKKEEPING
 from resight.ops.config import ChecksConfig
@@ -40,6 +41,7 @@ def check_pair_table(table: pd.DataFrame, names: list[str], limits: ChecksConfig
         "min_pairs": limits.min_pairs,
         "min_class_share": limits.min_class_share,
         "min_present_metadata": 1 - limits.max_nan_metadata,
+        "max_nan_metadata_gap": limits.max_nan_metadata_gap,
         "min_present_statistics": 1 - limits.max_nan_statistics,
     }
     views, checks = _views(table), []
@@ -53,7 +55,7 @@ def check_pair_table(table: pd.DataFrame, names: list[str], limits: ChecksConfig
         except Exception as error:  # JSON, pydantic and Great Expectations each have their own types
             raise InputError(f"The suite {path} cannot be read: {error!r}") from error
         validation = batches.get_batch({"dataframe": view}).validate(suite, expectation_parameters=parameters)
-        checks += [_summarise(stored["name"], result) for result in validation.results]
+        checks += [_summarise(stored["name"], result) for result in validation.results if not _is_off(result)]
     return checks
 
 
@@ -105,6 +107,7 @@ def _views(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "real pairs": real.assign(
             **{f"is_{state}": (rows["label"] == state).astype(int) for state in ("positive", "negative")}
         ),
+        "missing rate gaps": missing_rate_gaps(real),
         "animals": rows.melt("fold", ["animal_a", "animal_b"], value_name="animal")[
             ["animal", "fold"]
         ].drop_duplicates(),
@@ -119,6 +122,13 @@ def _expand(entry: dict[str, Any], view: pd.DataFrame) -> list[Any]:
         [{"column": name} for name in view.columns if re.search(meta["columns"], name)] if "columns" in meta else [{}]
     )
     return [kind(**entry["kwargs"], **column, meta=meta) for column in columns]
+
+
+def _is_off(outcome: Any) -> bool:
+    """Whether a limit lets every value be missing. Such an expectation cannot fail, so it is not listed as passed."""
+    config = outcome.expectation_config
+    counts_missing = config.type == "expect_column_proportion_of_non_null_values_to_be_between"
+    return counts_missing and config.kwargs.get("min_value") == 0 and config.kwargs.get("max_value") is None
 
 
 def _summarise(suite: str, outcome: Any) -> Check:

@@ -85,6 +85,7 @@ class ChecksConfig(Section):
     min_pairs: NonNegativeInt
     min_class_share: Share
     max_nan_metadata: Share
+    max_nan_metadata_gap: Share = 0.5  # for stored settings that name none
     max_nan_statistics: Share
 
 

@@ -1,9 +1,8 @@
 """The model registry: versions, the champion rule, and loading by name."""
 
+import json
 import re
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -13,17 +12,20 @@ from typing import Any
 from mlflow.entities import LoggedModel
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
+from resight.evaluation.gain import chance_gain
+from resight.learning.split import Split
+from resight.ops.model_entries import MATCH_STATE, PHOTOBOMB, version_description, version_figures
 from resight.ops.packaging import VERIFIER_FILE
+from resight.ops.registry_lock import ignoring, locked
 from resight.ops.store import Store
 from resight.runtime.errors import InputError
 from resight.verifier import Verifier
 
-MATCH_STATE, PHOTOBOMB = "match-state", "photobomb"
 CHAMPION, CHALLENGER = "champion", "challenger"
 DEMO = "demo"
 STORE_FORMAT = "1"
-LOCK_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -34,39 +36,112 @@ class Outcome:
     champion: int | None
 
 
-def register(
-    store: Store, name: str, models: Mapping[str, LoggedModel], tags: Mapping[str, str], *, may_promote: bool
-) -> Outcome:
-    """Add a finished run's two models. `tags` hold its `average_precision`, `fingerprint` and `budget`."""
+@dataclass(frozen=True)
+class Nominee:
+    """A finished run's verifier, as it is put forward for the registry."""
 
-    def add(kind: str, **more: str) -> ModelVersion:
-        with _unless("RESOURCE_ALREADY_EXISTS"):
-            store.client.create_registered_model(f"{name}-{kind}", {"resight.format": STORE_FORMAT})
-        model = models[kind]
-        return store.client.create_model_version(
-            f"{name}-{kind}", model.artifact_location, model.source_run_id, {**tags, **more}, model_id=model.model_id
-        )
+    verifier: Verifier
+    split: Split  # that it was scored on
+    logged: Mapping[str, LoggedModel]  # by kind
+    candidates: int  # how many settings it is the best of, by its own reported score
 
-    with _locked(store, name):
-        version = int(add(MATCH_STATE, photobomb_version=str(add(PHOTOBOMB).version)).version)
+
+def register(store: Store, name: str, nominee: Nominee, *, may_promote: bool) -> Outcome:
+    """Add a version of both models, as the champion if it beats the present one, and else as the challenger."""
+    with locked(store, name):
+        version = _add_versions(store, name, nominee)
+    while True:
+        # The contest may download a large model, so it is held outside the lock, and again if the champion has changed.
         champion = _aliases(store, name).get(CHAMPION)
-        wins, why = challenge(tags, None if champion is None else _version(store, name, champion).tags)
-        alias = CHAMPION if wins and may_promote else CHALLENGER
-        _point(store, name, alias, version)
-    why = why if may_promote else "promotion was turned off"
-    return Outcome(version, alias, why, version if alias == CHAMPION else champion)
+        if may_promote:
+            wins, why = _challenge(store, name, nominee, version, champion)
+        else:
+            wins, why = False, "promotion was turned off"
+        alias = CHAMPION if wins else CHALLENGER
+        with locked(store, name) as lock:
+            if _aliases(store, name).get(CHAMPION) == champion and lock.is_held():
+                _point(store, name, alias, version)
+                return Outcome(version, alias, why, version if wins else champion)
 
 
-def challenge(new: Mapping[str, str], champion: Mapping[str, str] | None) -> tuple[bool, str]:
-    """The champion rule: whether the new version wins, and why."""
+def _add_versions(store: Store, name: str, nominee: Nominee) -> int:
+    """Register both logged models, linked to each other. Returns the match-state model's version."""
+    client = store.client
+    card = nominee.verifier.card
+    shared_tags = {
+        "fingerprint": card["fingerprint"],
+        "budget": ", ".join(f"{kind}={share}" for kind, share in card["config"]["budget"].items()),
+        "features": card["config"]["features"]["kind"],
+    }
+
+    def add(kind: str, own_tags: Mapping[str, str]) -> str:
+        entry = f"{name}-{kind}"
+        model = nominee.logged[kind]
+        with ignoring("RESOURCE_ALREADY_EXISTS"):
+            client.create_registered_model(entry, {"resight.format": STORE_FORMAT})
+        created = client.create_model_version(
+            entry,
+            model.artifact_location,
+            model.source_run_id,
+            {**shared_tags, **version_figures(kind, card["metrics"]), **own_tags},
+            model_id=model.model_id,
+        )
+        # A server links the logged model to its version, but a local store does not.
+        link = json.dumps([{"name": entry, "version": int(created.version)}])
+        client.set_logged_model_tags(model.model_id, {MLFLOW_MODEL_VERSIONS: link})
+        return str(created.version)
+
+    versions = {PHOTOBOMB: add(PHOTOBOMB, {})}
+    versions[MATCH_STATE] = add(
+        MATCH_STATE, {"photobomb_version": versions[PHOTOBOMB], "candidates": str(nominee.candidates)}
+    )
+    client.set_model_version_tag(
+        f"{name}-{PHOTOBOMB}", versions[PHOTOBOMB], "match_state_version", versions[MATCH_STATE]
+    )
+    for kind, version in versions.items():
+        description = version_description(name, kind, versions, nominee.logged[kind])
+        client.update_model_version(f"{name}-{kind}", version, description)
+    return int(versions[MATCH_STATE])
+
+
+def _challenge(store: Store, name: str, nominee: Nominee, version: int, champion: int | None) -> tuple[bool, str]:
+    """The champion rule: whether the nominee, registered as `version`, wins, and why."""
     if champion is None:
         return True, "there was no champion"
-    if new["fingerprint"] != champion["fingerprint"]:
-        return False, "the champion was scored on other data, so the scores cannot be compared"
-    if new["budget"] != champion["budget"]:
-        return False, f"the champion has another error budget ({champion['budget']})"
-    ours, theirs = float(new["average_precision"]), float(champion["average_precision"])
-    return ours > theirs, f"its average precision is {ours:.4f}, against the champion's {theirs:.4f}"
+    if champion == version:
+        return True, "it was promoted by hand"
+    tags = {int(entry.version): entry.tags for entry in _versions(store, name)}
+    if obstacle := _why_incomparable(tags[version], tags[champion]):
+        return False, obstacle
+    ours = float(tags[version]["average_precision"])
+    theirs = float(tags[champion]["average_precision"])
+    scores = f"its average precision is {ours:.4f}, against the champion's {theirs:.4f}"
+    if ours <= theirs:
+        return False, scores
+
+    try:
+        champion_verifier = _download(store, name, champion)
+    except (InputError, MlflowException, OSError):
+        return False, f"{scores}, but the champion's file cannot be read, so the gain cannot be tested"
+    # Seeds that are tried one run at a time are as many chances as one sweep of them.
+    tried = sum(
+        int(other.get("candidates", 1))
+        for number, other in tags.items()
+        if (number > champion or number == version) and not _why_incomparable(other, tags[champion])
+    )
+    needed = chance_gain(nominee.split, nominee.verifier.model.record, champion_verifier.model.record, tried)
+    among = f" for the best of {tried} candidates" if tried > 1 else ""
+    if ours - theirs > needed:
+        return True, f"{scores}, a gain beyond chance (up to {needed:.4f}{among})"
+    return False, f"{scores}, a gain within chance (up to {needed:.4f}{among})"
+
+
+def _why_incomparable(tags: Mapping[str, str], champion_tags: Mapping[str, str]) -> str | None:
+    if tags["fingerprint"] != champion_tags["fingerprint"]:
+        return "the champion was scored on other data, so the scores cannot be compared"
+    if tags["budget"] != champion_tags["budget"]:
+        return f"the champion has another error budget ({champion_tags['budget']})"
+    return None
 
 
 def promote(name: str, version: int) -> None:
@@ -74,7 +149,7 @@ def promote(name: str, version: int) -> None:
     with store.reporting():
         name, version = resolve(store, f"{name}:{version}")
         store.prepare()
-        with _locked(store, name):
+        with locked(store, name):
             _point(store, name, CHAMPION, version)
 
 
@@ -95,14 +170,18 @@ def list_versions() -> list[dict[str, Any]]:
         ]
 
 
-def load_registered(reference: str | None) -> Verifier:
-    store = Store.locate()
-    with store.reporting(), TemporaryDirectory() as folder:
+def load_registered(reference: str | None, store: Store | None = None) -> Verifier:
+    store = store or Store.locate()
+    with store.reporting():
         name, version = resolve(store, reference)
-        model = Verifier.load(
-            store.download(str(_version(store, name, version).source), f"artifacts/{VERIFIER_FILE}", Path(folder))
-        ).model
+        model = _download(store, name, version).model
     return Verifier(replace(model, card={**model.card, "model_version": f"{name}:{version}"}))
+
+
+def _download(store: Store, name: str, version: int) -> Verifier:
+    source = str(_version(store, name, version).source)
+    with TemporaryDirectory() as folder:
+        return Verifier.load(store.download(source, f"artifacts/{VERIFIER_FILE}", Path(folder)))
 
 
 def resolve(store: Store, reference: str | None) -> tuple[str, int]:
@@ -147,38 +226,6 @@ def _point(store: Store, name: str, alias: str, version: int) -> None:
         client.delete_registered_model_alias(mirror, stale)
     for each, target in aliases.items():
         client.set_registered_model_alias(mirror, each, _version(store, name, target).tags["photobomb_version"])
-
-
-@contextmanager
-def _locked(store: Store, name: str) -> Iterator[None]:
-    """One writer per name, on any store: registry names are unique, so creating one is a lock. It expires."""
-    client, lock = store.client, f"{name}-resight-lock"
-    holder, since = None, time.monotonic()
-    while True:
-        # MLflow looks up a name that is taken, to word its error, and by then the holder may have let go.
-        with _unless("RESOURCE_ALREADY_EXISTS"), _unless("RESOURCE_DOES_NOT_EXIST"):
-            client.create_registered_model(lock)
-            break
-        with _unless("RESOURCE_DOES_NOT_EXIST"):
-            if (created := client.get_registered_model(lock).creation_timestamp) != holder:
-                holder, since = created, time.monotonic()
-            elif time.monotonic() - since > LOCK_SECONDS:
-                client.delete_registered_model(lock)
-        time.sleep(0.2)
-    try:
-        yield
-    finally:
-        with suppress(MlflowException):
-            client.delete_registered_model(lock)
-
-
-@contextmanager
-def _unless(code: str) -> Iterator[None]:
-    try:
-        yield
-    except MlflowException as error:
-        if error.error_code != code:
-            raise
 
 
 def _names(store: Store) -> list[str]:

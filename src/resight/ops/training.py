@@ -1,16 +1,14 @@
 """A training run, from the user's files to the registry."""
 
 import logging
-import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Unpack
-from unittest.mock import patch
 
 import resight
 from resight.catalogue.store import Catalogue, is_catalogue
@@ -18,15 +16,17 @@ from resight.catalogue.tables import read_labelled
 from resight.data.formats.folders import AS_NAMES
 from resight.data.herd.survey import Herd, write_herd
 from resight.data.reading import File, Options
-from resight.evaluation.comparison import training_record
 from resight.evaluation.ranges import range_record
+from resight.evaluation.training_record import training_record
 from resight.learning.cascade import FULL
 from resight.learning.doubts import doubts
 from resight.learning.labels import read_population
 from resight.learning.split import split_animals
 from resight.learning.staging import fit_cascade, fit_detectors
 from resight.ops.composition import describe, load_configs, read_settings
-from resight.ops.registry import DEMO, list_versions, register
+from resight.ops.config import Config
+from resight.ops.model_entries import model_params
+from resight.ops.registry import DEMO, Nominee, list_versions, load_registered, register
 from resight.ops.store import Store
 from resight.ops.tracking import start_run
 from resight.runtime.cache import Cache
@@ -77,15 +77,30 @@ def train(
     stored = None if like is None else resight.load(like).card["config"] | {"compute": {}, "tuning": {"kind": "none"}}
     own = None if config is None else read_settings(Path(config))
     configs = load_configs(overrides, multirun=multirun, like=stored, user=own)
-    store, cache = Store.locate(), Cache.default()
-    first, name, before = next(iter(configs.values())), _model_name(name, data, store), computed.copy()
     labels = [Path(each) for each in ([pairs] if isinstance(pairs, str | PathLike) else pairs or [])]
+    return _train_into(Store.locate(), data, labels, name, configs, reading, multirun=multirun, promote=promote)
+
+
+def _train_into(
+    store: Store,
+    data: File | None,
+    labels: list[Path],
+    name: str | None,
+    configs: Mapping[str, Config],
+    reading: Options,
+    *,
+    multirun: bool = False,
+    promote: bool = True,
+) -> TrainingResult:
+    """Try the configs on the data and its pair files (`labels`), and register the best in `store`."""
+    cache = Cache.default()
+    first, name, before = next(iter(configs.values())), _model_name(name, data, store), computed.copy()
     with computing(first.compute.workers, first.compute.scheduler):
         synthetic = data is None
         if data is None:
             log.info("Drawing the synthetic herd in demo/")
             data, reviewed = write_herd(Herd(**first.data.herd.model_dump()), Path(DEMO), cache)
-            labels.insert(0, reviewed)
+            labels = [reviewed, *labels]
         dataset = read_labelled(data, **reading).settled()
         if AS_NAMES in dataset.notes and not labels and dataset.table["identity"].isna().all():
             raise InputError(f"No photo has an identity to learn from. {AS_NAMES}")
@@ -129,21 +144,17 @@ def train(
                     "notes": notes,
                     "linking": None if synthetic else asdict(linking),
                 }
-                record = training_record(split, winner.assessed) | range_record(winner.trial)
+                record = training_record(split, winner.assessed, cache) | range_record(winner.trial)
                 model = replace(winner.trial.model(), card=card, record=record, cascade=cascade)
-                models = run.log_models(Verifier(model))
-            tags = {
-                "average_precision": repr(metrics["average_precision"]),
-                "fingerprint": split.fingerprint,
-                "budget": ", ".join(f"{kind}={share}" for kind, share in budget),
-                "features": winner.config.features.kind,
-                "photobomb_examples": "made" if "photobomb_made/mcc" in metrics else "real",
-            }
-            outcome = register(store, name, models, tags, may_promote=promote)
+                verifier = Verifier(model)
+                logged = run.log_models(verifier, model_params(winner.config, winner.trial))
+            # A grid's candidates are not counted: its score comes from folds that took no part in the choice.
+            nominee = Nominee(verifier, split, logged, candidates=len(configs))
+            outcome = register(store, name, nominee, may_promote=promote)
             run.log(tags={"model_version": f"{name}:{outcome.version}"})
     if promote and is_catalogue(Path(data)):
         with Catalogue(Path(data)).act() as act:
-            act.adopt(resight.load(f"{name}:{outcome.version}"))
+            act.adopt(load_registered(f"{name}:{outcome.version}", store))
     rivals = [] if winner.rivals is None else winner.rivals.to_dict("records")
     return TrainingResult(
         name, outcome.version, outcome.alias, outcome.why, outcome.champion, run.id, metrics, notes, rivals
@@ -155,11 +166,14 @@ def usual_verifier() -> Verifier:
     if list_versions():
         return resight.load()
     log.info("There is no trained model, so the demo model is being built. That takes a few minutes, once.")
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder, patch.dict(os.environ, MLFLOW_TRACKING_URI=folder):
-        herd = Herd(**next(iter(load_configs([]).values())).data.herd.model_dump())
+    configs = load_configs(["report.queries=0", "report.gallery=0"])
+    herd = Herd(**next(iter(configs.values())).data.herd.model_dump())
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        database = Path(folder, "mlflow.db")
+        store = Store(f"sqlite:///{database.as_posix()}", database)
         table, pairs = write_herd(herd, Path(folder, DEMO), Cache.default())
-        train(table, pairs=pairs, overrides=["report.queries=0", "report.gallery=0"])
-        model = resight.load().model
+        _train_into(store, table, [pairs], DEMO, configs, reading={})
+        model = load_registered(DEMO, store).model
     return Verifier(replace(model, card=model.card | {"linking": None}))
 
 

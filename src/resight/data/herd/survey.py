@@ -11,14 +11,16 @@ import numpy as np
 import pandas as pd
 
 from resight.data.herd.animal import SPECIES
+from resight.data.herd.folder import Files, write_drawn_files
 from resight.data.herd.scene import Shot, photograph
-from resight.data.sheets import write_sheet
 from resight.runtime.arrays import Arrays
 from resight.runtime.cache import Cache, digest
-from resight.runtime.files import write_whole
 from resight.runtime.workers import run_all
 
 DRAWING_VERSION = 1  # keys the cached photos
+TABLE = "annotations.csv"
+PAIRS = "pairs.csv"
+MAX_SEED_SOUGHT = 10_000  # a drawn table does not state its seed; people type small ones, and these take seconds to try
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,21 @@ def write_herd(herd: Herd, folder: Path, cache: Cache) -> tuple[Path, Path]:
     """Write the herd under `folder`, and return the paths of its annotation table and pair file.
 
     Beside them go three cropped photos of animals outside the herd: `a.jpg` and `b.jpg` of one, `c.jpg` of another.
+    An earlier herd is replaced. Any other file that is in the way raises `InputError`, and nothing is written.
+    """
+
+    def redraw_earlier() -> Files:
+        earlier = _herd_of_table(folder / TABLE, likely_seed=herd.seed)
+        return {} if earlier is None else draw_herd(earlier, cache)
+
+    write_drawn_files(draw_herd(herd, cache), folder, redraw_earlier)
+    return folder / TABLE, folder / PAIRS
+
+
+def draw_herd(herd: Herd, cache: Cache) -> Files:
+    """The contents of the herd's photos, table and pair file.
+
+    A folder with no manifest is recognised by these very bytes, so they must stay what earlier releases wrote.
     """
     shots, rows = zip(*_sightings(herd), strict=True)
     stranger = Shot(herd.seed, SPECIES[0], herd.animals, "left", 0, 0, portrait=True)
@@ -41,19 +58,43 @@ def write_herd(herd: Herd, folder: Path, cache: Cache) -> tuple[Path, Path]:
         "c.jpg": replace(stranger, animal=herd.animals + 1),
     }
     table = pd.DataFrame(rows, dtype=object)
+    table["quality"] = pd.to_numeric(table["quality"])
     table.insert(0, "image_id", [f"{k:04d}" for k in range(len(table))])
     table.insert(1, "path", "photos/" + table["image_id"] + ".jpg")
 
     photos = run_all(partial(_photograph, cache), [*shots, *examples.values()], "Drawing the herd")
-    for path, photo in zip([*table["path"], *examples], photos, strict=True):
-        write_whole(folder / path, photo["jpeg"].tobytes())
+    paths = [*table["path"], *examples]
+    files = {path: photo["jpeg"].tobytes() for path, photo in zip(paths, photos, strict=True)}
     table["bbox"] = [str(photo["box"].tolist()) for photo in photos[: len(shots)]]
     sided = set(table.loc[table["viewpoint"].notna(), "image_id"])
-    write_sheet(table, folder / "annotations.csv")
-    write_sheet(
-        _reviewed_pairs(dict(zip(table["image_id"], shots, strict=True)), sided, herd.seed), folder / "pairs.csv"
-    )
-    return folder / "annotations.csv", folder / "pairs.csv"
+    pairs = _reviewed_pairs(dict(zip(table["image_id"], shots, strict=True)), sided, herd.seed)
+    for name, sheet in {TABLE: table, PAIRS: pairs}.items():
+        files[name] = sheet.to_csv(index=False, lineterminator="\r\n").encode()
+    return files
+
+
+def _herd_of_table(path: Path, likely_seed: int) -> Herd | None:
+    """The herd whose sightings an annotation table lists, or None if it is some other file."""
+    try:
+        table = pd.read_csv(path, usecols=["identity", "encounter", "viewpoint", "time"], dtype=str, na_filter=False)
+    except (OSError, ValueError):
+        return None
+    animals = table["identity"].nunique()
+    if animals == 0 or table["encounter"].iloc[0] != "00-0":
+        return None
+    encounters = table["encounter"].nunique() // animals
+    listed = table[["encounter", "viewpoint", "time"]].to_numpy().tolist()
+
+    def begins_the_table(herd: Herd) -> bool:
+        rows = [[row["encounter"], row["viewpoint"] or "", str(row["time"] or "")] for _, row in _sightings(herd)]
+        return rows == listed[: len(rows)]
+
+    for seed in (likely_seed, *range(MAX_SEED_SOUGHT)):
+        first_sighting = Herd(animals=1, encounters=1, seed=seed)
+        herd = Herd(animals, encounters, seed)
+        if begins_the_table(first_sighting) and begins_the_table(herd):
+            return herd
+    return None
 
 
 def _photograph(cache: Cache, shot: Shot) -> Arrays:

@@ -1,0 +1,44 @@
+"""Versions of a trained verifier with a chosen skill, to put the champion rule to the test without training."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from scipy.special import expit
+
+from resight import Verifier
+from resight.data.reading import read_data
+from resight.learning.labels import read_population
+from resight.learning.split import split_animals
+from resight.ops.model_entries import MATCH_STATE, PHOTOBOMB
+from resight.ops.registry import Nominee
+from resight.ops.tracking import start_run
+
+
+@cache
+def split_of(table, pairs):
+    return split_animals(read_population(read_data(table), [pairs], encounter_gap=1))
+
+
+def skilled_record(split, skill, seed):
+    """Out-of-fold verdicts in which positives stand `skill` standard deviations above the other pairs."""
+    keys = np.array([annotation.key for annotation in split.population.annotations], "S")
+    positive = (split.pairs["label"] == "positive").to_numpy()
+    noise = np.random.default_rng(seed).standard_normal(len(positive))
+    return {
+        "pairs": keys[split.pairs[["i", "j"]].to_numpy()],
+        "p_positive": expit(skill * positive + noise),
+        "decision": np.full(len(positive), b"review"),
+    }
+
+
+def nominee(store, verifier, herd, average_precision, skill, *, seed=0, candidates=1, **card):
+    """A logged run whose verifier reports that average precision, and has verdicts of that skill."""
+    split = split_of(herd.table, herd.pairs)
+    card = verifier.card | {"metrics": verifier.card["metrics"] | {"average_precision": average_precision}} | card
+    changed = Verifier(replace(verifier.model, card=card, record=skilled_record(split, skill, seed)))
+    with start_run(store, store.experiment("nominees"), "nominee", {}) as run:
+        logged = store.client.create_logged_model(run.experiment, "both", run.id)
+        changed.save(run.folder / "model/artifacts/verifier.resight")
+        store.client.log_model_artifacts(logged.model_id, str(run.folder / "model"))
+    return Nominee(changed, split, dict.fromkeys([MATCH_STATE, PHOTOBOMB], logged), candidates)
