@@ -160,7 +160,10 @@ def test_a_wildbook_row_is_one_encounter(file):
         ("d.png", "12", None, None, datetime(2024, 5, 31, 14, 30, tzinfo=UTC), None, None),
     ]
     assert list(pd.factorize(found.table["encounter"])[0]) == [0, 0, 1, 2]
-    assert found.notes == ["1 row(s) name no photo, and were left out."]
+    assert found.notes == [
+        "1 row(s) name no photo, and were left out.",
+        "1 row(s) give only a part of their date, such as the year, which counts as no date.",
+    ]
     assert len(read_annotations(file, where={"Encounter.locationID": "south"})) == 1
     Path("photos/b.png").unlink()
     assert list(read_annotations(file, skip_bad=True)["image_id"]) == ["a.png", "c.png", "d.png"]
@@ -195,7 +198,7 @@ def test_wbias_coco_and_its_reviews(cli):
     assert cli("check", file, "-o", "out.csv", "--json").json["written"] == ["out.csv", "out.pairs.csv"]
     assert read_data("out.csv").pairs(Path("out.pairs.csv"), labelled=True).equals(found.reviews)
     stand_ins("set/images/train2020/a.png", size=(200, 150))
-    assert "not of the size" in read(file, "coco").notes[0]
+    assert "not of the size" in read(file, "coco").notes[-1]
 
 
 def test_wildbooks_coco_numbers_its_individuals():
@@ -234,7 +237,12 @@ def test_megadetector_alone():
     assert rows(found, "bbox", "folder") == [
         *(((100, 150, 200, 75), "pond"), ((0, 0, 200, 300), "pond"), ((200, 0, 200, 300), "pond"))
     ]
-    assert [note[:1] for note in found.notes] == ["2", "1"]
+    assert [note.replace(" in md.json", "").partition(",")[0] for note in found.notes] == [
+        "2 file(s) are videos",
+        "1 detection(s) are not of animals",
+        "1 detection(s) have a confidence below 0.5",
+        "1 photo(s) have no confident animal",
+    ]
     assert len(read_annotations("md.json", images="in", confidence=0.2)) == 4
 
 
@@ -318,7 +326,7 @@ def test_a_damaged_sheet_gives_a_table_or_our_error(name, data):
 @given(
     st.lists(
         st.tuples(
-            st.from_regex(r"[=+@0é][a-c0-9,;\"'.]{1,5}", fullmatch=True),
+            st.from_regex(r"[=+@0é虎][a-c0-9,;\"'.]{1,5}", fullmatch=True),
             st.datetimes(datetime(1990, 1, 1), datetime(2025, 1, 1)).map(lambda time: time.replace(microsecond=0)),
             st.integers(200, 8999).map(lambda hundredths: hundredths / 100),
         ),

@@ -20,6 +20,8 @@ _NAMELESS = re.compile(
     r"|new(animal|individual|whale)?|tb[acd]|pending"
 )
 _SEXAGESIMAL = re.compile(r"([NSEW-]?) *([\d.,]++)(?:[°º ]|DEG)*([\d.,]++)?['′’ ]*([\d.,]++)?[\"″”' ]*([NSEW]?)")  # noqa: RUF001
+#: How NumPy prints a number or an array inside a list, as in `np.int64(792)` and `array([1, 2], dtype=int32)`.
+_NUMPY_WRAPPER = re.compile(r"\b(?:np\.u?int\d+|np\.float\d+|array)\(([^()]*?)(?:, *dtype=\w+)?\)")
 DEGREES = "; give the angle in radians, not degrees"
 
 
@@ -71,8 +73,13 @@ def parse_coordinate(text: str, limit: int, sides: str) -> float | None:
     return parse_number(repr(degrees if side in ("", sides[0]) else -degrees), limit, advice)
 
 
+def plain_numbers(text: str) -> str:
+    """`[np.int64(792), np.int64(101)]`, as pandas saves a list of NumPy's numbers, becomes `[792, 101]`."""
+    return _NUMPY_WRAPPER.sub(r"\1", text)
+
+
 def parse_box(text: str, fractions: bool = False) -> Box:
-    inner = text.strip("[]() ")
+    inner = plain_numbers(text).strip("[]() ")
     parts = next((parts for gap in (";", r",\s", r"\s+", ",") if len(parts := re.split(gap, inner)) == 4), None)
     if parts is None:
         raise ValueError("is not four numbers, [x, y, width, height]")
@@ -88,7 +95,7 @@ def parse_box(text: str, fractions: bool = False) -> Box:
 
 def parse_spine(text: str) -> Points:
     advice = "; a spine is [[x, y], [x, y], ...] in pixels, from head to tail"
-    groups = [words for part in re.split(r"[]);]", text) if (words := re.findall(r"[^[(,\s]+", part))]
+    groups = [words for part in re.split(r"[]);]", plain_numbers(text)) if (words := re.findall(r"[^[(,\s]+", part))]
     if {len(words) for words in groups} != {2} or not 2 <= len(groups) <= MAX_SPINE_POINTS:
         raise ValueError(f"is not 2 to {MAX_SPINE_POINTS} points of two numbers, with decimal points{advice}")
     points = tuple((parse_number(x, 1e6, advice), parse_number(y, 1e6, advice)) for x, y in groups)

@@ -1,5 +1,6 @@
 """The pair file: two image ids per row, and optionally a label and a photobomb mark."""
 
+import logging
 from collections.abc import Collection
 from pathlib import Path
 
@@ -23,8 +24,10 @@ def parse_state(text: str) -> str:
 def read_pairs(path: Path, ids: Collection[str], *, labelled: bool = False, skip_bad: bool = False) -> pd.DataFrame:
     """The pairs `a`, `b`. If `labelled`, also `label` and `photobomb`, which are None where the file is silent."""
     faults, known = Faults(str(path)), set(ids)
-    cells = read_sheet(path, lambda headers: "a" in headers and "b" in headers, "'a' and 'b'", faults).cells
-    cells = cells.rename(columns=squash)
+    sheet = read_sheet(path, lambda headers: "a" in headers and "b" in headers, "'a' and 'b'", faults)
+    for note in sheet.notes:
+        logging.getLogger("resight").warning("Note: %s", note)
+    cells = sheet.cells.rename(columns=squash)
     pairs = cells[["a", "b"]].copy()
     for row, a, b in pairs.itertuples():
         for column, name in (("a", a), ("b", b)):

@@ -15,6 +15,7 @@ _SYSTEM = re.compile(
     r"\..*|~\$.*|__macosx|@eadir|\$recycle\.bin|system volume information|thumbs\.db|desktop\.ini"
     r"|.*\.discovery\.png"  # the plot of `histories`
 )
+ANY_FOLDERS = "/**/"  # Windows allows neither * nor | in a name, so no path is mistaken for a pattern
 Key = tuple[str, ...]
 
 
@@ -31,10 +32,16 @@ def files_below(folder: Path) -> list[str]:
     return sorted(walk((), set()))
 
 
+def pattern_below(folders: Iterable[str], file_name: str) -> str:
+    """A wanted path for `match_ends`, as in `d1|ford/**/a.jpg`: that file, at any depth below one of those folders."""
+    return "|".join(folders) + ANY_FOLDERS + file_name
+
+
 def match_ends(wanted: Iterable[str], known: Iterable[str]) -> dict[str, list[str]]:
     """For each wanted path that has any: the known ones that equal it, or else end with it, or else are its ending.
 
     A known path that only loosely fits one wanted path, and also fits another, is taken from it.
+    A `pattern_below` fits every known path that it describes.
     """
     whole, endings = defaultdict[Key, list[str]](list), defaultdict[Key, list[str]](list)
     for path in known:
@@ -45,7 +52,10 @@ def match_ends(wanted: Iterable[str], known: Iterable[str]) -> dict[str, list[st
     for text in set(wanted):
         key = _key(text)
         fits = (whole.get(key), endings.get(key), *(whole.get(key[start:]) for start in range(1, len(key))))
-        if paths := next(filter(None, fits), None):
+        paths = next(filter(None, fits), None)
+        if ANY_FOLDERS in text:
+            paths = _below(text, endings.get(key[-1:], []))
+        if paths:
             found[text] = [text] if key in whole and text in paths else paths
             claims[found[text][0]] |= {key} if len(found[text]) == 1 else set()
     return {
@@ -87,6 +97,15 @@ class Finder:
             self._names[parent] = names
         (name,) = self._names[parent].get(_key(path.name), [])
         return parent / name
+
+
+def _below(pattern: str, namesakes: list[str]) -> list[str]:
+    """Of the paths with the pattern's file name, those below the first of its folders that has any."""
+    folders, _, _ = pattern.rpartition(ANY_FOLDERS)
+    for folder in map(_key, folders.split("|")):
+        if inside := [path for path in namesakes if set(folder) <= set(_key(path)[:-1])]:
+            return inside
+    return []
 
 
 def _key(path: str) -> Key:

@@ -69,7 +69,8 @@ def read_listing(
 
 def read_json(path: Path) -> object:
     try:
-        return from_json(decode(path, read_bytes(path)))
+        text, _ = decode(path, read_bytes(path))
+        return from_json(text)
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from error
 

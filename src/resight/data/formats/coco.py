@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from resight.data.cells import as_text, is_missing
 from resight.data.formats.listing import Listing, shaped, texts
+from resight.data.formats.species import separate_namesakes, separate_parts, separate_species
 from resight.data.pairs import COLUMNS, STATES
 from resight.data.sheets import limit_rows
 from resight.runtime.errors import InputError
@@ -52,6 +53,7 @@ class _File(BaseModel):
     images: list[_Image]
     annotations: list[_Annotation]
     categories: list[_Category] = []
+    parts: list[Any] | None = None
 
 
 def read_coco(document: object, path: Path) -> Listing:
@@ -78,8 +80,13 @@ def read_coco(document: object, path: Path) -> Listing:
     for column, key in FIELDS.items():
         listing.take(column, key)
     listing.join("photo_size", "width", "height", gap=" x ")
+    separate_parts(listing)
     if isinstance(document, dict) and "individual_id_mapping" in as_text(document.get("info")):
-        listing.qualify(animals)  # Wildbook's names are for display, and need not be unique
+        separate_namesakes(listing, animals, "individual numbers")  # Wildbook's names need not be unique
+    separate_species(listing)
+    unannotated = images.keys() - {str(each.image_id) for each in file.annotations}
+    listing.note(len(unannotated), "{} photo(s) have no annotation, and were left out.")
+    listing.note(len(file.parts or ()), "{} body part(s) are listed apart from the annotations, and were not read.")
     _add_reviews(listing, file.annotations)
     return listing
 

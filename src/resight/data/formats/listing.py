@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from resight.data.cells import as_text, is_missing, parse_identity
+from resight.data.cells import as_text, is_missing
 from resight.data.sheets import squash
 from resight.runtime.errors import InputError
 
@@ -52,13 +52,9 @@ class Listing:
             rows = zip(*map(self.get, sources), strict=True)
             self.put(column, (gap.join(cell for cell in row if not is_missing(cell)) for row in rows), *sources)
 
-    def qualify(self, keys: list[str]) -> None:
-        """Tell apart the animals that share a name and differ in `keys`."""
-        names = ["" if is_missing(name) else parse_identity(name) or "" for name in self.ours.get("identity", [])]
-        shared = pd.Series(keys[: len(names)]).groupby(names).transform("nunique") > 1
-        if shared.any():
-            rows = zip(names, keys, shared, strict=True)
-            self.ours["identity"] = [f"{name} ({key})" if name and clash else name for name, key, clash in rows]
+    def carry(self, header: str, cells: Iterable[str]) -> None:
+        """Add a column that is not one of ours, for `--where` to select on."""
+        self.theirs = self.theirs.assign(**{header: list(cells)})
 
     def note(self, count: int, sentence: str) -> None:
         """`sentence` has {} for the count, and is dropped at 0."""

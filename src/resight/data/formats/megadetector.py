@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from posixpath import commonpath, dirname
 
@@ -19,6 +19,7 @@ from resight.data.sheets import limit_rows
 from resight.runtime.errors import InputError
 
 USUAL_CONFIDENCE = 0.2
+NO_SPECIES = ("animal", "no cv result")  # what SpeciesNet answers when it cannot tell
 OF_ONE_ANIMAL = ("identity", "encounter", "viewpoint", "quality", "theta", "spine", "mask")
 
 
@@ -26,6 +27,7 @@ class _Detection(BaseModel):
     category: str | int
     conf: float
     bbox: list[float]
+    classifications: list[tuple[str | int, float]] | None = None  # category and confidence
 
 
 class _Image(BaseModel):
@@ -36,16 +38,26 @@ class _Image(BaseModel):
 
 class _Metadata(BaseModel):
     typical_detection_threshold: float | None = None
+    typical_classification_threshold: float | None = None
 
 
 class _Info(BaseModel):
     detector_metadata: _Metadata | None = None
+    classifier_metadata: _Metadata | None = None
 
 
 class _File(BaseModel):
     images: list[_Image]
     detection_categories: dict[str, str] = {"1": "animal"}
+    classification_categories: dict[str, str] | None = None
     info: _Info | None = None
+
+
+@dataclass(frozen=True)
+class _Animal:
+    bbox: list[float]  # in fractions of the photo
+    conf: float
+    species: str  # empty if unknown
 
 
 def read_megadetector(document: object, path: Path, confidence: float | None) -> Listing:
@@ -57,6 +69,9 @@ def read_megadetector(document: object, path: Path, confidence: float | None) ->
     listing = Listing("megadetector", cells, path.parent, anywhere=True, unit="detection", notes=notes)
     listing.take("path", "file")
     listing.take("bbox_fraction", "bbox")
+    if any(animal.species for *_, animal in rows):
+        listing.carry("classifications", (animal.species for *_, animal in rows))
+        listing.take("species", "classifications")
     listing.put("image_id", (f"{file}#{k}" if len(found[file]) > 1 else file for file, k, _ in rows))
     listing.note(sum(not each for each in found.values()), "{} photo(s) have no confident animal, and were left out.")
     return listing
@@ -92,6 +107,12 @@ def add_boxes(listing: Listing, finder: Finder, document: object, path: Path, co
     }
     if "species" in new:
         new["species"] = ["" if k and uses[ours["path"][place]] > 1 else ours["species"][place] for place, _, k in rows]
+    origin = listing.origin | {"bbox_fraction": (path.name,)}
+    if any(animal.species for animals in found.values() for animal in animals):
+        given_species = new.get("species", [""] * len(rows))
+        detected = ([] if file in boxed or file not in entry else found[entry[file]] for file in new["path"])
+        new["species"] = list(map(_species_of_box, given_species, detected, (number for *_, number in rows)))
+        origin["species"] = (*origin.get("species", ()), path.name)
     new["image_id"] = [f"{ours['image_id'][place]}#{k}" if k else ours["image_id"][place] for place, _, k in rows]
     new["bbox_fraction"] = [box for _, box, _ in rows]
     theirs = listing.theirs.iloc[[place for place, _, _ in rows]]
@@ -103,8 +124,19 @@ def add_boxes(listing: Listing, finder: Finder, document: object, path: Path, co
         )
     if bare:
         notes.append(f"{path} has no animal for {len(bare):,} photo(s), which stay whole: {some(sorted(bare))}.")
-    origin = listing.origin | {"bbox_fraction": (path.name,)}
     return replace(listing, theirs=theirs, ours=new, origin=origin, notes=listing.notes + notes, stored_pixels=False)
+
+
+def _species_of_box(given: str, animals: list[_Animal], number: int) -> str:
+    """The table's species outranks the classifier's, unless the photo shows several species.
+
+    `animals` are the photo's detections, and `number` counts from 1 among them. It is 0 for a photo's only box.
+    """
+    if not animals:
+        return given
+    detected = animals[max(number, 1) - 1].species
+    is_mixed = len({animal.species for animal in animals if animal.species}) > 1
+    return detected if is_missing(given) or is_mixed else given
 
 
 def _entries(files: Iterable[str], finder: Finder, listed: Collection[str]) -> dict[str, str]:
@@ -121,7 +153,7 @@ def _entries(files: Iterable[str], finder: Finder, listed: Collection[str]) -> d
     return {file: names[fits[place][0]] for file, place in places.items() if len(fits.get(place, ())) == 1}
 
 
-def _animals(document: object, path: Path, confidence: float | None) -> tuple[dict[str, list[_Detection]], list[str]]:
+def _animals(document: object, path: Path, confidence: float | None) -> tuple[dict[str, list[_Animal]], list[str]]:
     """Each processed photo's animals, the surest first; and notes."""
     file = shaped(document, _File, path, "MegaDetector's output")
     if confidence is None:
@@ -132,13 +164,38 @@ def _animals(document: object, path: Path, confidence: float | None) -> tuple[di
     kept = {category for category, name in file.detection_categories.items() if name.casefold() == "animal"}
     if not kept:
         raise InputError(f"{path} has no category 'animal', but {some(file.detection_categories.values())}.")
-    found = {
-        image.file: sorted(
-            (each for each in image.detections if str(each.category) in kept and each.conf >= confidence),
-            key=lambda each: -each.conf,
-        )
-        for image in file.images
-        if image.detections is not None and image.frame_rate is None
+    photos = {
+        image.file: image.detections for image in file.images if image.detections is not None and not image.frame_rate
     }
-    unread = [image.file for image in file.images if image.file not in found]
-    return found, [f"{len(unread):,} file(s) in {path} are videos, or failed: {some(unread)}."] * bool(unread)
+    found: dict[str, list[_Animal]] = {name: [] for name in photos}
+    left_out = Counter[str]()
+    for name, detections in photos.items():
+        for detection in sorted(detections, key=lambda each: -each.conf):
+            if not detection.conf >= confidence:
+                left_out[f"have a confidence below {confidence:g}, and were left out (see --confidence)"] += 1
+            elif str(detection.category) not in kept:
+                left_out["are not of animals, and were left out"] += 1
+            else:
+                species = _species(detection, file)
+                found[name].append(_Animal(detection.bbox, detection.conf, species))
+                if file.classification_categories and not species:
+                    left_out["were not classified surely enough, and so have no species"] += 1
+
+    notes = []
+    if unread := [image.file for image in file.images if image.file not in photos]:
+        notes.append(f"{len(unread):,} file(s) in {path} are videos, or failed: {some(unread)}.")
+    notes += [f"{count:,} detection(s) in {path} {reason}." for reason, count in left_out.items()]
+    return found, notes
+
+
+def _species(detection: _Detection, file: _File) -> str:
+    """The likeliest class, if it reaches the threshold that the file suggests. Empty if there is none."""
+    if not detection.classifications:
+        return ""
+    category, confidence = max(detection.classifications, key=lambda each: each[1])
+    metadata = file.info.classifier_metadata if file.info else None
+    threshold = metadata.typical_classification_threshold if metadata else None
+    name = (file.classification_categories or {}).get(str(category), str(category))
+    if confidence < (threshold or 0) or is_missing(name) or name.casefold() in NO_SPECIES:
+        return ""
+    return name

@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import datetime
 from os.path import isfile
 from pathlib import Path
 
-from resight.data.cells import as_text, is_missing, parse_number
+from resight.data.cells import as_text, is_missing
+from resight.data.formats.boxes import put_box_from_columns, put_box_from_outline
 from resight.data.formats.listing import Listing, texts
+from resight.data.formats.species import separate_parts, separate_species
 from resight.data.sheets import Sheet, squash
 from resight.data.table import COLUMNS
 from resight.data.viewpoints import are_viewpoints
@@ -33,7 +34,10 @@ SYNONYMS = {
     "spine": ("spine",),
     "viewpoint": ("viewpoint",),
     "quality": ("quality", "photo quality", "image quality"),
-    "time": ("time", "date time", "timestamp", "date time original", "capture time", "time of day"),
+    "time": (
+        *("time", "date time original", "exif date time original", "capture time", "date time digitized"),
+        *("date time", "timestamp", "time of day"),  # in EXIF, DateTime is the time of the last edit
+    ),
     "date": ("date", "date taken", "capture date", "date captured", "event date", "sighting date", "survey date"),
     "latitude": ("latitude", "lat", "decimal latitude", "gps latitude", "gps lat"),
     "longitude": ("longitude", "lon", "long", "lng", "decimal longitude", "gps longitude", "gps lon", "gps long"),
@@ -44,6 +48,9 @@ SYNONYMS = {
 }
 SIDES = ("view", "side", "flank", "orientation", "position", "aspect")  # which may hold other things
 FOLDERS = ("relative path", "directory", "folder")
+WATER_SURFACE = {"above", "below"}  # the `orientation` of wildlife-datasets' NDD20, which is where the camera was
+ECOASSIST = ("relative path", "data type", "label", "bbox left")  # the headers by which its table is known
+PARTIAL_DATES = "{} row(s) give only a part of their date, such as the year, which counts as no date."
 KNOWN = {squash(name) for names in (*SYNONYMS.values(), SIDES) for name in names}
 PATHS = set(map(squash, SYNONYMS["path"]))
 
@@ -62,10 +69,18 @@ def dialect(headers: set[str]) -> str:
 def read_table(sheet: Sheet, path: Path, format: str) -> Listing:
     miewid = format == "miewid"
     listing = Listing(format, sheet.cells, path.parent, anywhere=miewid, notes=sheet.notes, stored_pixels=miewid)
-    if not all(map(listing.header, COLUMNS)):  # as in a table that `check` wrote, whose other columns are only carried
+    is_clean = all(map(listing.header, COLUMNS))  # as is a table that `check` wrote, whose other columns are carried
+    if not is_clean:
+        if all(map(listing.header, ECOASSIST)):
+            _ecoassist(listing)
         _from_parts(listing)
     for column, spellings in SYNONYMS.items():
         listing.take(column, *spellings)
+    if not is_clean:
+        put_box_from_outline(listing)
+    if format != "table":
+        separate_parts(listing)
+        separate_species(listing)
     for column in ("latitude", "longitude"):
         if column in listing.ours and (side := listing.header(f"gps {column} ref", f"{column} ref")):
             both = zip(listing.ours[column], listing.get(side), strict=True)
@@ -90,21 +105,31 @@ def our_columns(row: Mapping[str, object]) -> dict[str, str]:
 
 def _from_parts(listing: Listing) -> None:
     for side in reversed(SIDES):
-        if are_viewpoints(listing.get(side)):
+        cells = listing.get(side)
+        filled = [cell.casefold() for cell in cells if not is_missing(cell)]
+        if side == "orientation" and set(filled) <= WATER_SURFACE:
+            listing.note(
+                len(filled),
+                "{} row(s) have the orientation above or below, which was taken to mean the water's surface. "
+                "If it is the viewpoint, give --column viewpoint=orientation.",
+            )
+        elif are_viewpoints(cells):
             listing.take("viewpoint", side)
-    for parts in ("x y w h", "x y width height", "left top width height", "bbox_x bbox_y bbox_w bbox_h"):
-        listing.join("bbox", *parts.split(), gap="; ")
-    for corners in (("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2")):
-        if all(map(listing.header, corners)):
-            listing.put("bbox", map(_between, *map(listing.get, corners)), *corners)
-    put_date(listing, "year", "month", "day", "hour", "minute")
+    put_box_from_columns(listing)
+    partial_dates = put_date(listing, "year", "month", "day", "hour", "minute")
+    if not listing.header(*SYNONYMS["date"], *SYNONYMS["time"]):
+        listing.note(partial_dates, PARTIAL_DATES)
 
 
-def _between(*corners: str) -> str:
-    with suppress(ValueError):
-        left, top, right, bottom = map(parse_number, corners)
-        return str([left, top, round(right - left, 6), round(bottom - top, 6)])
-    return "; ".join(cell for cell in corners if not is_missing(cell))
+def _ecoassist(listing: Listing) -> None:
+    """Its table lists every detection, of people and in videos too. An animal's label may be its species."""
+    labels = listing.theirs[listing.header("label")].str.casefold()
+    is_video = listing.theirs[listing.header("data type")].str.casefold().str.startswith("vid")
+    unwanted = labels.isin(["person", "vehicle"]) | is_video
+    listing.theirs = listing.theirs[~unwanted]
+    listing.note(unwanted.sum(), "{} detection(s) are of people or vehicles, or in videos, and were left out.")
+    listing.put("species", ("" if label.casefold() == "animal" else label for label in listing.get("label")), "label")
+    listing.join("photo_size", "file width", "file height", gap=" x ")
 
 
 def _within(folder: str, file: str) -> str:
@@ -116,15 +141,17 @@ def _within(folder: str, file: str) -> str:
 
 def _miewid(listing: Listing) -> None:
     """`file_path` is on the author's disk, so `file_name` serves better wherever it is unique."""
-    listing.qualify(listing.get("species"))
     both = list(zip(listing.get("file_path"), listing.get("file_name"), strict=True))
     uses = Counter(name for _, name in set(both))
     paths = (name if name and uses[name] == 1 and not isfile(full) else full for full, name in both)  # noqa: PTH113
     listing.put("path", paths, "file_name", "file_path")
 
 
-def put_date(listing: Listing, *parts: str) -> None:
-    """From the columns for year, month, day, hour and minute. A year or month alone is no date."""
+def put_date(listing: Listing, *parts: str) -> int:
+    """From the columns for year, month, day, hour and minute.
+
+    A year or month alone is no date. Returns the number of rows that have a year, and yet no date.
+    """
 
     def date(*cells: str) -> str:
         whole = (re.sub(r"[.,]0+$", "", cell) for cell in cells)
@@ -133,5 +160,12 @@ def put_date(listing: Listing, *parts: str) -> None:
         year = str(datetime.strptime(year, "%y").year) if re.fullmatch("[0-9][0-9]", year) else year
         return f"{year}-{month:0>2}-{day:0>2}{clock}" if all(cell.strip("0") for cell in (year, month, day)) else ""
 
-    if all(map(listing.header, parts[:3])):
-        listing.put("date", map(date, *map(listing.get, parts)), *parts)
+    if not all(map(listing.header, parts[:3])):
+        return 0
+    listing.put("date", map(date, *map(listing.get, parts)), *parts)
+    return sum(is_year(year) and not day for year, day in zip(listing.get(parts[0]), listing.ours["date"], strict=True))
+
+
+def is_year(cell: str) -> bool:
+    """Whether a year is given. Wildbook writes 0 or -1 for none."""
+    return not is_missing(cell) and not re.fullmatch(r"(0+|-1)([.,]0+)?", cell)

@@ -1,0 +1,159 @@
+"""Camtrap DP: events, repeated file names and wrong clocks."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import SHARED, needs_shared, stand_ins
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from resight import InputError, read_annotations
+from resight.data.paths import match_ends, pattern_below
+from resight.data.reading import read_data
+
+DEPLOYMENTS = "deploymentID,locationName,latitude,longitude,timestampIssues\nd1,ford,50,4,false\nd2,ridge,51,5,true"
+
+
+def package(media, observations):
+    """A medium is its deployment, minute, path and name, and is called m1, m2 and so on."""
+    lines = ["mediaID,deploymentID,timestamp,filePath,fileName"]
+    for number, (deployment, minute, path, name) in enumerate(media, 1):
+        lines.append(f"m{number},{deployment},2024-05-31T12:{minute:02}:00+02:00,{path},{name}")
+    Path("dp").mkdir(exist_ok=True)
+    Path("dp/deployments.csv").write_text(DEPLOYMENTS)
+    Path("dp/media.csv").write_text("\n".join(lines))
+    table = pd.DataFrame(observations)
+    table.insert(0, "observationID", [f"o{number + 1}" for number in table.index])
+    table.to_csv("dp/observations.csv", index=False)
+    return "dp/observations.csv"
+
+
+def in_medium(medium, **fields):
+    return {"mediaID": medium, "observationLevel": "media", "observationType": "animal"} | fields
+
+
+def in_event(name, deployment, first_minute, last_minute, **fields):
+    times = {"eventStart": f"2024-05-31T10:{first_minute:02}:00Z", "eventEnd": f"2024-05-31T10:{last_minute:02}:00Z"}
+    return in_medium("", observationLevel="event", eventID=name, deploymentID=deployment, **times) | fields
+
+
+def photos_at(*places):
+    """Media at these deployments and minutes, with their photos."""
+    stand_ins(*(f"dp/media/{number}.png" for number in range(1, len(places) + 1)), size=(40, 30))
+    return [(*place, f"media/{number}.png", "") for number, place in enumerate(places, 1)]
+
+
+def rows(dataset, *columns):
+    return [tuple(row) for row in dataset.settled().table[list(columns)].to_numpy()]
+
+
+def noted(dataset, start):
+    return any(note.startswith(start) for note in dataset.notes)
+
+
+def test_media_belong_to_an_event_by_deployment_and_time():
+    media = photos_at(("d1", 0), ("d1", 2), ("d1", 3), ("d2", 1), ("d1", 10))
+    events = [
+        in_event("e1", "d1", 0, 2, individualID="fox1", count="1"),
+        in_event("e2", "d2", 0, 2),
+        in_event("e3", "d1", 10, 10, observationType="human"),
+        in_event("e4", "d1", 20, 30),
+    ]
+    found = read_data(package(media, events))
+    assert rows(found, "image_id", "identity", "group", "latitude") == [
+        ("o1#m1", "fox1", "e1", 50),
+        ("o1#m2", "fox1", "e1", 50),
+        ("o2#m4", None, "e2", 51),
+    ]
+    assert found.table["time"][1].isoformat() == "2024-05-31T12:02:00+02:00"
+    assert noted(found, "1 observation(s) are not of animals")
+    assert noted(found, "1 observation(s) are for events with no photo")
+    assert noted(found, "3 photo(s) have an animal only through their event")
+
+
+def test_an_event_with_two_animals_of_one_species_names_neither():
+    animals = [("fox", "fox1"), ("fox", "fox2"), ("badger", "b1")]
+    events = [in_event("e1", "d1", 0, 0, scientificName=species, individualID=name) for species, name in animals]
+    found = read_data(package(photos_at(("d1", 0)), events))
+    assert rows(found, "species", "identity") == [("fox", None), ("badger", "b1")]
+    assert noted(found, "1 observation(s) count several animals")
+
+
+def test_an_event_is_used_only_where_its_media_have_no_animals_of_their_own():
+    media = photos_at(("d1", 0), ("d1", 1), ("d1", 10), ("d1", 11))
+    observations = [in_event("e1", "d1", 0, 1), in_medium("m1"), in_event("e2", "d1", 10, 11)]
+    observations.append(in_medium("m4", observationType="blank"))
+    assert rows(read_data(package(media, observations)), "image_id", "group") == [("o2", "e1"), ("o3#m3", "e2")]
+
+
+@needs_shared
+def test_the_sample_packages_events_hold_the_media_that_its_own_observations_say():
+    sample = SHARED / "formats" / "tables" / "camtrap_dp"
+    for name in ("media.csv", "deployments.csv"):
+        Path(name).write_bytes((sample / name).read_bytes())
+    observations = pd.read_csv(sample / "observations.csv", dtype=str)
+    is_event = observations["observationLevel"] == "event"
+    observations[is_event].to_csv("observations.csv", index=False)
+    event_observation = observations[is_event].set_index("eventID")["observationID"]
+    expected = {f"{event_observation[row.eventID]}#{row.mediaID}" for row in observations[~is_event].itertuples()}
+    assert read_data("observations.csv").listed == expected
+
+
+def test_a_name_in_two_species_is_two_animals():
+    observations = [in_medium(f"m{k}", individualID="F01", scientificName=name) for k, name in ((1, "A a"), (2, "B b"))]
+    found = read_data(package(photos_at(("d1", 0), ("d1", 1)), observations))
+    assert rows(found, "identity") == [("F01 (A a)",), ("F01 (B b)",)]
+
+
+def test_the_photos_of_a_deployment_with_timestamp_issues_are_named():
+    (note,) = read_data(package(photos_at(("d1", 0), ("d2", 0)), [in_medium("m1"), in_medium("m2")])).notes
+    assert note.startswith("1 photo(s) may have wrong times")
+    assert note.endswith("timestampIssues is set for the deployment(s) 'd2': 'media/2.png'.")
+
+
+def namesakes(file_path, deployments=("d1", "d2"), observed=("m1", "m2")):
+    media = [(deployment, 0, file_path.format(k), "IMG0001.JPG") for k, deployment in enumerate(deployments)]
+    return package(media, list(map(in_medium, observed)))
+
+
+@pytest.mark.parametrize(
+    ("file_path", "folders", "images"),
+    [
+        ("https://example.org/{}/file", ["dp/media/d1", "dp/media/d2"], None),
+        ("IMG0001.JPG", ["dp/d1/DCIM/100", "dp/d2/DCIM/100"], None),
+        ("media/IMG0001.JPG", ["cards/Ford", "cards/2024/Ridge"], "cards"),
+    ],
+)
+def test_a_repeated_file_name_is_found_by_deployment(file_path, folders, images):
+    files = [Path(folder, "IMG0001.JPG").absolute() for folder in folders]
+    stand_ins(*files, size=(40, 30))
+    assert list(read_annotations(namesakes(file_path), images=images)["path"]) == list(map(str, files))
+
+
+@pytest.mark.parametrize(
+    ("folder", "options", "found"),
+    [
+        ("dp/media", {}, []),
+        ("dp/media/d2", {}, ["o2"]),
+        ("dp/media/d2", {"observed": ["m1"]}, []),
+        ("dp/media/d1", {"deployments": ["d1", "d1"]}, []),
+    ],
+)
+def test_two_media_never_share_a_file(folder, options, found):
+    stand_ins(f"{folder}/IMG0001.JPG", size=(40, 30))
+    dataset = read_data(namesakes("https://example.org/{}/file", **options))
+    assert list(dataset.table["image_id"]) == found
+    with pytest.raises(InputError, match=r"IMG0001\.JPG': was not found"):
+        dataset.settled()
+
+
+@settings(max_examples=50, derandomize=True)
+@given(st.lists(st.lists(st.sampled_from(["d1", "d2", "media"]), max_size=3), max_size=4))
+def test_patterns_find_only_their_own_folders_files_and_never_the_same_one(folders):
+    known = {"/".join([*parts, "a.jpg"]) for parts in folders}
+    patterns = {name: pattern_below([name], "a.jpg") for name in ("d1", "d2")}
+    matches = match_ends(patterns.values(), known)
+    found = {name: paths[0] for name, text in patterns.items() if len(paths := matches.get(text, [])) == 1}
+    assert all(name in path.split("/") for name, path in found.items())
+    assert len(set(found.values())) == len(found)
