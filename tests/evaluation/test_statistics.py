@@ -13,7 +13,7 @@ from resight.learning.budget import cut
 @given(st.integers(0, 1000))
 def test_classification_metrics_agree_with_scikit_learn(seed):
     truth, predicted = np.random.default_rng(seed).integers(0, 3, (2, 60))
-    result = Classified("", "", "xyz", None, truth, predicted, None, None)
+    result = Classified("", "", "", "xyz", None, truth, predicted, None, None)
     assert mcc(result.confusion()) == pytest.approx(matthews_corrcoef(truth, predicted))
     row = result.per_class().loc["y"]
     assert row["mcc"] == pytest.approx(matthews_corrcoef(truth == 1, predicted == 1))

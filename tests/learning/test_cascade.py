@@ -8,11 +8,12 @@ from helpers import artifacts, save
 
 import resight
 from resight import Verifier
+from resight.evaluation.forms import assess_gate
 from resight.learning.budget import Budget
 from resight.learning.calibration import PROBABILITIES, Calibration
 from resight.learning.cascade import Stage
 from resight.learning.model import Thresholds
-from resight.learning.staging import Detectors, fit_cascade, stopping
+from resight.learning.staging import COSTS, Detectors, fit_cascade, stopping
 from resight.runtime.cache import Cache
 from resight.runtime.workers import computed, computing
 
@@ -91,4 +92,13 @@ def test_training_logs_each_form_and_stores_the_cascade(project, trained):
     assert "figures/boundary.png" in artifacts(trained.result.run_id)
     cascade = trained.verifier.model.cascade
     assert cascade.gate.shape[1] == len(cascade.stages)
-    assert cascade.seconds["signature"] < cascade.seconds["full"]
+    assert cascade.seconds == COSTS
+
+
+@pytest.mark.parametrize("folds_with_matches", [3, 1])
+def test_the_estimate_has_the_stages_that_ship_when_two_folds_have_too_few_matches_for_any(folds_with_matches):
+    detectors = simulated(0, 0, 5, count=100)
+    fold = np.arange(100) % np.where(detectors.rows["label"] == "positive", folds_with_matches, 3)
+    detectors = replace(detectors, rows=detectors.rows.assign(fold=fold))
+    assert fitted(detectors).stages
+    assert assess_gate(detectors, 0.99, SECONDS)["others_stopped"] > 0.8

@@ -24,7 +24,7 @@ def subgroups(split: Split, trial: Trial) -> pd.DataFrame:
     results = pd.DataFrame(
         {
             "positive": rows["label"] == "positive",
-            "score": trial.match_state.shares["given"][rows.index, 0],
+            "score": trial.verdicts["p_positive"][rows.index],
             "accepted": trial.verdicts["decision"][rows.index] == "positive",
         }
     )

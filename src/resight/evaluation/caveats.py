@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from resight.learning.labels import Population, components
+from resight.learning.rules import strictest
 from resight.learning.split import Split
 from resight.learning.trial import Trial
 
@@ -39,8 +40,8 @@ def caveats(split: Split, trial: Trial) -> list[str]:
             "as matches that were missed."
         )
     for cut, action, kind in (
-        (rules.accepting, "accepted", "non-matching pairs"),
-        (rules.rejecting, "rejected", "recapture pairs"),
+        (strictest(rules.accepting), "accepted", "non-matching pairs"),
+        (strictest(rules.rejecting), "rejected", "recapture pairs"),
     ):
         if cut.score is None:
             why = (

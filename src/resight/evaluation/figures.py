@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from resight.evaluation.metrics import Classified
-from resight.learning.rules import mcc_by_threshold
+from resight.evaluation.metrics import Classified, mcc
 from resight.runtime.arrays import Floats, Mask
 
 OURS, BASELINE, WARM = "#0b62b0", "#8c959f", "#d1600a"
@@ -78,7 +77,7 @@ def histogram(axes: Axes, item: tuple[Classified, bool]) -> None:
     axes.set_yscale("log")
     axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.minorticks_off()
-    axes.set(title=result.title, xlabel="LNBNN score" if baseline else "forest score", ylabel="pairs")
+    axes.set(title=result.title, xlabel="LNBNN score" if baseline else "resight's score", ylabel="pairs")
 
 
 def importances(axes: Axes, item: tuple[str, pd.Series]) -> None:
@@ -89,18 +88,21 @@ def importances(axes: Axes, item: tuple[str, pd.Series]) -> None:
     axes.set(title=title, xlabel="mean decrease in impurity")
 
 
-def photobomb_threshold(axes: Axes, item: tuple[Classified, float | None]) -> None:
-    result, veto = item
-    axes.plot(*mcc_by_threshold(result.score, result.truth == 0), color=OURS)
+def photobomb_threshold(axes: Axes, item: tuple[Classified, tuple[Floats, Floats], float | None]) -> None:
+    """The curve that the veto was chosen on, and the MCC that such a choice reaches on held-out folds."""
+    result, curve, veto = item
+    axes.plot(*curve, color=OURS, label="on the pairs that set the veto")
     if veto is not None:
-        axes.axvline(veto, color=WARM, linestyle="--", label=f"veto above {veto:.2f}")
+        held_out = mcc(result.confusion())
+        axes.axvline(veto, color=WARM, linestyle="--", label=f"veto above {veto:.3f}")
+        axes.plot(veto, held_out, "o", color=WARM, label=f"held out: MCC {held_out:.3f}")
     axes.set(title=result.title, xlabel="threshold", ylabel="MCC", xlim=(0, 1))
 
 
-def reliability(axes: Axes, item: tuple[Classified, pd.Series]) -> None:
-    result, calibrated = item
+def reliability(axes: Axes, item: tuple[Classified, Floats]) -> None:
+    result, uncalibrated = item
     axes.plot([0, 1], [0, 1], color="#d0d7de")
-    for name, score, colour in (("forest", result.score, BASELINE), ("calibrated", calibrated.to_numpy(), OURS)):
+    for name, score, colour in (("forest", uncalibrated, BASELINE), ("calibrated", result.score, OURS)):
         pairs = pd.DataFrame({"said": score, "was": result.truth == 0})
         bins = pairs.groupby(np.minimum(score * 10, 9).astype(int)).mean()
         axes.plot(
@@ -136,6 +138,7 @@ def cmc(axes: Axes, curve: pd.DataFrame) -> None:
         )
     axes.set(xlabel="rank", ylabel=f"share of {curve['queries'][0]} queries matched", xticks=[1, 5, 10, 15, 20])
     axes.set_ylim(max(curve[["lnbnn", "reranked"]].min(axis=None) - 0.1, 0), 1.01)
+    axes.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))  # whole percents, as the labels are
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 

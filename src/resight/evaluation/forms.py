@@ -1,6 +1,6 @@
 """What Boolean forms of the cascade's detectors achieve and cost, on animals that were held out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,17 +11,17 @@ from resight.learning.boolean import OperatingPoints, accepts, accepts_lazily
 from resight.learning.cascade import FULL
 from resight.learning.combining import exhaustive_search, roc_algebra
 from resight.learning.split import FOLDS
-from resight.learning.staging import Detectors, fit_gate, stopping
+from resight.learning.staging import Detectors, choose_stages, fit_gate, stopping
 from resight.runtime.arrays import Floats, Indices, Mask
 
 Method = Callable[[Floats, Mask, Indices], OperatingPoints]
 BOUNDARY = ("signature", "coarse")  # the two detectors that are plotted
 
 
-def compare_forms(detectors: Detectors) -> pd.DataFrame:
+def compare_forms(detectors: Detectors, timings: Mapping[str, float]) -> pd.DataFrame:
     """Each form is fitted on two folds, set to its best F1 there, and evaluated lazily on the third."""
     names = [*(stage.name for stage in detectors.stages), FULL]
-    scores, seconds, count = detectors.scores[0], np.array([detectors.seconds[name] for name in names]), len(names)
+    scores, seconds, count = detectors.scores[0], np.array([timings[name] for name in names]), len(names)
     truth, fold, animals = _labels(detectors)
     forms: dict[str, Method] = {name: partial(_boats, [[k]], 1) for k, name in enumerate(names)}
     forms |= {"and": partial(_boats, [range(count)], 1), "or": partial(_boats, [[k] for k in range(count)], 1)}
@@ -41,19 +41,22 @@ def compare_forms(detectors: Detectors) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["form", "f1", "ms", "ms_other"])
 
 
-def assess_gate(detectors: Detectors, alpha: float) -> dict[str, float]:
-    """The product's own cascade, with its stages and gate chosen without the fold that it is measured on."""
+def assess_gate(detectors: Detectors, alpha: float, timings: Mapping[str, float]) -> dict[str, float]:
+    """The stages that ship, under a gate that was fitted without the fold that it is measured on."""
     truth, fold, _ = _labels(detectors)
+    kept = choose_stages(detectors, alpha)
+    seconds = [*(timings[detectors.stages[each].name] for each in kept), timings[FULL]]
     stopped, spent = np.zeros(len(truth), bool), np.zeros(len(truth))
     for k in range(FOLDS):
-        kept, gate = fit_gate(detectors, alpha, fold != k)
-        stops = stopping(gate, detectors.scores[0, fold == k][:, kept])
-        seconds = [detectors.seconds[name] for name in [*(detectors.stages[each].name for each in kept), FULL]]
+        training = fold != k
+        if not detectors.wanted[training].any():  # no gate can be fitted without this fold, so the shipped one stands
+            training = np.ones(len(fold), bool)
+        stops = stopping(fit_gate(detectors, kept, alpha, training), detectors.scores[0, fold == k][:, kept])
         stopped[fold == k], spent[fold == k] = stops < len(kept), np.cumsum(seconds)[stops]
     return {
         "matches_lost": stopped[detectors.wanted].sum() / max(detectors.wanted.sum(), 1),
         "others_stopped": stopped[~truth].mean(),
-        "speedup": detectors.seconds[FULL] / spent[~truth].mean(),
+        "speedup": timings[FULL] / spent[~truth].mean(),
     }
 
 

@@ -8,9 +8,8 @@ import cv2
 import pandas as pd
 
 from resight.data.annotation import Annotation
-from resight.data.pairs import STATES
 from resight.evaluation.evidence import draw_pair
-from resight.learning.calibration import PROBABILITIES
+from resight.evaluation.metrics import Classified, classifications
 from resight.learning.trial import Trial
 
 WIDTH = 860
@@ -23,31 +22,35 @@ class Picture:
 
 
 def failures(trial: Trial, count: int) -> dict[str, pd.DataFrame]:
-    """For each kind of failure that occurs, its most confident cases, of different animals where possible."""
-    rows = trial.table[["a", "b", "animal_a", "label", "photobomb", "made"]].join(trial.verdicts)
-    real, likeliest = rows["made"] == "", rows[list(PROBABILITIES)].idxmax(axis=1)
-    kinds = {
-        f"{truth.capitalize()} pairs taken for {taken}": (
-            real & (rows["label"] == truth) & (likeliest == f"p_{taken}"),
-            rows[f"p_{taken}"],
-        )
-        for truth, taken in permutations(STATES, 2)
-    }
-    kinds["Photobombs missed"] = rows["photobomb"] & ~rows["flagged"], -rows["p_photobomb"]
-    kinds["Other pairs taken for photobombs"] = real & ~rows["photobomb"] & rows["flagged"], rows["p_photobomb"]
+    """The most confident cases of each kind of failure, under a title that counts them all and names their sample.
+
+    A kind is a cell off the diagonal of a classifier's first confusion matrix.
+    """
+    table = trial.table[["a", "b", "animal_a"]].join(trial.verdicts)
+    table["p_other"] = 1 - table["p_photobomb"]
+    first_results: dict[str, Classified] = {}
+    for result in classifications(trial):
+        first_results.setdefault(result.model, result)
+
     found = {}
-    for title, (wrong, confidence) in kinds.items():
-        worst = rows.loc[confidence[wrong].sort_values(ascending=False, kind="stable").index]
-        worst = worst.sort_values("animal_a", key=pd.Series.duplicated, kind="stable")[:count]
-        captions = [
-            f"match {row.p_positive:.0%}, photobomb {row.p_photobomb:.0%}, decision: {row.decision}"
-            for row in worst.itertuples()
-        ]
-        if captions:
-            found[f"{title} ({wrong.sum():,}{', made examples included' * (wrong & ~real).any().item()})"] = (
-                worst.assign(caption=captions)
-            )
+    for result in first_results.values():
+        for (truth, labelled), (predicted, taken) in permutations(enumerate(result.classes), 2):
+            wrong = table[result.rows][(result.truth == truth) & (result.predicted == predicted)]
+            if len(wrong):
+                title = f"{labelled.capitalize()} pairs taken for {taken} ({len(wrong):,} of the {result.sample})"
+                found[title] = _most_confident(wrong, f"p_{taken}", count)
     return found
+
+
+def _most_confident(wrong: pd.DataFrame, confidence: str, count: int) -> pd.DataFrame:
+    """The `count` highest in the column `confidence`, of different animals where possible, each with a caption."""
+    worst = wrong.sort_values(confidence, ascending=False, kind="stable")
+    worst = worst.sort_values("animal_a", key=pd.Series.duplicated, kind="stable")[:count]
+    captions = [
+        f"match {row.p_positive:.0%}, photobomb {row.p_photobomb:.0%}, decision: {row.decision}"
+        for row in worst.itertuples()
+    ]
+    return worst.assign(caption=captions)
 
 
 def suspect_picks(suspects: pd.DataFrame, count: int) -> pd.DataFrame:

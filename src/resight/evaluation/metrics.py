@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from resight.data.pairs import STATES
-from resight.evaluation.intervals import interval, resample_ranking, resampled_weights
+from resight.evaluation.intervals import interval, resample_ranking, resample_share, resampled_weights
 from resight.learning.calibration import PROBABILITIES
 from resight.learning.rules import photobomb_rows
 from resight.learning.trial import Trial
@@ -21,7 +21,8 @@ from resight.runtime.arrays import Floats, Indices, Mask
 class Classified:
     """One classifier's answers on one set of pairs. The class that it looks for comes first."""
 
-    title: str
+    model: str
+    sample: str  # names the pairs
     prefix: str  # of its metrics
     classes: Sequence[str]
     rows: Mask  # of the pair table
@@ -29,6 +30,10 @@ class Classified:
     predicted: Indices
     score: Floats  # for the first class
     lnbnn: Floats | None
+
+    @property
+    def title(self) -> str:
+        return f"{self.model}, {self.sample}"
 
     def confusion(self, weights: Floats | None = None) -> Floats:
         """Counts by true class (rows) and predicted class (columns)."""
@@ -60,40 +65,29 @@ def mcc(confusion: Floats) -> float:
 
 def classifications(trial: Trial) -> list[Classified]:
     """Both classifiers, on the evaluation pairs and on the ranked sample, where those hold the class sought."""
-    table, shares, found = trial.table, trial.match_state.shares["given"], []
+    table, verdicts = trial.table, trial.verdicts
     evaluation, ranked, lnbnn = (table[column].to_numpy() for column in ("evaluation", "ranked", "lnbnn"))
     state = pd.Index(STATES).get_indexer(pd.Index(table["label"]))
+    found = []
     # Calibration is for pairs like the evaluation pairs; the forest's own shares suit the sample it was fitted on.
-    for title, prefix, rows, odds in (
-        ("evaluation pairs", "", evaluation, trial.verdicts[list(PROBABILITIES)].to_numpy()),
-        ("ranked sample", "ranked/", ranked, shares),
+    for sample, prefix, rows, odds in (
+        ("evaluation pairs", "", evaluation, verdicts[list(PROBABILITIES)].to_numpy()),
+        ("ranked sample", "ranked/", ranked, trial.match_state.shares["given"]),
     ):
-        answers = state[rows], odds[rows].argmax(axis=1), shares[rows, 0], lnbnn[rows]
-        found.append(Classified(f"Match state, {title}", prefix, STATES, rows, *answers))
-    made = (table["made"] == "photobomb").any()
-    clean, passed, score = (
-        1 - table["photobomb"].to_numpy(),
-        1 - trial.verdicts["flagged"].to_numpy(),
-        trial.verdicts["p_photobomb"].to_numpy(),
-    )
-    for title, prefix, rows in (
-        ("with made examples", "photobomb_made/", photobomb_rows(table))
-        if made
-        else ("evaluation pairs", "photobomb/", evaluation),
-        ("ranked sample", "photobomb_ranked/", ranked),
-    ):
+        answers = state[rows], odds[rows].argmax(axis=1), odds[rows, 0], lnbnn[rows]
+        found.append(Classified("Match state", sample, prefix, STATES, rows, *answers))
+
+    clean = 1 - table["photobomb"].to_numpy()
+    passed = 1 - verdicts["flagged"].to_numpy()
+    score = verdicts["p_photobomb"].to_numpy()
+    first = ("evaluation pairs", "photobomb/", evaluation)
+    if (table["made"] == "photobomb").any():
+        first = ("evaluation and made pairs", "photobomb_made/", photobomb_rows(table))
+    for sample, prefix, rows in (first, ("ranked sample", "photobomb_ranked/", ranked)):
         if not clean[rows].all():
+            classes = ("photobomb", "other")
             found.append(
-                Classified(
-                    f"Photobomb, {title}",
-                    prefix,
-                    ("photobomb", "other"),
-                    rows,
-                    clean[rows],
-                    passed[rows],
-                    score[rows],
-                    None,
-                )
+                Classified("Photobomb", sample, prefix, classes, rows, clean[rows], passed[rows], score[rows], None)
             )
     return found
 
@@ -122,10 +116,18 @@ def decision_rates(trial: Trial) -> dict[str, float]:
     return {name: float(happened[among].mean()) for name, (happened, among) in events.items()}
 
 
+def error_intervals(trial: Trial) -> dict[str, tuple[float, float]]:
+    """The 95% intervals of the two `decision_rates` that the budget caps."""
+    rows = trial.table[trial.table["evaluation"]]
+    events = decision_events(rows["label"].to_numpy(), trial.verdicts["decision"][rows.index].to_numpy())
+    animals = rows[["animal_a", "animal_b"]].to_numpy()
+    return {name: interval(resample_share(*events[name], animals)) for name in ("false_match", "missed_match")}
+
+
 def resample_trial(trial: Trial) -> dict[str, Floats]:
     """Resampled scores on the evaluation pairs. Those of two trials on one split can be subtracted."""
     rows = trial.table[trial.table["evaluation"]]
-    scores = trial.match_state.shares["given"][rows.index, 0]
+    scores = trial.verdicts["p_positive"][rows.index].to_numpy()
     return resample_ranking(scores, (rows["label"] == "positive").to_numpy(), rows[["animal_a", "animal_b"]].to_numpy())
 
 
@@ -144,10 +146,11 @@ def measure_trial(trial: Trial) -> dict[str, float]:
         metrics |= {each.prefix + name: value for name, value in own.items()}
 
     positive, incomparable = main.truth == 0, main.truth == 2
-    for view, shares in trial.match_state.shares.items():
-        own = ranking_scores(positive, shares[main.rows, 0])
+    for view in trial.match_state.shares:
+        probabilities = trial.probabilities(view)[main.rows]
+        own = ranking_scores(positive, probabilities[:, 0])
         if incomparable.any():
-            own["incomparable/auc"] = roc_auc_score(incomparable, shares[main.rows, 2])
+            own["incomparable/auc"] = roc_auc_score(incomparable, probabilities[:, 2])
         metrics |= {f"{view}/{name}".removeprefix("given/"): value for name, value in own.items()}
 
     weights = resampled_weights(table.loc[main.rows, ["animal_a", "animal_b"]].to_numpy())
@@ -157,7 +160,7 @@ def measure_trial(trial: Trial) -> dict[str, float]:
         metrics[f"{name}_low"], metrics[f"{name}_high"] = interval(resampled)
     verdicts = trial.verdicts[main.rows]
     metrics["brier"] = np.mean((verdicts["p_positive"] - positive) ** 2)
-    metrics["brier_uncalibrated"] = np.mean((main.score - positive) ** 2)
+    metrics["brier_uncalibrated"] = np.mean((trial.match_state.shares["given"][main.rows, 0] - positive) ** 2)
     metrics["decisions/positives_vetoed"] = verdicts["flagged"][positive].mean()
     strangers = table[(table["label"] == "negative") & (table["made"] == "")].sort_values(
         "lnbnn", ascending=False, kind="stable"
@@ -165,4 +168,6 @@ def measure_trial(trial: Trial) -> dict[str, float]:
     nearest = pd.concat([strangers["a"], strangers["b"]]).loc[strangers.index].drop_duplicates().index
     metrics["decisions/false_match_top_candidate"] = (trial.verdicts["decision"][nearest] == "positive").mean()
     metrics |= {f"decisions/{name}": rate for name, rate in decision_rates(trial).items()}
+    for name, (low, high) in error_intervals(trial).items():
+        metrics |= {f"decisions/{name}_low": low, f"decisions/{name}_high": high}
     return {name: float(value) for name, value in metrics.items()}

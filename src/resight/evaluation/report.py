@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from resight.data.annotation import Annotation
@@ -13,6 +14,7 @@ from resight.evaluation import analyses, figures, forms, galleries
 from resight.evaluation.metrics import classifications
 from resight.evaluation.pages import write_page
 from resight.evaluation.suspects import find_suspects
+from resight.learning.rules import veto_curve
 from resight.learning.split import Split
 from resight.learning.staging import Detectors
 from resight.learning.trial import Trial
@@ -47,6 +49,7 @@ class Report:
             "importances": weights.sort_values("match_state", ascending=False).reset_index(names="feature"),
             "budget": analyses.budget_curve(trial),
         }
+        uncalibrated = trial.match_state.shares["given"][main.rows, 0]
         histograms = [
             (main, False),
             (main, True),
@@ -63,12 +66,13 @@ class Report:
                 [("Match state", weights["match_state"]), ("Photobomb", weights["photobomb"])],
                 left=2.4,
             ),
-            "reliability": figures.panels(figures.reliability, [(main, trial.verdicts["p_positive"][main.rows])]),
+            "reliability": figures.panels(figures.reliability, [(main, uncalibrated)]),
             "budget": figures.panels(figures.budget, [self.tables["budget"]]),
         }
         if photobombs:
+            curve = veto_curve(trial.table, trial.photobomb.shipped_shares, np.ones(len(trial.table), bool))
             self.figures["photobomb_threshold"] = figures.panels(
-                figures.photobomb_threshold, [(photobombs[0], trial.rules().thresholds.veto)]
+                figures.photobomb_threshold, [(photobombs[0], curve, trial.rules().thresholds.veto)]
             )
 
     def add_reranking(self, ranking: pd.DataFrame, queries: int) -> None:
@@ -78,15 +82,16 @@ class Report:
             f"rank{rank}/{by}": float(curve[by][rank - 1]) for rank in (1, 5) for by in ("lnbnn", "reranked")
         }
 
-    def add_cascade(self, detectors: Detectors, alpha: float) -> None:
-        table = self.tables["cascade_forms"] = forms.compare_forms(detectors)
+    def add_cascade(self, detectors: Detectors, alpha: float, timings: Mapping[str, float]) -> None:
+        table = self.tables["cascade_forms"] = forms.compare_forms(detectors, timings)
         self.figures["boundary"] = figures.panels(figures.boundary, [forms.boundaries(detectors)], height=4.6)
         self.metrics |= {
             f"cascade/{row.form}/{name}": float(getattr(row, name))
             for row in table.itertuples()
             for name in ("f1", "ms")
         }
-        self.metrics |= {f"cascade/{name}": float(value) for name, value in forms.assess_gate(detectors, alpha).items()}
+        gate = forms.assess_gate(detectors, alpha, timings)
+        self.metrics |= {f"cascade/{name}": float(value) for name, value in gate.items()}
 
     def add_pruning(self) -> None:
         self.tables["pruning"] = analyses.pruning_curve(self.trial)
@@ -113,6 +118,7 @@ class Report:
             report=self,
             counts=counts,
             budget=self.trial.budget,
+            thresholds=self.trial.rules().thresholds,
             methods=figures.METHODS,
             **facts,
         )

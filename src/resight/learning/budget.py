@@ -26,6 +26,15 @@ class Cut:
     score: float | None
     pairs: int
     pairs_needed: int
+    errors: int = 0  # how many of the pairs the budget lets pass
+
+    def placed_on(self, scores: Floats) -> float:
+        """The threshold that is as strict on these other `scores`, however few they are.
+
+        The k-th worst of n scores is passed by k / (n + 1) of new ones, on average, and that share is kept.
+        """
+        passing = (self.errors + 1) / (self.pairs + 1)
+        return float(np.quantile(scores, 1 - passing, method="weibull"))
 
 
 def cut(scores: Floats, animals: Indices, budget: float) -> Cut:
@@ -40,7 +49,10 @@ def cut(scores: Floats, animals: Indices, budget: float) -> Cut:
     effect = design_effect(scores >= worst_first[min(int(np.ceil(MARKED * budget * count)), count) - 1], animals)
     errors = np.arange(min(int(budget * count) + 1, count))
     allowed = errors[beta.ppf(CONFIDENCE, errors / effect + 1, (count - errors) / effect) <= budget]
-    return Cut(float(worst_first[allowed[-1]]) if len(allowed) else None, count, int(np.ceil(3 * effect / budget)))
+    needed = int(np.ceil(3 * effect / budget))
+    if not len(allowed):
+        return Cut(None, count, needed)
+    return Cut(float(worst_first[allowed[-1]]), count, needed, int(allowed[-1]))
 
 
 def design_effect(marks: np.ndarray, animals: Indices) -> float:

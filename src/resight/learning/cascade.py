@@ -31,7 +31,7 @@ class Cascade:
     stages: tuple[Stage, ...]
     gate: Floats  # a BOA over the stages' `p_positive`: what it accepts goes on to the full model
     reject: float | None  # a stopped pair is rejected if all its stage's forests put it below this
-    seconds: dict[str, float]  # per pair, of each stage and of `FULL`, on the machine that trained it
+    seconds: dict[str, float]  # the cost per pair that it was fitted for, of each stage and of `FULL`
 
     def stop(self, pairs: Sequence[Pair], glance_at: Callable[[str, Sequence[Pair]], Floats]) -> pd.DataFrame:
         """The verdict's fields for the pairs that stop early, indexed by their places."""

@@ -81,10 +81,9 @@ def nested(trials: Sequence[Trial], winner: Trial) -> Trial:
     fold = winner.table["fold"].to_numpy()
 
     def stitch(into: Folded, sources: list[Folded]) -> Folded:
-        return replace(
-            into,
-            shares={view: np.choose(fold[:, None], [each.shares[view] for each in sources]) for view in into.shares},
-        )
+        shares = {view: np.choose(fold[:, None], [each.shares[view] for each in sources]) for view in into.shares}
+        guards = [np.choose(fold[:, None], each) for each in zip(*(source.guards for source in sources), strict=True)]
+        return replace(into, shares=shares, guards=tuple(guards), winner_shares=into.shipped_shares)
 
     return replace(
         winner,

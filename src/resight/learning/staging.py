@@ -1,9 +1,7 @@
 """Training the cascade: a detector for each stage, the gate over those that pay, and what they may reject."""
 
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -17,9 +15,9 @@ from resight.learning.cascade import FULL, Cascade, Stage
 from resight.learning.fitting import ForestSettings, Learner, match_state_examples
 from resight.learning.rules import calibrate, like_recaptures
 from resight.learning.trial import Folded, Trial
-from resight.matching.features import Features, describe_all, measure_pair
-from resight.matching.glances import ROUGH, ROUGH_NAMES, SIGNATURE, SIGNATURE_NAMES, STAGES, glance, glance_at
-from resight.matching.pairs import Pair, in_order
+from resight.matching.features import Features, describe_all
+from resight.matching.glances import ROUGH, ROUGH_NAMES, SIGNATURE, SIGNATURE_NAMES, STAGES, glance_at
+from resight.matching.pairs import Pair
 from resight.runtime.arrays import Arrays, Floats, Indices, Mask
 from resight.runtime.cache import Cache, digest
 
@@ -28,7 +26,9 @@ FORESTS = ForestSettings(n_estimators=24, min_samples_leaf=20, criterion="entrop
 SAVING = 1.1  # a stage is kept only if the cascade costs this many times more without it
 MARGIN = 2  # thresholds are lowered by this factor in odds, since training sets each exactly on a match
 MIN_MATCHES = 20  # to train a gate on
-TIMED_PAIRS = 30
+#: The seconds per pair by which stages are ordered, kept and gated. They are typical timings (docs/scale.md), and
+#: fixed, since timings taken in training would make the model depend on the machine and on its load.
+COSTS = {SIGNATURE: 0.00003, "coarse": 0.0012, "close": 0.0032, FULL: 0.018}
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Detectors:
     """Every stage, cheapest first, with its out-of-fold results on the evaluation pairs."""
 
     stages: list[Stage]
-    seconds: dict[str, float]  # per pair, for `FULL` too
+    costs: dict[str, float]  # nominal seconds per pair, for `FULL` too
     rows: pd.DataFrame  # of the pair table
     scores: Floats  # (views, rows, stages + 1): `p_positive`, the full model's last
     wanted: Mask  # true matches that the full model finds
@@ -54,12 +54,9 @@ def fit_detectors(trial: Trial, annotations: Mapping[str, Annotation], encounter
         rows = np.flatnonzero(table["fold"] == fold)
         for stage, vectors in _glances([pairs[k] for k in rows.tolist()], features, cache).items():
             seen[stage][rows] = vectors
-    seconds = _seconds(
-        [pairs[k] for k in np.flatnonzero(table["fold"] == 0).tolist()], trial.folded_features.by_fold[0], cache
-    )
 
     real, label, stages, scores = table["evaluation"].to_numpy(), table["label"].to_numpy(), [], []
-    for stage in sorted(STAGES, key=seconds.__getitem__):
+    for stage in sorted(STAGES, key=COSTS.__getitem__):
         names = [*SIGNATURE_NAMES, *ROUGH_NAMES * (stage in ROUGH)]
         own = table.assign(**dict(zip(names, np.hstack([seen[SIGNATURE], seen[stage]]).T, strict=False)))
         folded = Folded.of(
@@ -75,43 +72,54 @@ def fit_detectors(trial: Trial, annotations: Mapping[str, Annotation], encounter
         [rules.calibration.apply(view[trial.table["evaluation"]])[:, 0] for view in trial.match_state.shares.values()]
     )
     found = np.max(scores[-1], axis=0) > (rules.thresholds.accept or 0.5)
-    return Detectors(stages, seconds, rows, np.stack(scores, axis=-1), found & (rows["label"] == "positive").to_numpy())
+    return Detectors(stages, COSTS, rows, np.stack(scores, axis=-1), found & (rows["label"] == "positive").to_numpy())
 
 
 def fit_cascade(trial: Trial, detectors: Detectors, alpha: float) -> Cascade:
-    kept, gate = fit_gate(detectors, alpha, np.ones(len(detectors.rows), bool))
+    kept = choose_stages(detectors, alpha)
+    gate = fit_gate(detectors, kept, alpha, np.ones(len(detectors.rows), bool))
     photobomb = trial.verdicts["p_photobomb"][detectors.rows.index].to_numpy()
     stops = [stopping(gate, view[:, kept]) for view in detectors.scores]
     stages = [
         replace(detectors.stages[k], photobomb=float(photobomb[stops[0] == at].sum() / max((stops[0] == at).sum(), 1)))
         for at, k in enumerate(kept)
     ]
-    return Cascade(tuple(stages), gate, _reject(trial, detectors, kept, stops), detectors.seconds)
+    return Cascade(tuple(stages), gate, _reject(trial, detectors, kept, stops), detectors.costs)
 
 
-def fit_gate(detectors: Detectors, alpha: float, rows: Mask) -> tuple[list[int], Floats]:
-    """From those rows: the stages that pay, and the BOA over them that passes `alpha` of the wanted matches."""
-    wanted, animals = detectors.wanted[rows], detectors.rows["animal_a"].to_numpy()[rows]
-    scores = np.where(wanted[:, None], detectors.scores.min(axis=0)[rows], detectors.scores[0, rows])  # in any view
-    seconds, count = (
-        np.array([*(detectors.seconds[each.name] for each in detectors.stages), detectors.seconds[FULL]]),
-        len(detectors.stages),
-    )
-
-    def gate(kept: list[int], conjunctions: int) -> Floats:
-        if not kept:
-            return np.zeros((1, 0))
-        boa = BOA([range(len(kept))], alpha, conjunctions, seconds[[*kept[1:], count]].tolist())
-        tight = boa.fit(scores[:, kept], wanted, animals).thresholds()
-        return tight / (tight + MARGIN * (1 - tight))
+def choose_stages(detectors: Detectors, alpha: float) -> list[int]:
+    """The places of the stages that together make a pair that is no match cheapest, in order. There may be none."""
+    if detectors.wanted.sum() < MIN_MATCHES:
+        return []
+    every_row = np.ones(len(detectors.rows), bool)
+    unwanted = detectors.scores[0, ~detectors.wanted]
 
     def cost(kept: list[int]) -> float:
-        stops = stopping(gate(kept, 1), scores[~wanted][:, kept])
-        return np.cumsum(seconds[[*kept, count]])[stops].mean() * SAVING ** len(kept)
+        gate = fit_gate(detectors, kept, alpha, every_row, conjunctions=1)
+        stops = stopping(gate, unwanted[:, kept])
+        return float(np.cumsum(_costs(detectors, kept))[stops].mean() * SAVING ** len(kept))
 
-    sizes = range(count + 1 if wanted.sum() >= MIN_MATCHES else 1)
-    kept = min((list(each) for size in sizes for each in combinations(range(count), size)), key=cost)
-    return kept, gate(kept, BOA().max_conjunctions)
+    places = range(len(detectors.stages))
+    return min((list(each) for size in range(len(places) + 1) for each in combinations(places, size)), key=cost)
+
+
+def fit_gate(
+    detectors: Detectors, kept: list[int], alpha: float, rows: Mask, conjunctions: int = BOA().max_conjunctions
+) -> Floats:
+    """From those rows: the BOA over the `kept` stages that passes `alpha` of the wanted matches, in any view."""
+    if not kept:
+        return np.zeros((1, 0))
+    wanted = detectors.wanted[rows]
+    animals = detectors.rows["animal_a"].to_numpy()[rows]
+    scores = np.where(wanted[:, None], detectors.scores.min(axis=0)[rows], detectors.scores[0, rows])
+    boa = BOA([range(len(kept))], alpha, conjunctions, _costs(detectors, kept)[1:])
+    tight = boa.fit(scores[:, kept], wanted, animals).thresholds()
+    return tight / (tight + MARGIN * (1 - tight))
+
+
+def _costs(detectors: Detectors, kept: list[int]) -> list[float]:
+    """Of each kept stage, and then of the full model."""
+    return [*(detectors.costs[detectors.stages[k].name] for k in kept), detectors.costs[FULL]]
 
 
 def stopping(gate: Floats, scores: Floats) -> Indices:
@@ -139,23 +147,3 @@ def _glances(pairs: Sequence[Pair], features: Features, cache: Cache) -> Arrays:
         return {stage: glance_at(stage, pairs, features, cache) for stage in STAGES}
 
     return cache.fetch("glances", digest(VERSION, ROUGH, features.extractor, features.lore, pairs), compute)
-
-
-def _seconds(pairs: Sequence[Pair], features: Features, cache: Cache) -> dict[str, float]:
-    """Each stage's median time for a pair whose descriptions are at hand. It is cached, so that a rerun agrees."""
-    sample = [in_order(*pair) for pair in pairs[:: max(len(pairs) // TIMED_PAIRS, 1)]]
-    steps: dict[str, Callable[[Pair], object]] = {stage: partial(glance, stage, features, cache) for stage in STAGES}
-    steps[FULL] = partial(measure_pair, features, cache, Cache())
-
-    def timed(step: Callable[[Pair], object], pair: Pair) -> float:
-        steps[SIGNATURE](pair)
-        start = time.perf_counter()
-        step(pair)
-        return time.perf_counter() - start
-
-    def compute() -> Arrays:
-        medians = np.median([[timed(step, pair) for step in steps.values()] for pair in sample], axis=0)
-        return dict(zip(steps, medians, strict=True))
-
-    key = digest(VERSION, ROUGH, features.light)
-    return {name: float(value) for name, value in cache.fetch("timings", key, compute).items()}

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from resight.learning.budget import Budget
-from resight.learning.calibration import PROBABILITIES
 from resight.learning.fitting import ForestSettings, Learner, match_state_examples, out_of_fold, photobomb_examples
 from resight.learning.forest import Forest
 from resight.learning.linking import Linking, fit_linking
-from resight.learning.model import Model, decide
+from resight.learning.model import Model, Predictions, state_probabilities, to_verdicts
 from resight.learning.pair_table import FoldedFeatures
-from resight.learning.rules import Rules, set_rules
+from resight.learning.rules import Rules, Shares, set_rules, stand_in_rules
 from resight.learning.split import FOLDS, Split
 from resight.matching.features import Features
 from resight.matching.pairs import Pair
@@ -32,13 +31,30 @@ class Folded:
 
     learner: Learner
     importances: Floats
-    shares: dict[str, Floats]  # out of fold, per view and row of the pair table
+    shares: Shares
+    #: What stands for a model's guards: each row's class shares from forests that saw just one of the other folds.
+    guards: tuple[Floats, ...] = ()
+    #: Where `shares` are a grid search's nested estimate, those of the settings that won it.
+    winner_shares: Shares | None = None
+
+    @property
+    def shipped_shares(self) -> Shares:
+        """Those that the model's rules are set on."""
+        return self.winner_shares or self.shares
 
     @classmethod
     def of(cls, learner: Learner, table: pd.DataFrame, names: list[str]) -> "Folded":
         fits = [learner.fit(others(fold)) for fold in range(FOLDS)]
         importances = np.mean([fit.importances for fit in fits], axis=0)
         return cls(learner, importances, out_of_fold([fit.forest for fit in fits], table, names))
+
+    def with_guards(self, table: pd.DataFrame, names: list[str]) -> "Folded":
+        """A model's guards each lack one of its folds, and so do those of a model that holds a fold out."""
+        vectors = table[names].to_numpy()
+        fold = table["fold"].to_numpy()
+        by_one_fold = [self.learner.fit([k]).forest.predict(vectors) for k in range(FOLDS)]
+        guards = [np.choose((fold[:, None] + step) % FOLDS, by_one_fold) for step in range(1, FOLDS)]
+        return replace(self, guards=tuple(guards))
 
     def forests(self) -> tuple[Forest, ...]:
         """The k-th did not see fold k."""
@@ -57,36 +73,51 @@ class Trial:
     def features(self) -> Features:
         return self.folded_features.final
 
-    def rules(self, without_fold: int | None = None) -> Rules:
-        photobomb = {view: shares[:, 1] for view, shares in self.photobomb.shares.items()}
-        return set_rules(
-            self.table, self.match_state.shares, photobomb, self.budget, self.table["fold"].to_numpy() != without_fold
-        )
+    def rules(self) -> Rules:
+        """The calibration and thresholds that the model ships with."""
+        return set_rules(self.table, self.match_state.shipped_shares, self.photobomb.shipped_shares, self.budget)
+
+    @cached_property
+    def fold_rules(self) -> list[Rules]:
+        """The k-th stands for the shipped rules on fold k, and was set on the other folds."""
+        shipped = self.rules()
+        fold = self.table["fold"].to_numpy()
+        return [
+            stand_in_rules(shipped, self.table, self.match_state.shares, self.photobomb.shares, fold != k)
+            for k in range(FOLDS)
+        ]
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
-        """Each row's verdict, from forests, calibration and thresholds that all left its fold out.
+        """Each row's verdict by the model's decision rule, from forests and rules that left its fold out.
 
-        A decision that is off in the final model is off here too.
+        `flagged` says whether its photobomb score is beyond the veto.
         """
-        parts, off = [], {name: None for name, value in vars(self.rules().thresholds).items() if value is None}
-        for fold in range(FOLDS):
-            rows, rules = (self.table["fold"] == fold).to_numpy(), self.rules(fold)
-            thresholds = replace(rules.thresholds, **off)
-            blank, photobomb = self.table["blank"].to_numpy()[rows] > 0, self.photobomb.shares["given"][rows, 1]
-            states = rules.calibration.apply(self.match_state.shares["given"][rows])
-            states[blank] = 0, 0, 1
-            decision, _ = decide(thresholds, states, photobomb, blank, states[:, 0])
-            flagged = photobomb > (thresholds.veto or np.inf)
-            part = pd.DataFrame(states, self.table.index[rows], PROBABILITIES)
-            parts.append(part.assign(p_photobomb=photobomb, flagged=flagged, decision=decision))
+        parts = []
+        for fold, rules in enumerate(self.fold_rules):
+            rows = (self.table["fold"] == fold).to_numpy()
+            predictions = Predictions(
+                match_state=self.match_state.shares["given"][rows],
+                photobomb=self.photobomb.shares["given"][rows, 1],
+                blank=self.table["blank"].to_numpy()[rows] > 0,
+                guards=[guard[rows].__getitem__ for guard in self.match_state.guards],
+            )
+            part = to_verdicts(predictions, rules.calibration, rules.thresholds).set_axis(self.table.index[rows])
+            parts.append(part.assign(flagged=rules.thresholds.vetoes(part["p_photobomb"].to_numpy())))
         return pd.concat(parts).sort_index()
+
+    def probabilities(self, view: str) -> Floats:
+        """The three probabilities that `verdicts` would have in this view, (rows, 3)."""
+        shares = self.match_state.shares[view]
+        blank = self.table["blank"].to_numpy() > 0
+        by_rules = [state_probabilities(shares, blank, rules.calibration) for rules in self.fold_rules]
+        return np.choose(self.table["fold"].to_numpy()[:, None], by_rules)
 
     def p_positive(self, pairs: Sequence[Pair], folds: Indices) -> Floats:
         """For pairs outside the table, each by the forest that did not see the given fold."""
         measured = self.folded_features.measure(pairs, folds, self.match_state.learner.cache).assign(fold=folds)
         shares = out_of_fold(self.match_state.forests(), measured, self.features.names)["given"]
-        return self.rules().calibration.apply(shares)[:, 0]
+        return state_probabilities(shares, measured["blank"].to_numpy() > 0, self.rules().calibration)[:, 0]
 
     def linking(self, split: Split, false_link: float, missed_link: float) -> Linking:
         population, p = split.population, self.rules().calibration.apply(self.match_state.shares["given"])[:, 0]
@@ -113,7 +144,9 @@ class Trial:
 
 
 def run_trial(table: pd.DataFrame, features: FoldedFeatures, learners: Sequence[Learner], budget: Budget) -> Trial:
-    return Trial(table, features, budget, *(Folded.of(each, table, features.final.names) for each in learners))
+    names = features.final.names
+    match_state, photobomb = (Folded.of(each, table, names) for each in learners)
+    return Trial(table, features, budget, match_state.with_guards(table, names), photobomb)
 
 
 def both_learners(

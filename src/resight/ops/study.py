@@ -13,6 +13,7 @@ from resight.evaluation.caveats import caveats
 from resight.evaluation.intervals import interval
 from resight.evaluation.metrics import measure_trial, resample_trial
 from resight.evaluation.report import Report
+from resight.evaluation.timings import time_stages
 from resight.learning import selection
 from resight.learning.budget import Budget
 from resight.learning.fitting import ForestSettings, Learner
@@ -147,7 +148,7 @@ class Study:
             report.tables["candidates"] = candidate.rivals
         if detectors:
             log.info("Analysing the results")
-            report.add_cascade(detectors, config.cascade.alpha)
+            report.add_cascade(detectors, config.cascade.alpha, time_stages(candidate.trial, prepared.annotations))
             if config.report.queries:
                 report.add_reranking(prepared.ranking, config.report.queries)
             if config.report.gallery:
@@ -170,7 +171,7 @@ class Study:
             tags={"mlflow.note.content": "\n\n".join(["Start with `report.html`, under Artifacts.", *notes])},
         )
         facts = {"name": self.name, "label": candidate.label, "run_id": run.id, "notes": notes, "settings": settings}
-        report.write(run.folder, m=metrics, thresholds=candidate.trial.rules().thresholds, **facts)
+        report.write(run.folder, m=metrics, **facts)
         return metrics, notes
 
     def _learners(self, config: Config) -> list[Learner]:

@@ -1,0 +1,46 @@
+"""How long the cascade's stages take on this machine. The report shows it, and the model never depends on it."""
+
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+
+from resight.data.annotation import Annotation
+from resight.learning.cascade import FULL
+from resight.learning.trial import Trial
+from resight.matching.features import measure_pair
+from resight.matching.glances import ROUGH, SIGNATURE, STAGES, glance
+from resight.matching.pairs import Pair, in_order
+from resight.runtime.arrays import Arrays
+from resight.runtime.cache import Cache, digest
+
+TIMED_PAIRS = 30  # enough for a steady median, in under a second
+
+
+def time_stages(trial: Trial, annotations: Mapping[str, Annotation]) -> dict[str, float]:
+    """The median seconds of each stage, and of `FULL`, for an evaluation pair whose descriptions are at hand.
+
+    They are cached for these pairs and features, so that a rerun reports the same.
+    """
+    features = trial.folded_features.by_fold[0].light
+    cache = trial.match_state.learner.cache
+    rows = trial.table[trial.table["evaluation"] & (trial.table["fold"] == 0)]
+    rows = rows[:: max(len(rows) // TIMED_PAIRS, 1)]
+    pairs = [in_order(annotations[a], annotations[b]) for a, b in zip(rows["a"], rows["b"], strict=True)]
+
+    steps: dict[str, Callable[[Pair], object]] = {stage: partial(glance, stage, features, cache) for stage in STAGES}
+    steps[FULL] = partial(measure_pair, features, cache, Cache())
+
+    def seconds(step: Callable[[Pair], object], pair: Pair) -> float:
+        steps[SIGNATURE](pair)  # loads the descriptions
+        start = time.perf_counter()
+        step(pair)
+        return time.perf_counter() - start
+
+    def compute() -> Arrays:
+        medians = np.median([[seconds(step, pair) for step in steps.values()] for pair in pairs], axis=0)
+        return dict(zip(steps, medians, strict=True))
+
+    key = digest(ROUGH, features, [(a.key, b.key) for a, b in pairs])
+    return {name: float(value) for name, value in cache.fetch("timings", key, compute).items()}
