@@ -198,7 +198,7 @@ def test_wbias_coco_and_its_reviews(cli):
     assert cli("check", file, "-o", "out.csv", "--json").json["written"] == ["out.csv", "out.pairs.csv"]
     assert read_data("out.csv").pairs(Path("out.pairs.csv"), labelled=True).equals(found.reviews)
     stand_ins("set/images/train2020/a.png", size=(200, 150))
-    assert "not of the size" in read(file, "coco").notes[-1]
+    assert any("not of the size" in note for note in read(file, "coco").notes)
 
 
 def test_wildbooks_coco_numbers_its_individuals():

@@ -127,7 +127,7 @@ def read_pixels(photo: Photo, scale: float = 1, backdrop: int = NEUTRAL_GREY) ->
         stored.draft(None, (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
         image = ImageOps.exif_transpose(rescaled(stored, content) if is_underfilled(stored, content) else stored)
         if image.mode[0] in "IF":
-            image = Image.fromarray(to_eight_bits(image))
+            image = Image.fromarray(to_eight_bits(np.asarray(image)))
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, (backdrop,) * 3), image.convert("RGBA"))
         return np.asarray(image.convert("RGB"))

@@ -19,7 +19,6 @@ SERVING = ("bentoml", "faiss-cpu", "fastapi", "filelock", "matplotlib", "prometh
 _SCORING = (
     "beautifulsoup4",
     "cachetools",
-    "charset-normalizer",
     "defusedxml",
     "joblib",
     "numba",
@@ -31,6 +30,7 @@ _SCORING = (
     "platformdirs",
     "pydantic",
     "python-dateutil",
+    "simplejpeg",
     "tqdm",
 )
 

@@ -35,11 +35,14 @@ def run(args: Namespace) -> Result:
     """Rank with each matcher, write the curves, and recommend one."""
     from resight.catalogue import matchers
     from resight.data.table import annotations_of
-    from resight.evaluation.comparison import trained_on
     from resight.evaluation.rank_study import PLOTTED_RANKS, study_ranks
+    from resight.evaluation.training_record import trained_on
+    from resight.learning.doubts import warn_of_doubts
     from resight.ops.comparing import log_comparison
+    from resight.runtime.cache import Cache
 
     table, notes = dataset_of(args).table, []
+    warn_of_doubts(table, Cache.default())
     annotations = annotations_of(table)
     extractor = matchers.extractor_for(annotations, args.pose)
     available, params = matchers.untrained(extractor, PLOTTED_RANKS), {"pose": extractor.pose}
