@@ -14,13 +14,13 @@ from fastapi.testclient import TestClient
 from resight import load, read_annotations
 from resight.catalogue.deciding import standings
 from resight.catalogue.records import MODEL
-from resight.catalogue.search import search
 from resight.catalogue.store import Catalogue
-from resight.matching.lnbnn import SHORTLIST
-from resight.matching.matchers import lnbnn
+from resight.retrieval.lnbnn import SHORTLIST
+from resight.retrieval.matchers import lnbnn
+from resight.retrieval.search import search
 from resight.runtime.cache import Cache
-from resight.runtime.sets import Sets
-from resight.web.review import create_review
+from resight.runtime.union_find import UnionFind
+from resight.web.review.app import create_review
 
 BATCHES, TOP = 5, 10
 #: Model-labelled: two published identities whose flanks show the same stripes.
@@ -135,7 +135,7 @@ def top_ten(work: Path) -> None:
         matcher = partial(lnbnn, verifier.model.features.extractor, Cache(work / "cache", 30e9), SHORTLIST)
         found = search(everything, everything, matcher, TOP)
         right = found[found["identity"] == found["query"].map(rows["identity"])]
-        sets = Sets(zip(sightings(rows)[right["query"]], sightings(rows)[right["image_id"]], strict=True))
+        sets = UnionFind(zip(sightings(rows)[right["query"]], sightings(rows)[right["image_id"]], strict=True))
         table.append({"Set": name, "Looks": len(found), **agreement(rows, sightings(rows).map(sets.find))})
     print_table(table)
 

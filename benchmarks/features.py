@@ -16,17 +16,17 @@ from threadpoolctl import threadpool_limits
 
 import resight as library
 from resight.data.table import annotations_of
-from resight.learning.fitting import ForestSettings, Learner, match_state_examples, out_of_fold
-from resight.learning.split import FOLDS
-from resight.learning.trial import others
-from resight.matching.alignment import match_again, overlay
-from resight.matching.consensus import backing, join, keypoint_links
-from resight.matching.correspondences import match
-from resight.matching.dense import dense_links
-from resight.matching.full import GROUPS
-from resight.matching.local import measure_groups
-from resight.matching.warp import grow_warp
+from resight.features.alignment import GROUPS
+from resight.features.local import measure_groups
+from resight.features.matching.correspondences import join, keypoint_correspondences, neighbourhood_support
+from resight.features.matching.dense import dense_correspondences
+from resight.features.matching.nearest import match
+from resight.features.matching.overlay import match_again, overlay
+from resight.features.matching.warp import grow_warp
 from resight.runtime.cache import Cache
+from resight.training.cross_validation import others
+from resight.training.fitting import ForestSettings, Learner, match_state_examples, out_of_fold
+from resight.training.split import FOLDS
 from resight.vision.description import describe
 from resight.vision.pattern import pattern_of
 
@@ -55,7 +55,7 @@ def ablation(work: Path) -> None:
 def costs(work: Path) -> None:
     """Each step's CPU time for a nyala pair whose photos are described, relative to the thesis's features."""
     features, cache = library.load(trained("nyala", work)).model.features, Cache(work / "cache")
-    extractor, lore, seconds = features.extractor, features.lore, Counter[str]()
+    extractor, pattern_model, seconds = features.extractor, features.pattern_model, Counter[str]()
     photos = annotations_of(library.read_annotations(SHARED / "data" / "nyala" / "test.csv"))
 
     def timed(name: str, function: Callable[..., Any], *arguments: object) -> Any:
@@ -67,15 +67,15 @@ def costs(work: Path) -> None:
     with threadpool_limits(1):
         for pair in pairwise(photos):
             described = [describe(each, extractor, cache) for each in pair]
-            a, b = (pattern_of(each, extractor, lore, cache) for each in pair)
+            a, b = (pattern_of(each, extractor, pattern_model, cache) for each in pair)
             matches = timed("thesis", match, *described)
             timed("thesis", measure_groups, *described, matches, features.ratio_thresholds)
-            keypoints = timed("consensus", keypoint_links, *described, matches)
-            timed("consensus", backing, keypoints)
-            links = join(timed("dense", dense_links, a, b, (0,), keypoints), keypoints)
+            keypoints = timed("consensus", keypoint_correspondences, *described, matches)
+            timed("consensus", neighbourhood_support, keypoints)
+            links = join(timed("dense", dense_correspondences, a, b, (0,), keypoints), keypoints)
             warps = timed("warp", grow_warp, links), timed("aligned", grow_warp, links.reversed())
             for base, other, warp in zip((a, b), (b, a), warps, strict=True):
-                timed("aligned", match_again, timed("aligned", overlay, base, other, warp), lore)
+                timed("aligned", match_again, timed("aligned", overlay, base, other, warp), pattern_model)
     print_table([{name: f"{spent / seconds['thesis']:.2f}" for name, spent in seconds.items()}])
 
 

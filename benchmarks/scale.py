@@ -13,8 +13,8 @@ import resight as library
 from resight.data.herd.animal import SPECIES
 from resight.data.herd.scene import Shot, photograph
 from resight.data.table import annotations_of
-from resight.matching.index import open_index
-from resight.matching.lnbnn import SHORTLIST, rank_all
+from resight.retrieval.index import open_index
+from resight.retrieval.lnbnn import SHORTLIST, rank_all
 from resight.runtime.cache import Cache
 from resight.runtime.workers import run_all
 from resight.vision.description import Extractor

@@ -20,7 +20,7 @@ from PIL import Image
 
 from resight.catalogue.deciding import standings
 from resight.catalogue.store import Catalogue
-from resight.learning.linking import Linking
+from resight.model.linking import Linking
 from resight.ops.store import Store
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -8,11 +8,11 @@ from scipy.special import expit
 
 from resight import Verifier
 from resight.data.reading import read_data
-from resight.learning.labels import read_population
-from resight.learning.split import split_animals
 from resight.ops.model_entries import MATCH_STATE, PHOTOBOMB
 from resight.ops.registry import Nominee
 from resight.ops.tracking import start_run
+from resight.training.labels import read_population
+from resight.training.split import split_animals
 
 
 @cache

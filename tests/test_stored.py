@@ -9,9 +9,9 @@ import pytest
 from helpers import ROOT
 
 import resight
-from resight.matching.features import measure_pairs
-from resight.matching.full import FULL_NAMES
-from resight.matching.glances import STAGES, glance_at
+from resight.features.alignment import FULL_NAMES
+from resight.features.feature_set import compute_features
+from resight.features.stages import STAGES, glance_at
 from resight.runtime.cache import Cache
 from resight.verifier import as_annotation
 from resight.vision.description import posed_extractor
@@ -30,7 +30,7 @@ def vector(orientation):
     features = resight.load(STORED / "format-1.resight").model.features
     extractor = replace(features.extractor, orientation=orientation, chip_size=450, keypoints=1500)
     features = replace(features, extractor=extractor, ratio_thresholds=(0.85, 1.0))
-    return measure_pairs([tuple(map(as_annotation, PAIR))], features, Cache()).iloc[0]
+    return compute_features([tuple(map(as_annotation, PAIR))], features, Cache()).iloc[0]
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def full_vector(pose):
     features = resight.load(STORED / "format-2.resight").model.features
     pair = PAIR if pose == "box" else (STORED / "tray-a.jpg", STORED / "tray-b.jpg")
     features = replace(features, extractor=posed_extractor(pose))
-    return measure_pairs([tuple(map(as_annotation, pair))], features, Cache()).iloc[0][FULL_NAMES].astype(float)
+    return compute_features([tuple(map(as_annotation, pair))], features, Cache()).iloc[0][FULL_NAMES].astype(float)
 
 
 @pytest.mark.parametrize("pose", POSES)

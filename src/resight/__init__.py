@@ -10,15 +10,15 @@ from resight.runtime.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from resight.data.reading import read_annotations
-    from resight.learning.boats import BOA
     from resight.ops.training import train
+    from resight.training.boats import BOA
     from resight.verifier import Verdict, Verifier
 
 __all__ = ["BOA", "InputError", "ResightError", "Verdict", "Verifier", "load", "read_annotations", "train"]
 
 # Imported on first use, so that nobody pays for the frameworks that they do not need.
 _HOMES = {
-    "BOA": "learning.boats",
+    "BOA": "training.boats",
     "read_annotations": "data.reading",
     "train": "ops.training",
     "Verdict": "verifier",

@@ -22,7 +22,7 @@ def score_rows(verifier: Verifier, rows: pd.DataFrame) -> pd.DataFrame:
     A row has the photo paths `a` and `b`, and may have JSON objects of annotation columns in `meta_a` and `meta_b`.
     """
     pairs = [(_annotation(row, "a"), _annotation(row, "b")) for row in rows.to_dict("records")]
-    return verifier.judge(pairs)
+    return verifier.verify_pairs(pairs)
 
 
 def _annotation(row: Mapping[Hashable, Any], side: str) -> Annotation:

@@ -14,12 +14,12 @@ from resight.data.annotation import Annotation
 from resight.data.cells import as_text
 from resight.data.rows import read_row
 from resight.data.table import annotations_of, image_ids
-from resight.learning.cascade import FULL
-from resight.learning.model import Model
-from resight.learning.storage import describe_model, load_model, save_model
-from resight.matching.features import describe_all, measure_pairs
-from resight.matching.glances import glance_at
-from resight.matching.pairs import Pair
+from resight.features.feature_set import compute_features, describe_all
+from resight.features.pairs import Pair
+from resight.features.stages import glance_at
+from resight.model.cascade import FULL
+from resight.model.file_format import describe_model, load_model, save_model
+from resight.model.model import Model
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 
@@ -71,7 +71,7 @@ class Verifier:
 
     def verify(self, a: Subject, b: Subject, *, cascade: bool = False) -> Verdict:
         """The verdict on one pair, which is the same in either order. With `cascade`, it may stop at an early stage."""
-        return Verdict(*self.judge([(as_annotation(a), as_annotation(b))], cascade).to_numpy()[0])
+        return Verdict(*self.verify_pairs([(as_annotation(a), as_annotation(b))], cascade).to_numpy()[0])
 
     def score(self, annotations: pd.DataFrame, pairs: IdPairs | None = None, *, cascade: bool = False) -> pd.DataFrame:
         """`a`, `b` and the verdict's fields for pairs of image ids; without `pairs`, for all of them."""
@@ -89,7 +89,7 @@ class Verifier:
             if unknown := sorted({name for pair in part for name in pair} - by_id.keys()):
                 raise InputError(f"The annotation table has no image_id {', '.join(map(repr, unknown[:10]))}.")
             yield pd.DataFrame(part, columns=["a", "b"]).join(
-                self.judge([(by_id[a], by_id[b]) for a, b in part], cascade)
+                self.verify_pairs([(by_id[a], by_id[b]) for a, b in part], cascade)
             )
             if not (part := list(islice(names, CHUNK))):
                 return
@@ -103,19 +103,21 @@ class Verifier:
                 "without trying every pair. Or list the pairs that you want."
             )
 
-    def judge(self, pairs: Sequence[Pair], cascade: bool = False) -> pd.DataFrame:
-        return self.examine(pairs, cascade)[0]
+    def verify_pairs(self, pairs: Sequence[Pair], cascade: bool = False) -> pd.DataFrame:
+        return self.verify_with_features(pairs, cascade)[0]
 
-    def examine(self, pairs: Sequence[Pair], cascade: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+    judge = verify_pairs  # the scripts that release 1 stored with its MLflow models call this
+
+    def verify_with_features(self, pairs: Sequence[Pair], cascade: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The verdicts, and the features of the pairs that were judged in full: all, if the model has no cascade."""
         model, cache, stopped = self.model, self.cache, pd.DataFrame()
         if cascade and model.cascade and model.cascade.stages and pairs:
             describe_all(
-                (each for pair in pairs for each in pair), model.features.extractor, cache, model.features.lore
+                (each for pair in pairs for each in pair), model.features.extractor, cache, model.features.pattern_model
             )
             stopped = model.cascade.stop(pairs, partial(glance_at, features=model.features, cache=cache))
         rest = pd.RangeIndex(len(pairs)).difference(stopped.index)
-        measured = measure_pairs([pairs[k] for k in rest], model.features, cache).set_axis(rest)
+        measured = compute_features([pairs[k] for k in rest], model.features, cache).set_axis(rest)
         full = model.judge(measured).set_axis(rest)
         verdicts = pd.concat([full, stopped]).sort_index() if len(stopped) else full
         return verdicts.assign(model_version=self.version), measured

@@ -24,7 +24,7 @@ from resight.cli.main import main
 from resight.data.photos import open_photo
 from resight.data.table import annotations_of
 from resight.runtime.errors import InputError
-from resight.web.review import create_review
+from resight.web.review.app import create_review
 
 DATABASE = Path("cat/catalogue.db")
 MIRROR = Path("cat/backups/catalogue-latest.db")

@@ -14,7 +14,7 @@ from resight.cli.reading import FORMATS
 from resight.data import formats
 from resight.data.reading import read_data
 from resight.data.table import write_annotations
-from resight.learning.labels import read_population
+from resight.training.labels import read_population
 
 COCO = {
     "categories": [{"id": 0, "name": "giraffe"}, {"id": 1, "name": "zebra"}],

@@ -7,7 +7,7 @@ from sklearn.metrics import average_precision_score, matthews_corrcoef, precisio
 
 from resight.evaluation.intervals import interval, resample_ranking, resample_share, resampled_weights
 from resight.evaluation.metrics import Classified, mcc
-from resight.learning.budget import cut
+from resight.training.budget import cut
 
 
 @given(st.integers(0, 1000))

@@ -7,8 +7,8 @@ from PIL import ExifTags, Image
 
 import resight
 from resight.evaluation.training_record import recognise, recorded_verdicts, trained_on
-from resight.learning.labels import gather
 from resight.runtime.cache import Cache
+from resight.training.labels import gather
 
 
 @pytest.fixture

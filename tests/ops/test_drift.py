@@ -7,9 +7,9 @@ from helpers import save, texture
 
 from resight.data.herd.survey import Herd, write_herd
 from resight.runtime.cache import Cache
-from resight.web.jobs import Upload, Worker
+from resight.web.service.jobs import Upload, Worker
+from resight.web.service.watching import Watch
 from resight.web.settings import Settings
-from resight.web.watching import Watch
 
 
 @pytest.fixture

@@ -11,13 +11,13 @@ from helpers import SMALL, artifact, artifacts
 
 import resight
 from resight import InputError
-from resight.learning.fitting import match_state_examples
 from resight.ops import registry, registry_lock
 from resight.ops.checks import check_pair_table, enforce
 from resight.ops.composition import load_config, load_configs
 from resight.ops.store import Store
 from resight.ops.tracking import start_run
 from resight.runtime.errors import stopping
+from resight.training.fitting import match_state_examples
 
 
 def aliases(kind):

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 
 import resight
 from resight import InputError
-from resight.matching.deep import DEEP_NAMES, deep_features
+from resight.features.deep import DEEP_NAMES, deep_features
 from resight.vision.backbone import embed, fetch_backbone
 from resight.vision.chip import Chip
 

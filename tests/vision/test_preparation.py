@@ -12,7 +12,7 @@ from resight import InputError
 from resight.data.cells import parse_spine
 from resight.data.rows import read_row
 from resight.data.table import write_annotations
-from resight.matching.features import Features, measure_pairs
+from resight.features.feature_set import FeatureSet, compute_features
 from resight.runtime.cache import Cache
 from resight.vision.binary import binarise
 from resight.vision.chip import Chip
@@ -43,7 +43,7 @@ def test_a_bent_animal_on_a_tray_comes_out_straight_and_head_first(heading, curl
 
 def test_straightened_animals_match_whatever_their_pose_and_the_ruler_matches_nothing():
     a, same, other = newt(0, 0.3, 1.5), newt(0, 2.5, -1.5), newt(1, 2.5, -1.5)
-    rows = measure_pairs([(a, same), (a, other)], Features(posed_extractor("straight"), (0.8,)), Cache())
+    rows = compute_features([(a, same), (a, other)], FeatureSet(posed_extractor("straight"), (0.8,)), Cache())
     match, stranger = rows["sum(ratio_score[ratio<0.8])"]
     assert match > 3 * stranger
 

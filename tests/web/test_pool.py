@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from resight.runtime.errors import ResightError
-from resight.web.pool import POLL_SECONDS, NoWorkers, Pool, WorkerLost
+from resight.web.service.pool import POLL_SECONDS, NoWorkers, Pool, WorkerLost
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ import resight
 from resight.catalogue import background
 from resight.catalogue.store import Catalogue
 from resight.catalogue.tables import read_labelled
-from resight.learning.labels import read_population
-from resight.web.review import create_review
+from resight.training.labels import read_population
+from resight.web.review.app import create_review
 from resight.web.service import create_app
 from resight.web.settings import Settings
 

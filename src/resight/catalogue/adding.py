@@ -13,9 +13,9 @@ from resight.data.cells import as_text
 from resight.data.faults import some
 from resight.data.sheets import squash
 from resight.data.table import annotations_of, column_named
-from resight.matching.metadata import posix_seconds
+from resight.data.times import posix_seconds
 from resight.runtime.errors import InputError
-from resight.runtime.sets import Sets
+from resight.runtime.union_find import UnionFind
 
 FIXED = ("image_id", "path", "mask", "bbox", "added_from")  # the first table's stay
 SCORED_METADATA = ("time", "latitude", "longitude", "quality")  # the forest reads them, but no look names them
@@ -89,7 +89,7 @@ def stated_links(state: State) -> list[Decision]:
     wanted = [(members[0].id, each.id) for members in map(_linkable, _encounters(state)) for each in members[1:]]
     revoked = {int(each.value): each.source for each in state.decisions if each.kind == "revoke"}
     recorded = [each for each in state.history if (each.kind, each.source) == ("positive", TABLE)]
-    together, joined, changes = Sets(wanted), Sets[int](), []
+    together, joined, changes = UnionFind(wanted), UnionFind[int](), []
     for each in recorded:
         if together.find(each.a) == together.find(each.b) and revoked.get(each.id, PERSON) == PERSON:
             joined.join(each.a, each.b)
@@ -143,7 +143,7 @@ def _encounters(state: State) -> Iterator[list[Entry]]:
             (a[2], b[2]) for a, b in pairwise(dated) if b[0] - a[0] <= DAY * (LONGEST_PAUSE if a[1] == b[1] else 1)
         ]
         links += [(each.id, tables.get(each.act, undated[0].id)) for each in undated]
-        sets, parts = Sets(links), defaultdict[int, list[Entry]](list)
+        sets, parts = UnionFind(links), defaultdict[int, list[Entry]](list)
         for each in members:
             parts[sets.find(each.id)].append(each)
         yield from parts.values()

@@ -19,8 +19,8 @@ from resight.catalogue.store import WITHOUT_A_COPY, Catalogue, DamagedDatabase, 
 from resight.data.faults import some
 from resight.data.paths import files_below
 from resight.data.photos import Photo
+from resight.runtime.blob_store import BlobStore
 from resight.runtime.errors import InputError, ResightError
-from resight.runtime.shelf import Shelf
 
 CHECKSUM_DIGITS = 40  # in the name of a file of the index. Its other files are lists of those
 
@@ -170,7 +170,7 @@ def _damaged_index(catalogue: Catalogue) -> Iterator[Fault]:
         if len(path.name) == CHECKSUM_DIGITS:
             if not (file_sha256(path) or "").startswith(path.name):
                 yield Fault("index", path, "is damaged", advice)
-        elif not Shelf(folder, 0, read_only=True).files(path.name):
+        elif not BlobStore(folder, 0, read_only=True).files(path.name):
             yield Fault("index", path, "is damaged, or lists a file that is missing or damaged", advice)
 
 

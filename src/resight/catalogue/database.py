@@ -15,7 +15,7 @@ from typing import NamedTuple
 from resight.catalogue.records import Adopted, Decision, Entry, Score, Scores, Search, latest_searches
 from resight.catalogue.state import State
 from resight.data.photos import Photo
-from resight.learning.linking import Linking
+from resight.model.linking import Linking
 
 FORMAT_VERSION = 1
 WAIT_SECONDS = 120  # for another process's transaction

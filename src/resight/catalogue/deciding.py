@@ -6,7 +6,7 @@ from itertools import combinations, count, permutations
 from resight.catalogue.individuals import Animal
 from resight.catalogue.records import MODEL, PERSON, Decision
 from resight.catalogue.state import State
-from resight.runtime.sets import Sets
+from resight.runtime.union_find import UnionFind
 
 
 def decide(state: State) -> list[Decision]:
@@ -80,7 +80,7 @@ def _torn(state: State) -> dict[Animal, set[Animal]]:
 def _newcomers(state: State) -> Iterator[Decision]:
     """Of nameless animals that have leads to one another but to no individual, the first is new."""
     leads, names = state.leads, free_names(state)
-    circles = Sets((a, b) for a, own in leads.items() for b, lead in own.items() if lead.p >= state.levels.new)
+    circles = UnionFind((a, b) for a, own in leads.items() for b, lead in own.items() if lead.p >= state.levels.new)
     held = _held(state) | {animal.members[0] for animal in _torn(state)}
     animals, blank = state.individuals.all(), {each.look for each in state.searches if each.blank}
     anchored = {circles.find(animal) for animal in animals if animal.name}

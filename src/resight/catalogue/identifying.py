@@ -10,11 +10,11 @@ from filelock import FileLock, Timeout
 from resight.catalogue import adding
 from resight.catalogue.listing import with_only_edits
 from resight.catalogue.losses import holds, lost_entries, lost_note, path_of
-from resight.catalogue.matchers import reposed
 from resight.catalogue.records import Entry
 from resight.catalogue.searching import Searcher
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue, user_name
+from resight.retrieval.named_matchers import reposed
 from resight.runtime.errors import ResightError
 from resight.verifier import Verifier
 from resight.vision.preparation import suited_pose

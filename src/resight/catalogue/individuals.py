@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from resight.catalogue.records import MODEL, PERSON, Decision
-from resight.runtime.sets import Sets
+from resight.runtime.union_find import UnionFind
 
 #: Saved with a new box: it holds the animal that the old one did, or another.
 STAYS = "stays"
@@ -42,7 +42,7 @@ class Individuals:
 
     def __init__(self, pictures: Mapping[int, str], decisions: Sequence[Decision]) -> None:
         """`pictures` has each annotation's photo, and `decisions` are those in force, oldest first."""
-        self._sets = Sets[int | str]()  # of annotations and names
+        self._sets = UnionFind[int | str]()  # of annotations and names
         self._animals: dict[int | str, Animal] = {k: Animal([k], {picture}) for k, picture in pictures.items()}
         self._animals |= {-each.id: Animal() for each in decisions if each.kind == LEAVES}
         settled = {each.act for each in decisions if each.kind in (STAYS, LEAVES)}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from resight.data.annotation import Annotation, Box
 from resight.data.photos import Photo
 from resight.data.rows import read_row
-from resight.learning.linking import Linking
+from resight.model.linking import Linking
 from resight.runtime.cache import digest
 
 PERSON, TABLE, MODEL = "person", "table", "model"

@@ -10,17 +10,17 @@ import pandas as pd
 from resight.catalogue.deciding import decide
 from resight.catalogue.losses import lost_entries
 from resight.catalogue.records import PASSED_OVER, Entry, Score, Search
-from resight.catalogue.search import codes_of
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue
+from resight.data.codes import codes_of
 from resight.data.sheets import squash
 from resight.data.viewpoints import viewpoint_distance
-from resight.learning.cascade import FULL
-from resight.matching.geometry import MIN_INLIERS
-from resight.matching.index import open_index
-from resight.matching.lnbnn import SHORTLIST, rank_all
+from resight.features.matching.geometry import MIN_INLIERS
+from resight.model.cascade import FULL
+from resight.retrieval.index import open_index
+from resight.retrieval.lnbnn import SHORTLIST, rank_all
 from resight.runtime.arrays import Indices, Mask, agree
-from resight.runtime.shelf import Shelf
+from resight.runtime.blob_store import BlobStore
 from resight.vision.description import describe
 
 VERIFIED = 20  # candidates of a search
@@ -42,7 +42,7 @@ class Searcher:
         self.lost = {entry.id for entry in lost_entries(self.entries, self.cache)}
         self.usable = np.array([entry.id not in self.lost for entry in self.entries], bool)
         annotations = [entry.annotation for entry in self.entries if entry.id not in self.lost]
-        shelf = Shelf(catalogue.folder / "index", 0, read_only)
+        shelf = BlobStore(catalogue.folder / "index", 0, read_only)
         self.index = open_index(annotations, self.extractor, self.cache, "", shelf)
         self.places = np.zeros(len(self.entries), int)  # a lost photo's place is never looked at
         self.places[self.usable] = self.index.places_of(annotations)
@@ -87,10 +87,10 @@ class Searcher:
     def _judge(self, pairs: Sequence[tuple[Entry, Entry]], cascade: bool) -> pd.DataFrame:
         """A match that the cascade loses makes a false new animal, so a query with no sure one looks again."""
         shown, query = [(a.annotation, b.annotation) for a, b in pairs], pd.Series([a.id for a, _ in pairs])
-        verdicts = self.verifier.judge(shown, cascade)
+        verdicts = self.verifier.verify_pairs(shown, cascade)
         unmatched = verdicts["p_positive"].groupby(query).transform("max") < SURE
         again = query.index[unmatched & (verdicts["stage"] != FULL) & (query.groupby(query).cumcount() < KEPT)]
-        parts = [verdicts.drop(again), self.verifier.judge([shown[k] for k in again]).set_axis(again)]
+        parts = [verdicts.drop(again), self.verifier.verify_pairs([shown[k] for k in again]).set_axis(again)]
         return pd.concat([each for each in parts if len(each)]).sort_index().assign(query=query)
 
     def _shortlisted(self, queries: Sequence[Entry], field: "_Field") -> list[tuple[Entry, Entry]]:

@@ -22,7 +22,7 @@ from resight.catalogue.records import (
     in_force,
     latest_searches,
 )
-from resight.runtime.sets import Sets
+from resight.runtime.union_find import UnionFind
 
 UNTRUSTED_DOUBT = 0.9
 TWINS = 0.7  # the share of the smaller box that the other covers
@@ -117,9 +117,9 @@ class State:
         return [k for animal, members in self.animals.items() if not animal.name for k in members]
 
     @cached_property
-    def encounters(self) -> Sets[int]:
+    def encounters(self) -> UnionFind[int]:
         links = (each for each in self.decisions if each.kind == "positive" and each.source == TABLE)
-        return Sets((each.a, each.b) for each in links if self.individuals[each.a] is self.individuals[each.b])
+        return UnionFind((each.a, each.b) for each in links if self.individuals[each.a] is self.individuals[each.b])
 
     @cached_property
     def scored(self) -> list[Lead]:

@@ -24,8 +24,8 @@ from resight.catalogue.losses import file_sha256, repair_command
 from resight.catalogue.records import MODEL, Adopted, Decision, Entry, Score, Scores, Search
 from resight.catalogue.state import State
 from resight.data.photos import Photo, read_file
-from resight.learning.linking import Linking
-from resight.learning.storage import describe_model
+from resight.model.file_format import describe_model
+from resight.model.linking import Linking
 from resight.runtime.cache import Cache, digest
 from resight.runtime.errors import InputError, ResightError
 from resight.runtime.files import write_whole

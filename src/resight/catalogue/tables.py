@@ -22,7 +22,7 @@ from resight.data.sheets import write_sheet
 from resight.data.table import COLUMNS
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
-from resight.runtime.sets import Sets
+from resight.runtime.union_find import UnionFind
 
 ENOUGH, FEWEST = 25, 8  # resighted animals: to retrain on, and to do so when there is nothing more to ask
 GROWTH = 1.5  # of those, since the model was trained
@@ -53,7 +53,7 @@ def confirmed(state: State) -> tuple[dict[int, str], frozenset[str]]:
     An animal here is what people's answers, names and encounters join. It differs from the others if it has a given
     name, or if a person marked it new.
     """
-    individuals, sets, marked, placed = state.individuals, Sets[int | str](), [], set()
+    individuals, sets, marked, placed = state.individuals, UnionFind[int | str](), [], set()
     for each in (each for each in state.decisions if each.source != MODEL):
         placed |= {each.a, each.b} if each.kind in ANSWERS else set()
         if each.kind == "positive" and individuals[each.a] is individuals[each.b]:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
@@ -12,6 +13,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 import pandas as pd
 
+from resight.data.annotation import Annotation
 from resight.data.cells import PARSERS, is_missing, parse_name
 from resight.data.faults import Faults, some
 from resight.data.formats import read_json, read_listing
@@ -25,7 +27,7 @@ from resight.data.paths import Finder, files_below, match_ends
 from resight.data.periods import PERIODS, in_period
 from resight.data.rows import FILES, Style
 from resight.data.sheets import squash
-from resight.data.table import COLUMNS, image_ids, parse_rows
+from resight.data.table import COLUMNS, annotations_of, image_ids, parse_rows
 from resight.data.tags import add_tags, tag_values, take_tags
 from resight.data.times import ORDERS, date_orders
 from resight.data.units import check_units
@@ -62,6 +64,11 @@ class Dataset:
     skip_bad: bool
     anonymous: frozenset[str] = frozenset()  # identities that join photos, but may be any other animal's too
     unreviewed: int = 0  # of a catalogue's annotations
+
+    @cached_property
+    def annotations(self) -> dict[str, Annotation]:
+        """The annotation of each row of `table`, by image id and in the table's order."""
+        return dict(zip(image_ids(self.table), annotations_of(self.table), strict=True))
 
     def settled(self) -> "Dataset":
         """Itself, once its notes are logged and its faults raised or skipped."""

@@ -1,9 +1,10 @@
 """Dates and times in the usual spellings. One with no zone stays as it was written."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 from dateutil import parser
 
@@ -95,3 +96,8 @@ def _offset(name: str | None, seconds: int | None) -> int | None:
     if name and seconds is None:
         raise ValueError(f"{name} may be one of several zones")
     return seconds
+
+
+def posix_seconds(time: datetime | None) -> float:
+    """A time with no zone is read as UTC, so that gaps do not depend on the computer's zone."""
+    return math.nan if time is None else time.replace(tzinfo=time.tzinfo or UTC).timestamp()

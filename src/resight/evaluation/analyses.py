@@ -8,17 +8,17 @@ from sklearn.metrics import matthews_corrcoef
 
 from resight.data.pairs import STATES
 from resight.evaluation.metrics import decision_rates, ranking_scores
-from resight.learning.budget import Budget
-from resight.learning.sampling import ranked_lists
-from resight.learning.split import FOLDS, SPLIT_SEED, Split
-from resight.learning.trial import Trial, others
+from resight.training.budget import Budget
+from resight.training.cross_validation import CrossValidation, others
+from resight.training.sampling import ranked_lists
+from resight.training.split import FOLDS, SPLIT_SEED, Split
 
 RERANKED = 20
 BUDGET_FACTORS = (0.25, 0.5, 1, 2, 4, 8)
 GAPS = {24: "under a day", 24 * 30: "a day to a month", 24 * 365: "a month to a year", np.inf: "over a year"}
 
 
-def subgroups(split: Split, trial: Trial) -> pd.DataFrame:
+def subgroups(split: Split, trial: CrossValidation) -> pd.DataFrame:
     """Results on the evaluation pairs by viewpoint, species and time gap, where those are known."""
     population, rows = split.population, trial.table[trial.table["evaluation"]]
     results = pd.DataFrame(
@@ -63,7 +63,7 @@ def subgroups(split: Split, trial: Trial) -> pd.DataFrame:
     )
 
 
-def budget_curve(trial: Trial) -> pd.DataFrame:
+def budget_curve(trial: CrossValidation) -> pd.DataFrame:
     """The decision rates with both budgets scaled by each factor."""
     budgets = [
         Budget(*(min(factor * share, 0.49) for share in vars(trial.budget).values())) for factor in BUDGET_FACTORS
@@ -81,7 +81,7 @@ def budget_curve(trial: Trial) -> pd.DataFrame:
     )
 
 
-def reranking(split: Split, ranking: pd.DataFrame, trial: Trial, queries: int) -> pd.DataFrame:
+def reranking(split: Split, ranking: pd.DataFrame, trial: CrossValidation, queries: int) -> pd.DataFrame:
     """CMC: the share of queries with a true match by each rank, under LNBNN and with its top re-ranked.
 
     A query is searched among its fold's photos, except those of its own encounter.
@@ -109,7 +109,7 @@ def reranking(split: Split, ranking: pd.DataFrame, trial: Trial, queries: int) -
     )
 
 
-def pruning_curve(trial: Trial) -> pd.DataFrame:
+def pruning_curve(trial: CrossValidation) -> pd.DataFrame:
     """The out-of-fold MCC on the ranked sample as features are removed. Each fold prunes by its own importances."""
     rows = trial.table[trial.table["ranked"]]
     vectors, fold, predicted = rows[trial.features.names].to_numpy(), rows["fold"].to_numpy(), np.zeros(len(rows), int)

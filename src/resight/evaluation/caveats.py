@@ -3,15 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from resight.learning.labels import Population, components
-from resight.learning.rules import strictest
-from resight.learning.split import Split
-from resight.learning.trial import Trial
+from resight.runtime.union_find import connected_components
+from resight.training.cross_validation import CrossValidation
+from resight.training.labels import Population
+from resight.training.split import Split
+from resight.training.thresholds import strictest
 
 DIVIDED = 0.25  # the share of animals from which that is worth saying
 
 
-def caveats(split: Split, trial: Trial) -> list[str]:
+def caveats(split: Split, trial: CrossValidation) -> list[str]:
     table, rules, notes = trial.table, trial.rules(), []
     positives = table[table["evaluation"] & (table["label"] == "positive")]
     if split.population.left_out:
@@ -57,6 +58,6 @@ def divided_animals(population: Population, positives: pd.DataFrame) -> tuple[in
     """How many animals have two groups of photos that each match only within; and how many have photos enough to."""
     unknown, pairs = population.view < 0, np.array([pd.Index(population.ids).get_indexer(positives[k]) for k in "ab"]).T
     matched = unknown[pairs].all(axis=1) & (positives["p_positive"] > 0.5).to_numpy()
-    group = components(len(unknown), list(pairs[matched]))
+    group = connected_components(len(unknown), list(pairs[matched]))
     tried = pairs[(np.bincount(group)[group[pairs]] > 1).all(axis=1) & (np.ptp(group[pairs], axis=1) > 0)]
     return len(set(population.animal[tried[:, 0]])), int((np.bincount(population.animal[unknown]) >= 4).sum())

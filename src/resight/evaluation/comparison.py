@@ -10,9 +10,9 @@ import pandas as pd
 from resight.evaluation.intervals import interval, resample_ranking, resample_share
 from resight.evaluation.metrics import decision_events, ranking_scores
 from resight.evaluation.training_record import Recognition, recognise, recorded_verdicts
-from resight.learning.labels import Population
-from resight.learning.split import FOLDS, SPLIT_SEED, evaluation_pairs
 from resight.runtime.errors import InputError
+from resight.training.labels import Population
+from resight.training.split import FOLDS, SPLIT_SEED, evaluation_pairs
 from resight.verifier import Verifier
 
 MAX_NAMED = 3  # animals that a note lists
@@ -36,7 +36,7 @@ def compare_models(population: Population, verifiers: Sequence[Verifier]) -> dic
         if k in out_of_fold:
             verdicts = pairs[["i", "j"]].merge(recorded[k], "left")
         else:
-            verdicts = verifier.judge(
+            verdicts = verifier.verify_pairs(
                 [
                     (population.annotations[i], population.annotations[j])
                     for i, j in zip(pairs["i"], pairs["j"], strict=True)

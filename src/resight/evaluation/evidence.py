@@ -10,17 +10,17 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
 from resight.data.annotation import Annotation
-from resight.matching.alignment import match_again
-from resight.matching.consensus import keypoint_links
-from resight.matching.features import Features, matched
-from resight.matching.full import align
-from resight.matching.local import MEASUREMENTS, measure_groups
-from resight.matching.pairs import Pair, in_order
+from resight.features.alignment import align
+from resight.features.feature_set import FeatureSet, matched
+from resight.features.local import MEASUREMENTS, measure_groups
+from resight.features.matching.correspondences import keypoint_correspondences
+from resight.features.matching.overlay import match_again
+from resight.features.pairs import Pair, in_order
 from resight.runtime.arrays import Pixels
 from resight.runtime.cache import Cache
 from resight.verifier import Verdict
-from resight.vision.lore import Lore
 from resight.vision.pattern import TURNS, pattern_of
+from resight.vision.pattern_model import PatternModel
 
 HEIGHT, GAP = 420, 12
 MAX_LINES = 25
@@ -30,7 +30,7 @@ AGREEMENT = ScalarMappable(Normalize(-0.2, 0.2), LinearSegmentedColormap.from_li
 DECISION_COLOURS = {"positive": "#1a7f37", "negative": "#b42318", "incomparable": "#57606a", "review": "#9a6700"}
 
 
-def draw_pair(pair: Pair, features: Features, cache: Cache) -> tuple[Pixels, int]:
+def draw_pair(pair: Pair, features: FeatureSet, cache: Cache) -> tuple[Pixels, int]:
     """Both chips side by side with their strongest verified correspondences joined, and how many there are in all."""
     ordered = in_order(*pair)
     groups = measure_groups(*matched(ordered, features.extractor, cache), features.ratio_thresholds)
@@ -49,14 +49,16 @@ def draw_pair(pair: Pair, features: Features, cache: Cache) -> tuple[Pixels, int
     return picture, len(group)
 
 
-def draw_agreement(pair: Pair, features: Features, lore: Lore, cache: Cache) -> Pixels:
+def draw_agreement(pair: Pair, features: FeatureSet, pattern_model: PatternModel, cache: Cache) -> Pixels:
     """Both chips in grey. What both show is coloured by how far its match beats other animals' best."""
     ordered, extractor, painted = in_order(*pair), features.extractor, []
-    a, b = (pattern_of(annotation, extractor, lore, cache) for annotation in ordered)
-    overlays = align(a, b, keypoint_links(*matched(ordered, extractor, cache)), TURNS[extractor.orientation])[2]
+    a, b = (pattern_of(annotation, extractor, pattern_model, cache) for annotation in ordered)
+    overlays = align(a, b, keypoint_correspondences(*matched(ordered, extractor, cache)), TURNS[extractor.orientation])[
+        2
+    ]
     for annotation, laid in zip(ordered, overlays, strict=True):
         grey = _scaled_chip(annotation, features, cache).mean(axis=2, keepdims=True)
-        (similarity, shared), side = match_again(laid, lore), np.sqrt(grey.size)
+        (similarity, shared), side = match_again(laid, pattern_model), np.sqrt(grey.size)
         at, edges = laid.base.xy[laid.base.probes] * side, [np.arange(length + 1) for length in grey.shape[:2]]
         margin, weight = (
             cv2.GaussianBlur(np.histogram2d(at.imag, at.real, edges, weights=weights)[0], (0, 0), SMOOTHING * side)
@@ -68,14 +70,14 @@ def draw_agreement(pair: Pair, features: Features, lore: Lore, cache: Cache) -> 
     return _side_by_side(painted[:: 1 if ordered[0] is pair[0] else -1])
 
 
-def plot_verdict(pair: Pair, verdict: Verdict, features: Features, cache: Cache) -> bytes:
+def plot_verdict(pair: Pair, verdict: Verdict, features: FeatureSet, cache: Cache) -> bytes:
     """A PNG of the verdict, both chips with their correspondences and, but for `thesis`, where they agree."""
     picture, count = draw_pair(pair, features, cache)
     label = f"Distinctiveness of the {count} verified correspondences (lines join the best {min(count, MAX_LINES)})"
     panels = [(picture, STRENGTH, label)]
-    if features.lore:
+    if features.pattern_model:
         label = "Similarity once aligned, less the best that other animals reach: orange disagrees, blue agrees"
-        panels.append((draw_agreement(pair, features, features.lore, cache), AGREEMENT, label))
+        panels.append((draw_agreement(pair, features, features.pattern_model, cache), AGREEMENT, label))
     height = min(12 * HEIGHT / picture.shape[1], 6) + 0.8
     figure = Figure(figsize=(12, len(panels) * height + 0.7), layout="constrained")
     figure.suptitle(
@@ -94,7 +96,7 @@ def plot_verdict(pair: Pair, verdict: Verdict, features: Features, cache: Cache)
     return png.getvalue()
 
 
-def _scaled_chip(annotation: Annotation, features: Features, cache: Cache) -> Pixels:
+def _scaled_chip(annotation: Annotation, features: FeatureSet, cache: Cache) -> Pixels:
     chip = features.extractor.chip(annotation, cache).pixels
     width = max(round(HEIGHT * chip.shape[1] / chip.shape[0]), 1)
     return np.asarray(cv2.resize(chip, (width, HEIGHT), interpolation=cv2.INTER_AREA))

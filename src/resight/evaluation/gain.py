@@ -5,8 +5,8 @@ from scipy.stats import norm
 
 from resight.evaluation.intervals import resample_ranking
 from resight.evaluation.training_record import recorded_verdicts
-from resight.learning.split import Split
 from resight.runtime.arrays import Arrays
+from resight.training.split import Split
 
 #: How often the best of some equally good candidates may pass for better. It is one tail of a 95% interval.
 SIGNIFICANCE = 0.025

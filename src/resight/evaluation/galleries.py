@@ -10,7 +10,7 @@ import pandas as pd
 from resight.data.annotation import Annotation
 from resight.evaluation.evidence import draw_pair
 from resight.evaluation.metrics import Classified, classifications
-from resight.learning.trial import Trial
+from resight.training.cross_validation import CrossValidation
 
 WIDTH = 860
 
@@ -21,7 +21,7 @@ class Picture:
     caption: str
 
 
-def failures(trial: Trial, count: int) -> dict[str, pd.DataFrame]:
+def failures(trial: CrossValidation, count: int) -> dict[str, pd.DataFrame]:
     """The most confident cases of each kind of failure, under a title that counts them all and names their sample.
 
     A kind is a cell off the diagonal of a classifier's first confusion matrix.
@@ -62,7 +62,7 @@ def suspect_picks(suspects: pd.DataFrame, count: int) -> pd.DataFrame:
     return suspects[:count].assign(caption=captions)
 
 
-def draw(picks: pd.DataFrame, annotations: Mapping[str, Annotation], trial: Trial) -> list[Picture]:
+def draw(picks: pd.DataFrame, annotations: Mapping[str, Annotation], trial: CrossValidation) -> list[Picture]:
     """`picks` has the columns `a`, `b` and `caption`."""
     pictures = []
     for a, b, caption in picks[["a", "b", "caption"]].itertuples(index=False):

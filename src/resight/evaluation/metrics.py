@@ -11,10 +11,10 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from resight.data.pairs import STATES
 from resight.evaluation.intervals import interval, resample_ranking, resample_share, resampled_weights
-from resight.learning.calibration import PROBABILITIES
-from resight.learning.rules import photobomb_rows
-from resight.learning.trial import Trial
+from resight.model.calibration import PROBABILITIES
 from resight.runtime.arrays import Floats, Indices, Mask
+from resight.training.cross_validation import CrossValidation
+from resight.training.thresholds import photobomb_rows
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def mcc(confusion: Floats) -> float:
     return float((np.trace(confusion) * total - actual @ called) / spread) if spread else 0.0
 
 
-def classifications(trial: Trial) -> list[Classified]:
+def classifications(trial: CrossValidation) -> list[Classified]:
     """Both classifiers, on the evaluation pairs and on the ranked sample, where those hold the class sought."""
     table, verdicts = trial.table, trial.verdicts
     evaluation, ranked, lnbnn = (table[column].to_numpy() for column in ("evaluation", "ranked", "lnbnn"))
@@ -110,13 +110,13 @@ def decision_events(label: NDArray[Any], decision: NDArray[Any]) -> dict[str, tu
     }
 
 
-def decision_rates(trial: Trial) -> dict[str, float]:
+def decision_rates(trial: CrossValidation) -> dict[str, float]:
     rows = trial.table["evaluation"]
     events = decision_events(trial.table["label"][rows].to_numpy(), trial.verdicts["decision"][rows].to_numpy())
     return {name: float(happened[among].mean()) for name, (happened, among) in events.items()}
 
 
-def error_intervals(trial: Trial) -> dict[str, tuple[float, float]]:
+def error_intervals(trial: CrossValidation) -> dict[str, tuple[float, float]]:
     """The 95% intervals of the two `decision_rates` that the budget caps."""
     rows = trial.table[trial.table["evaluation"]]
     events = decision_events(rows["label"].to_numpy(), trial.verdicts["decision"][rows.index].to_numpy())
@@ -124,14 +124,14 @@ def error_intervals(trial: Trial) -> dict[str, tuple[float, float]]:
     return {name: interval(resample_share(*events[name], animals)) for name in ("false_match", "missed_match")}
 
 
-def resample_trial(trial: Trial) -> dict[str, Floats]:
+def resample_trial(trial: CrossValidation) -> dict[str, Floats]:
     """Resampled scores on the evaluation pairs. Those of two trials on one split can be subtracted."""
     rows = trial.table[trial.table["evaluation"]]
     scores = trial.verdicts["p_positive"][rows.index].to_numpy()
     return resample_ranking(scores, (rows["label"] == "positive").to_numpy(), rows[["animal_a", "animal_b"]].to_numpy())
 
 
-def measure_trial(trial: Trial) -> dict[str, float]:
+def measure_trial(trial: CrossValidation) -> dict[str, float]:
     """Names with no prefix are for the match state, on the evaluation pairs."""
     table = trial.table
     metrics: dict[str, Any] = {}

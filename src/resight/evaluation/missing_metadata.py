@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import fisher_exact
 
-from resight.matching.metadata import GLOBAL_NAMES
+from resight.features.metadata import GLOBAL_NAMES
 
 SIGNIFICANCE = 0.01  # strict, since nine features are tested and a failure stops the run
 

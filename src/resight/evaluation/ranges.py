@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from resight.learning.model import Model
-from resight.learning.trial import Trial
-from resight.matching.metadata import GLOBAL_NAMES
+from resight.features.metadata import GLOBAL_NAMES
+from resight.model.model import Model
 from resight.runtime.arrays import Arrays
+from resight.training.cross_validation import CrossValidation
 
 QUANTILES = (0.01, 0.99)
 KINDS = ("unlikely matches", "likely matches")
@@ -16,7 +16,7 @@ def by_kind(features: pd.DataFrame, p_positive: "pd.Series[float]") -> dict[str,
     return {kind: features[(p_positive > 0.5) == bool(likely)] for likely, kind in enumerate(KINDS)}
 
 
-def range_record(trial: Trial) -> Arrays:
+def range_record(trial: CrossValidation) -> Arrays:
     real = trial.table[trial.table["made"] == ""]
     kinds = by_kind(real[_measured(trial.features.names)], trial.verdicts["p_positive"][real.index])
     return {f"range of {kind}": rows.quantile(list(QUANTILES)).to_numpy() for kind, rows in kinds.items()}

@@ -10,15 +10,16 @@ import pandas as pd
 
 from resight.data.annotation import Annotation
 from resight.data.sheets import write_sheet
-from resight.evaluation import analyses, figures, forms, galleries
+from resight.evaluation import analyses, figures, galleries
+from resight.evaluation import boolean_forms as forms
 from resight.evaluation.metrics import classifications
 from resight.evaluation.pages import write_page
 from resight.evaluation.suspects import find_suspects
-from resight.learning.rules import veto_curve
-from resight.learning.split import Split
-from resight.learning.staging import Detectors
-from resight.learning.trial import Trial
 from resight.runtime.files import write_whole
+from resight.training.cascade import Detectors
+from resight.training.cross_validation import CrossValidation
+from resight.training.split import Split
+from resight.training.thresholds import veto_curve
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Report:
     """Collects a run's tables, figures and galleries, and any metrics that they yield."""
 
     split: Split
-    trial: Trial
+    trial: CrossValidation
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     figures: dict[str, bytes] = field(default_factory=dict)
     failures: dict[str, list[galleries.Picture]] = field(default_factory=dict)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from resight.learning.labels import Population, components
-from resight.learning.split import SPLIT_SEED, Split
-from resight.learning.trial import Trial
-from resight.matching.lnbnn import rank_annotations
+from resight.retrieval.lnbnn import rank_annotations
+from resight.runtime.union_find import connected_components
+from resight.training.cross_validation import CrossValidation
+from resight.training.labels import Population
+from resight.training.split import SPLIT_SEED, Split
 
 MAX_QUERIES = 2000
 SHORTLIST, CANDIDATES = 6, 2  # per query: verified spatially, and judged by a forest
@@ -19,7 +20,7 @@ COLUMNS = [
 ]
 
 
-def find_suspects(split: Split, trial: Trial) -> pd.DataFrame:
+def find_suspects(split: Split, trial: CrossValidation) -> pd.DataFrame:
     """One row per doubt, the strongest first. `label` and `photobomb` are left blank, for the user to fill in."""
     population, real = split.population, trial.table[trial.table["made"] == ""]
     index = pd.Index(population.ids)
@@ -84,7 +85,7 @@ def _strays(population: Population, pairs: pd.DataFrame) -> Iterator[tuple[Any, 
         *positives.loc[positives["p_positive"] > 0.5, ["i", "j"]].to_numpy(),
         *sightings[population.encounter >= 0].items(),
     ]
-    cluster = components(len(population.ids), links)
+    cluster = connected_components(len(population.ids), links)
     weight = np.bincount(cluster)[cluster] * len(cluster) + cluster  # by size, with no ties between clusters
     both_ways = pd.concat([positives, positives.rename(columns={"i": "j", "j": "i"})], ignore_index=True)
     for _, own in both_ways.groupby(population.animal[both_ways["i"]]):
@@ -101,7 +102,7 @@ def _strays(population: Population, pairs: pd.DataFrame) -> Iterator[tuple[Any, 
             )
 
 
-def _lookalikes(split: Split, trial: Trial) -> pd.DataFrame:
+def _lookalikes(split: Split, trial: CrossValidation) -> pd.DataFrame:
     """LNBNN's best pairs between names, over all folds, judged by the forest that did not see the query.
 
     Folds split by name, so a misnamed photo's true animal is usually in another fold, and in no pair with it.

@@ -7,18 +7,18 @@ from functools import partial
 import numpy as np
 
 from resight.data.annotation import Annotation
-from resight.learning.cascade import FULL
-from resight.learning.trial import Trial
-from resight.matching.features import measure_pair
-from resight.matching.glances import ROUGH, SIGNATURE, STAGES, glance
-from resight.matching.pairs import Pair, in_order
+from resight.features.feature_set import measure_pair
+from resight.features.pairs import Pair, in_order
+from resight.features.stages import ROUGH, SIGNATURE, STAGES, glance
+from resight.model.cascade import FULL
 from resight.runtime.arrays import Arrays
 from resight.runtime.cache import Cache, digest
+from resight.training.cross_validation import CrossValidation
 
 TIMED_PAIRS = 30  # enough for a steady median, in under a second
 
 
-def time_stages(trial: Trial, annotations: Mapping[str, Annotation]) -> dict[str, float]:
+def time_stages(trial: CrossValidation, annotations: Mapping[str, Annotation]) -> dict[str, float]:
     """The median seconds of each stage, and of `FULL`, for an evaluation pair whose descriptions are at hand.
 
     They are cached for these pairs and features, so that a rerun reports the same.

@@ -16,11 +16,11 @@ import pandas as pd
 
 from resight.data.annotation import Annotation
 from resight.evaluation.perceptual_hash import find_copies, perceptual_hashes
-from resight.learning.labels import Population
-from resight.learning.split import Split
-from resight.learning.trial import Trial
 from resight.runtime.arrays import Arrays, Indices, Mask
 from resight.runtime.cache import Cache, digest
+from resight.training.cross_validation import CrossValidation
+from resight.training.labels import Population
+from resight.training.split import Split
 from resight.verifier import Verifier
 
 
@@ -34,7 +34,7 @@ class Recognition:
     names_trusted: bool  # whether those count as seen
 
 
-def training_record(split: Split, trial: Trial, cache: Cache) -> Arrays:
+def training_record(split: Split, trial: CrossValidation, cache: Cache) -> Arrays:
     """The arrays that a model trained on this split keeps."""
     population = split.population
     keys = {name: annotation.key for name, annotation in zip(population.ids, population.annotations, strict=True)}

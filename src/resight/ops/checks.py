@@ -13,10 +13,10 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from resight.evaluation.missing_metadata import missing_rate_gaps
 from resight.evaluation.pages import write_page
-from resight.learning.pair_table import BOOKKEEPING
 from resight.ops.config import ChecksConfig
 from resight.runtime.errors import InputError
 from resight.runtime.files import bundled
+from resight.training.pair_table import BOOKKEEPING
 
 
 class ChecksFailed(InputError):

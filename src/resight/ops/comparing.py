@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from resight.evaluation.rank_study import RankStudy
+from resight.evaluation.matcher_comparison import MatcherComparison
 from resight.ops.store import Store
 from resight.ops.tracking import start_run
 
 EXPERIMENT = "matcher comparisons"  # no model's name has a space
 
 
-def log_comparison(study: RankStudy, data: str, params: Mapping[str, Any]) -> str:
+def log_comparison(study: MatcherComparison, data: str, params: Mapping[str, Any]) -> str:
     """Returns the run's id."""
     store, figures = Store.locate(), study.summary.set_index("matcher").stack().dropna()
     tags = {"data": data, "recommended": study.summary["matcher"].iloc[0]}

@@ -6,8 +6,8 @@ from typing import Any
 
 from mlflow.entities import LoggedModel
 
-from resight.learning.trial import Trial
 from resight.ops.config import Config
+from resight.training.cross_validation import CrossValidation
 
 MATCH_STATE = "match-state"
 PHOTOBOMB = "photobomb"
@@ -19,7 +19,7 @@ PHOTOBOMB_PREFIXES = {"real": "photobomb/", "made": "photobomb_made/"}
 RUN_PREFIXES = ("data/", "computed/")
 
 
-def model_params(config: Config, trial: Trial) -> dict[str, dict[str, Any]]:
+def model_params(config: Config, trial: CrossValidation) -> dict[str, dict[str, Any]]:
     """Each model's settings, by its kind. In a sweep the two forests may come from different candidates."""
     features = {key: value for key, value in config.flat().items() if key.startswith("features.")}
     params = {}

@@ -15,12 +15,12 @@ from mlflow.exceptions import MlflowException
 from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
 from resight.evaluation.gain import chance_gain
-from resight.learning.split import Split
 from resight.ops.model_entries import MATCH_STATE, PHOTOBOMB, version_description, version_figures
 from resight.ops.packaging import VERIFIER_FILE
 from resight.ops.registry_lock import ignoring, locked
 from resight.ops.store import Store
 from resight.runtime.errors import InputError
+from resight.training.split import Split
 from resight.verifier import Verifier
 
 CHAMPION, CHALLENGER = "champion", "challenger"

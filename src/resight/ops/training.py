@@ -18,11 +18,7 @@ from resight.data.herd.survey import Herd, write_herd
 from resight.data.reading import File, Options
 from resight.evaluation.ranges import range_record
 from resight.evaluation.training_record import training_record
-from resight.learning.cascade import FULL
-from resight.learning.doubts import doubts
-from resight.learning.labels import read_population
-from resight.learning.split import split_animals
-from resight.learning.staging import fit_cascade, fit_detectors
+from resight.model.cascade import FULL
 from resight.ops.composition import describe, load_configs, read_settings
 from resight.ops.config import Config
 from resight.ops.model_entries import model_params
@@ -32,6 +28,10 @@ from resight.ops.tracking import start_run
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.runtime.workers import computed, computing
+from resight.training.cascade import fit_cascade, fit_detectors
+from resight.training.labels import read_population
+from resight.training.split import split_animals
+from resight.training.table_warnings import table_warnings
 from resight.verifier import Verifier
 
 log = logging.getLogger("resight")
@@ -104,14 +104,16 @@ def _train_into(
         dataset = read_labelled(data, **reading).settled()
         if AS_NAMES in dataset.notes and not labels and dataset.table["identity"].isna().all():
             raise InputError(f"No photo has an identity to learn from. {AS_NAMES}")
-        for doubt in (warned := doubts(dataset.table, cache)):
+        for doubt in (warned := table_warnings(dataset.table, cache)):
             log.warning("Warning: %s", doubt)
         warned += [UNFINISHED] * bool(dataset.unreviewed)
         split = split_animals(read_population(dataset, labels, first.data.encounter_gap))
         log.info(
             "Training %s on %d annotations of %d animals", name, len(split.fold), len(set(split.population.animal))
         )
-        from resight.ops.study import Study  # Great Expectations takes seconds to import, and bad input should not wait
+        from resight.ops.experiment import (
+            Study,  # Great Expectations takes seconds to import, and bad input should not wait
+        )
 
         study, sweeping = Study(name, split, cache, warned), multirun or len(configs) > 1
         title = f"sweep of {len(configs)}" if sweeping else describe(first)

@@ -15,7 +15,7 @@ from resight.runtime.cache import Cache, digest
 from resight.vision.chip import Chip
 from resight.vision.description import Extractor
 from resight.vision.gradients import STEP, gradient_cells, read_descriptors, working_shape
-from resight.vision.lore import Codes, Lore, lab_colours
+from resight.vision.pattern_model import Codes, PatternModel, lab_colours
 
 SPACINGS = (1.0, 1.32, 1.75, 2.3)  # of each level's grid
 TARGETS = (2000, 1400, 1000, 600)  # the points that a level keeps, likeliest markings first
@@ -70,18 +70,18 @@ class Level:
     probes: Indices  # within `point`
 
 
-def window(chip: Chip, lore: Lore, markings: Pixels) -> tuple[complex, Pixels, Pixels]:
+def window(chip: Chip, pattern_model: PatternModel, markings: Pixels) -> tuple[complex, Pixels, Pixels]:
     """The part of the chip that holds its markings: its corner, its grey pixels, and the markings there."""
-    width, height = working_shape(chip.pixels.shape, int(lore.side))
+    width, height = working_shape(chip.pixels.shape, int(pattern_model.side))
     method = cv2.INTER_AREA if width < chip.pixels.shape[1] else cv2.INTER_CUBIC
-    grey = cv2.resize(lore.grey(chip.pixels), (width, height), interpolation=method)
+    grey = cv2.resize(pattern_model.grey(chip.pixels), (width, height), interpolation=method)
     grid = cv2.resize(markings, (width // STEP, height // STEP))
     box, limit = np.array(cv2.boundingRect((grid > LIKELY).astype(np.uint8))), np.array(grid.shape[::-1])
     size = np.clip(box[2:] + 2 * MARGIN, MIN_WINDOW, limit)
     (x, y), (w, h) = np.clip(box[:2] - MARGIN, 0, limit - size), size
     inside = grey[y * STEP : (y + h) * STEP, x * STEP : (x + w) * STEP]
     return (
-        complex(x, y) * STEP / int(lore.side),
+        complex(x, y) * STEP / int(pattern_model.side),
         np.ascontiguousarray(inside),
         np.ascontiguousarray(grid[y : y + h, x : x + w]),
     )
@@ -95,16 +95,18 @@ def levels(grey: Pixels, markings: Pixels) -> Iterator[Level]:
         yield Level(cells, point, weights[point], np.flatnonzero((x + 2 * y) % 5 == 0)[:probes])
 
 
-def describe_pattern(chip: Chip, lore: Lore, turns: tuple[int, ...]) -> Pattern:
-    coarse = lore.markings(chip)
-    corner, grey, markings = window(chip, lore, coarse)
+def describe_pattern(chip: Chip, pattern_model: PatternModel, turns: tuple[int, ...]) -> Pattern:
+    coarse = pattern_model.markings(chip)
+    corner, grey, markings = window(chip, pattern_model, coarse)
     parts, start = [], 0
     for k, level in enumerate(levels(grey, markings)):
         rows, columns = level.cells.shape[:2]
         y, x = np.divmod(level.point, columns)
-        xy = corner + ((x + 0.5) * grey.shape[1] / columns + 1j * (y + 0.5) * grey.shape[0] / rows) / lore.side
-        codes = lore.encode(read_descriptors(level.cells, level.point))
-        turned = [lore.encode(read_descriptors(level.cells, level.point[level.probes], -turn)) for turn in turns]
+        xy = corner + ((x + 0.5) * grey.shape[1] / columns + 1j * (y + 0.5) * grey.shape[0] / rows) / pattern_model.side
+        codes = pattern_model.encode(read_descriptors(level.cells, level.point))
+        turned = [
+            pattern_model.encode(read_descriptors(level.cells, level.point[level.probes], -turn)) for turn in turns
+        ]
         parts.append(
             {
                 "level": np.full(len(xy), k, np.int8),
@@ -114,7 +116,7 @@ def describe_pattern(chip: Chip, lore: Lore, turns: tuple[int, ...]) -> Pattern:
                 "codes": codes,
                 "probes": level.probes + start,
                 "turned": np.stack(turned, axis=1),
-                "resemblance": lore.resemblance(k, codes[level.probes]),
+                "resemblance": pattern_model.resemblance(k, codes[level.probes]),
             }
         )
         start += len(xy)
@@ -124,20 +126,22 @@ def describe_pattern(chip: Chip, lore: Lore, turns: tuple[int, ...]) -> Pattern:
     colour = np.average(lab, axis=0, weights=coarse.ravel().astype(float) ** 3 + 1)
     likeness = resemblance.mean(axis=0) - resemblance.mean()
     points["commonness"] = resemblance.max(axis=1)
-    return Pattern(lore.side, np.array(corner), grey, markings, colour, likeness, **points)
+    return Pattern(pattern_model.side, np.array(corner), grey, markings, colour, likeness, **points)
 
 
 @cached(
     LRUCache(256),
-    key=lambda annotation, extractor, lore, cache: (annotation.key, extractor, lore.sha256, cache),
+    key=lambda annotation, extractor, pattern_model, cache: (annotation.key, extractor, pattern_model.sha256, cache),
     lock=Lock(),
 )
-def pattern_of(annotation: Annotation, extractor: Extractor, lore: Lore, cache: Cache) -> Pattern:
+def pattern_of(annotation: Annotation, extractor: Extractor, pattern_model: PatternModel, cache: Cache) -> Pattern:
     """An annotation's pattern: from the cache, or else computed and kept there."""
     return Pattern(
         **cache.fetch(
             "patterns",
-            digest(extractor.key(annotation), lore),
-            lambda: vars(describe_pattern(extractor.chip(annotation, cache), lore, TURNS[extractor.orientation])),
+            digest(extractor.key(annotation), pattern_model),
+            lambda: vars(
+                describe_pattern(extractor.chip(annotation, cache), pattern_model, TURNS[extractor.orientation])
+            ),
         )
     )

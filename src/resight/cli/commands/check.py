@@ -53,12 +53,12 @@ def _check_data(args: Namespace) -> Result:
     from resight.data.reading import read_data
     from resight.data.sheets import write_sheet
     from resight.data.table import annotations_of, write_annotations
-    from resight.learning.census import census
     from resight.runtime.cache import Cache
+    from resight.training.table_summary import summarise_table
 
     dataset = read_data(args.data, **reading_options(args))
     table = dataset.table if len(dataset.table) else dataset.settled().table
-    counts = census(dataset, Cache.default())
+    counts = summarise_table(dataset, Cache.default())
     counts["written"] = []
     if dataset.faults.rows and not args.skip_bad:
         raise InputError(f"{dataset.faults.report()}\n\nWithout them:\n{_as_text(counts)}")
@@ -70,8 +70,8 @@ def _check_data(args: Namespace) -> Result:
         write_sheet(dataset.reviews, reviews := _pair_file(args.output))
         counts["written"].append(str(reviews))
     if args.preview:
-        from resight.catalogue.matchers import extractor_for
         from resight.evaluation.preview import contact_sheet
+        from resight.retrieval.named_matchers import extractor_for
 
         annotations = dict(zip(table["image_id"], annotations_of(table), strict=True))
         extractor = extractor_for(list(annotations.values()), args.pose)

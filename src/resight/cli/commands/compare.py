@@ -33,16 +33,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Rank with each matcher, write the curves, and recommend one."""
-    from resight.catalogue import matchers
     from resight.data.table import annotations_of
-    from resight.evaluation.rank_study import PLOTTED_RANKS, study_ranks
+    from resight.evaluation.matcher_comparison import PLOTTED_RANKS, compare_matchers
     from resight.evaluation.training_record import trained_on
-    from resight.learning.doubts import warn_of_doubts
     from resight.ops.comparing import log_comparison
+    from resight.retrieval import named_matchers as matchers
     from resight.runtime.cache import Cache
+    from resight.training.table_warnings import log_table_warnings
 
     table, notes = dataset_of(args).table, []
-    warn_of_doubts(table, Cache.default())
+    log_table_warnings(table, Cache.default())
     annotations = annotations_of(table)
     extractor = matchers.extractor_for(annotations, args.pose)
     available, params = matchers.untrained(extractor, PLOTTED_RANKS), {"pose": extractor.pose}
@@ -57,7 +57,7 @@ def run(args: Namespace) -> Result:
         if args.model or args.matcher:
             raise
         notes.append(f"The verifier was left out. {error}")
-    study = study_ranks(table, {name: available[name] for name in args.matcher or available}, args.queries)
+    study = compare_matchers(table, {name: available[name] for name in args.matcher or available}, args.queries)
     study.write(args.output)
     run_id = log_comparison(study, str(Path(args.data).absolute()), params | {"queries": study.queries})
     result = study.facts() | params | {"output": str(args.output), "run_id": run_id, "notes": notes}

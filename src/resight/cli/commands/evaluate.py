@@ -25,13 +25,13 @@ def run(args: Namespace) -> Result:
     """Score each model on the same pairs, and compare the others with the first."""
     from resight.catalogue.tables import read_labelled
     from resight.evaluation.comparison import compare_models
-    from resight.learning.doubts import warn_of_doubts
-    from resight.learning.labels import read_population
+    from resight.training.labels import read_population
+    from resight.training.table_warnings import log_table_warnings
 
     verifiers = [resight.load(model) for model in args.model or [None]]
     gap = verifiers[0].card["config"]["data"]["encounter_gap"]
     dataset = read_labelled(args.data, **reading_options(args)).settled()
-    warn_of_doubts(dataset.table, verifiers[0].cache)
+    log_table_warnings(dataset.table, verifiers[0].cache)
     comparison = compare_models(read_population(dataset, args.pairs, gap), verifiers)
     return comparison, _as_text(comparison)
 

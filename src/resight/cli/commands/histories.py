@@ -53,9 +53,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Write the histories and the files that go with them."""
-    from resight.catalogue import exports
-    from resight.catalogue.histories import capture_histories
-    from resight.catalogue.sources import read_source
+    from resight.survey import exports
+    from resight.survey.histories import capture_histories
+    from resight.survey.sources import read_source
 
     written = [args.output, *exports.beside(args.output), *filter(None, [args.sightings])]
     if args.chips and args.chips.exists() and (args.chips.is_file() or any(args.chips.iterdir())):
@@ -102,7 +102,7 @@ def _as_text(result: dict[str, Any]) -> str:
 
 
 def _files_beside(output: Path) -> tuple[Path, Path]:
-    from resight.catalogue.exports import beside
+    from resight.survey.exports import beside
 
     return beside(output)
 

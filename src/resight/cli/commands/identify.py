@@ -45,13 +45,13 @@ def run(args: Namespace) -> Result:
     from resight.catalogue import adding, identifying, listing
     from resight.catalogue.store import Catalogue
     from resight.data.sheets import write_sheet
-    from resight.learning.doubts import doubts
+    from resight.training.table_warnings import table_warnings
 
     catalogue = Catalogue(args.catalogue)
     source, rows, notes = Path(args.data or "").resolve().name, [], []
     if args.data:
         table = dataset_of(args).table
-        rows, notes = adding.rows_of(table, args.same, source), doubts(table, catalogue.cache)
+        rows, notes = adding.rows_of(table, args.same, source), table_warnings(table, catalogue.cache)
     verifier = resight.load(args.model) if args.model else None
     if not rows:
         catalogue.state()

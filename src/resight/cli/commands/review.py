@@ -26,7 +26,7 @@ def run(args: Namespace) -> Result:
 
     from resight.catalogue.store import Catalogue, user_name
     from resight.runtime.ports import announce
-    from resight.web.review import create_review
+    from resight.web.review.app import create_review
 
     catalogue, key = Catalogue(args.catalogue), os.environ.get("RESIGHT_API_KEY", "").strip()
     app = create_review(catalogue, args.by or user_name(), args.host, key)

@@ -32,15 +32,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Write each query's best candidates."""
-    from resight.catalogue import matchers
-    from resight.catalogue.search import search
     from resight.data.sheets import write_sheet
     from resight.data.table import annotations_of
-    from resight.learning.doubts import warn_of_doubts
+    from resight.retrieval import named_matchers as matchers
+    from resight.retrieval.search import search
     from resight.runtime.cache import Cache
+    from resight.training.table_warnings import log_table_warnings
 
     queries = table = dataset_of(args).table
-    warn_of_doubts(table, Cache.default())
+    log_table_warnings(table, Cache.default())
     if Path(args.queries).resolve() != Path(args.data).resolve():
         queries = resight.read_annotations(args.queries, dates=args.dates, skip_bad=args.skip_bad)
     if args.matcher == "verifier":

@@ -1,0 +1,1 @@
+"""Two descriptions to a named feature vector, with a module for each feature group."""

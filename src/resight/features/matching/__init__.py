@@ -1,0 +1,1 @@
+"""Finding which places of two chips correspond. The feature groups measure what these find."""

@@ -1,1 +1,0 @@
-"""Labels, folds, sampling, forests, calibration and the error budget."""

@@ -1,1 +1,0 @@
-"""From two descriptions to a feature vector, and one-against-many ranking."""

@@ -1,0 +1,1 @@
+"""Inference only: trees, calibration, the cascade, the decision rule and the file format."""

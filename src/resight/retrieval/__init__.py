@@ -1,0 +1,1 @@
+"""One photo against many: the index, LNBNN, the classic matchers and search."""

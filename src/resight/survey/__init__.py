@@ -1,0 +1,1 @@
+"""What an ecologist takes away: occasions, capture histories and exports."""

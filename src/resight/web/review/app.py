@@ -1,0 +1,180 @@
+"""The review page's routes. They serve that page alone, and are no public interface."""
+
+import ipaddress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from fastapi import FastAPI, Response
+from pydantic import Field
+from starlette.requests import Request
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from resight.catalogue import questions, redrawing, reviewing, staleness
+from resight.catalogue.records import Decision, Entry
+from resight.catalogue.state import State
+from resight.catalogue.store import Catalogue
+from resight.data.rows import read_row
+from resight.web.errors import Refused
+from resight.web.guards import KeyGuard
+from resight.web.review import pictures
+from resight.web.review.session import Action, ReviewSession, require_unchanged
+from resight.web.site import create_site
+
+MAX_BYTES = 1_000_000
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Answer(Action):
+    subject: int
+    word: Literal["same", "different", "unsure", "photobomb", "none"]
+    candidate: int = 0
+    shown: tuple[int, int] | None = None  # the two annotations on the screen
+
+
+class Revoking(Action):
+    decision: int
+
+
+class Chosen(Action):
+    photos: list[int] = Field(min_length=1)
+
+
+class Redrawing(Action):
+    photo: int
+    box: tuple[Share, Share, Share, Share]
+    other_animal: bool = False  # although the new box lies on the old one
+
+
+@dataclass
+class OwnPageGuard:
+    """Refuses what another site asks for, also under a name that it has pointed at this machine."""
+
+    app: ASGIApp
+    host: str
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and not self._own(Request(scope)):
+            refusal = Refused("request", "does not come from the review page", 403)
+            return await refusal.response()(scope, receive, send)
+        await self.app(scope, receive, send)
+
+    def _own(self, request: Request) -> bool:
+        headers, name = request.headers, request.headers.get("host", "").rsplit(":", 1)[0]
+        known = name.casefold() in ("localhost", self.host.casefold())
+        with suppress(ValueError):
+            known = known or bool(ipaddress.ip_address(name.strip("[]")))
+        if not known or headers.get("origin", "//" + headers["host"]).partition("//")[2] != headers["host"]:
+            return False
+        if request.method == "POST":  # a form cannot send JSON
+            small = int(headers.get("content-length", MAX_BYTES)) < MAX_BYTES
+            return small and headers.get("content-type", "").startswith("application/json")
+        return request.scope["path"] == "/" or headers.get("sec-fetch-site", "none") in ("none", "same-origin")
+
+
+def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: str = "") -> FastAPI:
+    """The review app. Its `state.search` is the background search."""
+    app = create_site("review.html", openapi_url=None)
+    app.add_middleware(KeyGuard, key=key)
+    app.add_middleware(OwnPageGuard, host=host)
+    session = ReviewSession(catalogue, by)
+    app.state.search = session.search
+
+    @app.middleware("http")
+    async def uncached(request: Request, respond: Callable[[Request], Awaitable[Response]]) -> Response:
+        """The same port may serve another catalogue tomorrow, so only what names its content may be cached."""
+        response = await respond(request)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    @app.get("/progress")
+    def progress() -> dict[str, Any]:
+        return session.progress()
+
+    @app.get("/animals")
+    def animals() -> dict[str, Any]:
+        return session.show(reviewing.gallery)
+
+    @app.get("/animals/{k}")
+    def animal(k: int) -> dict[str, Any]:
+        return session.show(lambda state: reviewing.dossier(state, _entry(state, k).id))
+
+    @app.get("/pictures/{kind}/{k}")
+    def picture(kind: pictures.Kind, k: int, request: Request) -> Response:
+        return pictures.picture(_entry(catalogue.state(), k), kind, request.url.query)
+
+    @app.get("/evidence/{a}/{b}")
+    def evidence(a: int, b: int, content: str = "") -> Response:
+        state = catalogue.state()
+        return pictures.evidence(catalogue, _entry(state, a), _entry(state, b), content)
+
+    @app.post("/answer")
+    def answer(given: Answer) -> dict[str, Any]:
+        def decide(seen: State, now: State) -> list[Decision]:
+            question = reviewing.question_on(seen, given.subject)
+            meant = questions.answer(seen, question, given.word, given.candidate, given.shown)
+            require_unchanged(staleness.answer_holds(seen, now, meant))
+            if given.word == questions.NONE:
+                require_unchanged(staleness.no_unseen_candidate(seen, now, given.subject))
+            # Worked out again, since the model may have taken the next free name.
+            return questions.answer(now, question, given.word, given.candidate, given.shown)
+
+        if given.word == questions.NONE:
+            session.await_candidates(given.subject)
+        return session.save(given, decide)
+
+    @app.post("/undo")
+    def undo(given: Action) -> dict[str, Any]:
+        def decide(seen: State, now: State) -> list[Decision]:
+            require_unchanged(staleness.same_last_answer(seen, now))
+            return list(reviewing.undo(now))
+
+        return session.save(given, decide)
+
+    @app.post("/revoke")
+    def revoke(given: Revoking) -> dict[str, Any]:
+        def decide(seen: State, now: State) -> list[Decision]:
+            was_in_force = any(each.id == given.decision for each in seen.decisions)
+            require_unchanged(was_in_force == any(each.id == given.decision for each in now.decisions))
+            return list(reviewing.revoke(now, given.decision))
+
+        return session.save(given, decide)
+
+    @app.post("/split")
+    def split(given: Chosen) -> dict[str, Any]:
+        def decide(seen: State, now: State) -> list[Decision]:
+            leaving = {_entry(seen, k).id for k in given.photos}
+            require_unchanged(staleness.still_together(seen, now, leaving))
+            return questions.split(now, leaving)
+
+        return session.save(given, decide)
+
+    @app.post("/exclude")
+    def exclude(given: Chosen) -> dict[str, Any]:
+        def decide(seen: State, now: State) -> list[Decision]:
+            excluded = [_entry(seen, k).id for k in given.photos]
+            require_unchanged(staleness.photos_unchanged(seen, now, excluded))
+            return [Decision("exclude", k) for k in excluded]
+
+        return session.save(given, decide)
+
+    @app.post("/box")
+    def box(given: Redrawing) -> dict[str, Any]:
+        def decide(seen: State, now: State) -> list[Decision]:
+            entry = _entry(seen, given.photo)
+            require_unchanged(staleness.photos_unchanged(seen, now, [entry.id]))
+            if pictures.is_lost(entry.photo):
+                raise Refused("request", "This photo is lost. Add the original again before you redraw its box.")
+            pixels = read_row({"bbox_fraction": list(given.box)}, entry.photo).box
+            return redrawing.redraw(now, entry.id, pixels, given.other_animal)
+
+        return session.save(given, decide)
+
+    return app
+
+
+def _entry(state: State, k: int) -> Entry:
+    if k not in state.entries:
+        raise Refused("request", f"There is no annotation {k}.", 404)
+    return state.entries[k]

@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import bend, newt_on_tray, save, texture
+
+from resight.cli.options import MATCHERS
+from resight.retrieval.named_matchers import untrained
+from resight.vision.description import Extractor
+
+
+@pytest.fixture
+def ponds():
+    """Four animals, each twice on a first visit and once, bent, on a second. The last two are in another pond."""
+    rows = []
+    for animal in range(4):
+        pixels = texture(animal, (150, 200))
+        for take, (visit, photo) in enumerate([(1, pixels), (1, pixels[2:]), (2, bend(pixels, 3))]):
+            rows.append(
+                (save(Path(f"{animal}{take}.png"), photo), f"0{animal}", f"{animal}-{visit}", "NS"[animal // 2])
+            )
+    pd.DataFrame(rows, columns=["path", "identity", "encounter", "Pond"]).to_csv("ponds.csv", index=False)
+
+
+def search(cli, *arguments):
+    done = cli("search", *arguments, "--in", "ponds.csv", "-o", "found.csv")
+    assert done.code == 0, done.err
+    return pd.read_csv("found.csv", dtype={"identity": str})
+
+
+def test_the_command_offers_every_matcher():
+    assert set(MATCHERS) == {"verifier", *untrained(Extractor(), 1)}
+
+
+@pytest.mark.parametrize("matcher", MATCHERS)
+def test_each_matcher_ranks_the_recapture_first_and_never_the_same_encounter(cli, project, ponds, matcher):
+    found = search(cli, "ponds.csv", "--matcher", matcher, "--top", 20)
+    assert list(found) == ["query", "rank", "image_id", "identity", "score"]
+    assert found.groupby("query")["score"].is_monotonic_decreasing.all()
+    assert found.groupby("query").size().tolist() == [10, 10, 11] * 4
+    best = found[found["rank"] == 1]
+    assert (best["identity"] == "0" + best["query"].str[0]).all()
+
+
+@pytest.mark.parametrize("matcher", MATCHERS)
+def test_a_blank_query_gets_finite_scores(cli, project, ponds, matcher):
+    save(Path("blank.png"), np.zeros((50, 50), np.uint8))
+    assert np.isfinite(search(cli, "blank.png", "--matcher", matcher)["score"]).sum() == 10
+
+
+def test_a_copy_of_a_stored_photo_does_not_find_itself(cli, ponds):
+    Path("copy.png").write_bytes(Path("02.png").read_bytes())
+    assert set(search(cli, "copy.png", "--matcher", "lnbnn", "--top", 2)["image_id"]) == {"00.png", "01.png"}
+
+
+def test_same_keeps_a_query_to_its_own_site_unless_that_is_unknown(cli, project, ponds):
+    Path("q.csv").write_text("path,pond\n02.png, s \n12.png,\n22.png,East\n")
+    found = search(cli, "q.csv", "--same", "pond", "--top", 20).groupby("query")["identity"].agg(set)
+    assert found.to_dict() == {"02.png": {"02", "03"}, "12.png": {"00", "01", "02", "03"}}
+    done = cli("search", "q.csv", "--in", "ponds.csv", "-o", "f.csv", "--same", "site")
+    assert (done.code, "no column 'site'" in done.err) == (2, True)
+
+
+def test_no_allowed_candidate_is_said(cli, project, ponds):
+    done = cli("search", "00.png", "--in", "00.png", "-o", "found.csv")
+    assert "1 had no candidate" in done.out
+
+
+@pytest.mark.parametrize("matcher", MATCHERS)
+def test_each_matcher_searches_a_tray_once_told_to_straighten(cli, project, matcher):
+    for folder, heading, curl in (("old", 0.3, 1.5), ("new", 2.4, -1)):
+        Path(folder).mkdir()
+        for animal in range(3):
+            save(Path(folder, f"{animal}.png"), newt_on_tray(animal, heading, curl)[0])
+    assert (
+        cli(
+            "search", "new", "--in", "old", "-o", "found.csv", "--top", 1, "--pose", "straight", "--matcher", matcher
+        ).code
+        == 0
+    )
+    found = pd.read_csv("found.csv")
+    assert found["image_id"].tolist() == found["query"].tolist()
