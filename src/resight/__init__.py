@@ -2,7 +2,6 @@
 
 from importlib import import_module
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from resight.runtime.errors import InputError, ResightError
@@ -37,12 +36,11 @@ def load(model: str | PathLike[str] | None = None) -> "Verifier":
 
     `model` may be left out while the registry holds one name, `demo` aside.
     """
+    from resight.model.reference import names_a_file
     from resight.verifier import Verifier
 
-    if model is not None and (
-        Path(model).is_file() or Path(model).suffix == ".resight" or Path(model).name != str(model)
-    ):
-        return Verifier.load(model)
-    from resight.ops.registry import load_registered
+    if model is not None and names_a_file(model):
+        return Verifier.load(model)  # the copy of the package in a Bento or an MLflow model has no `ops`
+    from resight.ops.loading import load_verifier
 
-    return load_registered(None if model is None else str(model))
+    return load_verifier(model)

@@ -8,7 +8,7 @@ from helpers import save, texture
 from resight.data.herd.survey import Herd, write_herd
 from resight.runtime.cache import Cache
 from resight.web.service.jobs import Upload, Worker
-from resight.web.service.watching import Watch
+from resight.web.service.monitoring import Monitor
 from resight.web.settings import Settings
 
 
@@ -17,11 +17,11 @@ def serve(verifier):
     """Logs the first photo against the others, as `/rank` does."""
     verifier.save("model.resight")
     settings = Settings(log=Path("log.jsonl"))
-    worker, watch = Worker(Path("model.resight"), Cache.default(), settings), Watch(verifier.version, settings.log)
+    worker, monitor = Worker(Path("model.resight"), Cache.default(), settings), Monitor(verifier.version, settings.log)
 
     def rank(*photos):
         uploads = [Upload("photo", Path(path).read_bytes(), {"bbox": box}) for path, box in photos]
-        watch.record("/rank", worker.run(partial(Worker.verify, cascade=False), uploads).entries)
+        monitor.record("/rank", worker.run(partial(Worker.verify, cascade=False), uploads).entries)
 
     return rank
 

@@ -12,7 +12,7 @@ from resight.evaluation.pages import write_page
 from resight.evaluation.ranges import by_kind, recorded_range
 from resight.runtime.errors import InputError
 from resight.verifier import Verifier
-from resight.web.service.watching import LOG_FORMAT
+from resight.web.service.monitoring import LOG_FORMAT
 
 LATEST = 5000  # lines
 MAX_LINE_BYTES = 1_000_000

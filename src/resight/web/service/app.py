@@ -25,9 +25,9 @@ from resight.web.errors import Refused
 from resight.web.guards import KeyGuard
 from resight.web.service.jobs import Upload, Worker
 from resight.web.service.limits import limited_route
+from resight.web.service.monitoring import Monitor, Timed
 from resight.web.service.pool import NoWorkers, Pool, WorkerLost
 from resight.web.service.schemas import REFUSALS, UNAUTHORISED, Card, IdentifyForm, PairForm, Ranked, RankForm, Ranking
-from resight.web.service.watching import Timed, Watch
 from resight.web.settings import Settings
 from resight.web.site import create_site
 
@@ -42,7 +42,7 @@ def create_app(model: Path, settings: Settings) -> FastAPI:
     """The service of a verifier file. Its workers start and stop with the app."""
     card = Verifier.load(model, Cache()).card
     card["limits"] = settings.model_dump(include={"max_mb", "max_megapixels", "max_candidates", "upload_seconds"})
-    watch, free = Watch(card["model_version"], settings.log), asyncio.Semaphore(settings.workers)
+    watch, free = Monitor(card["model_version"], settings.log), asyncio.Semaphore(settings.workers)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

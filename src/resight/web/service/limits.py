@@ -11,15 +11,15 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
 from resight.web.errors import Refused
+from resight.web.service.monitoring import Monitor
 from resight.web.service.uploads import Uploads
-from resight.web.service.watching import Watch
 from resight.web.settings import Settings
 
 REPEATED = "candidates"
 MAX_FIELDS, MAX_FIELD_BYTES = 10, 1_000_000
 
 
-def limited_route(settings: Settings, watch: Watch) -> type[APIRoute]:
+def limited_route(settings: Settings, watch: Monitor) -> type[APIRoute]:
     """Routes that read their forms within the service's limits, and only then take one of its places."""
     places = settings.workers * (1 + settings.queue)
     uploads = Uploads(settings.max_uploads, places * settings.max_mb * 1e6, settings.upload_seconds)

@@ -19,7 +19,7 @@ LOG_FORMAT = 1
 SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
 
-class Watch:
+class Monitor:
     def __init__(self, model_version: str, log: Path | None) -> None:
         self.log, self.admitted, self.registry = log, 0, CollectorRegistry()
         own: dict[str, Any] = {"namespace": "resight", "registry": self.registry}
@@ -64,7 +64,7 @@ class Timed:
     """Times each request under its route, which unlike its path has few values."""
 
     app: ASGIApp
-    watch: Watch
+    watch: Monitor
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         start = time.perf_counter()
