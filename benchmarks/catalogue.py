@@ -11,12 +11,13 @@ import pandas as pd
 from common import NO_ANALYSES, SETS, SHARED, print_table, resight, run_parts, trained
 from fastapi.testclient import TestClient
 
-from resight import load, read_annotations
+from resight import load
 from resight.catalogue.deciding import standings
 from resight.catalogue.records import MODEL
 from resight.catalogue.store import Catalogue
+from resight.data.reading import read_data
 from resight.retrieval.lnbnn import SHORTLIST
-from resight.retrieval.matchers import lnbnn
+from resight.retrieval.scoring import lnbnn_scores
 from resight.retrieval.search import search
 from resight.runtime.cache import Cache
 from resight.runtime.union_find import UnionFind
@@ -131,8 +132,8 @@ def top_ten(work: Path) -> None:
     table = []
     for name in SETS:
         rows, verifier = photos(name, "test.csv"), load(trained(name, work))
-        everything = read_annotations(SHARED / "data" / name / "test.csv")
-        matcher = partial(lnbnn, verifier.model.features.extractor, Cache(work / "cache", 30e9), SHORTLIST)
+        everything = read_data(SHARED / "data" / name / "test.csv").settled()
+        matcher = partial(lnbnn_scores, verifier.model.features.extractor, Cache(work / "cache", 30e9), SHORTLIST)
         found = search(everything, everything, matcher, TOP)
         right = found[found["identity"] == found["query"].map(rows["identity"])]
         sets = UnionFind(zip(sightings(rows)[right["query"]], sightings(rows)[right["image_id"]], strict=True))

@@ -47,7 +47,7 @@ def rank_one(table: Path, queries: Path, cache: Cache) -> dict[str, np.ndarray]:
     stored, asked = (annotations_of(library.read_annotations(each)) for each in (table, queries))
     index, best = open_index(stored, Extractor(), cache, str(table)), {}
     for name, used in (("index", index), ("exact", replace(index, table=None))):
-        places, everything = index.places_of(stored), np.ones(len(stored), bool)
+        places, everything = index.positions_of(stored), np.ones(len(stored), bool)
         found = pd.DataFrame(
             rank_all(asked, used, places, lambda _, rows=everything: rows, Extractor(), cache, SHORTLIST)
         )

@@ -68,7 +68,7 @@ def test_an_index_grows_without_a_rebuild(photos, small, tmp_path, monkeypatch, 
     assert read == stored[:29:-1]
     assert len(before & files(cache)) == 3 + 1  # the full segments, and the list
     assert not index.photos[0].flags.writeable  # mapped
-    assert [best(query, index)[0] for query in queries] == index.places_of(stored).tolist()
+    assert [best(query, index)[0] for query in queries] == index.positions_of(stored).tolist()
     assert {place % 2 for place in best(queries[0], index, np.arange(40) % 2 == 1)} == {1}
     assert best(queries[0], index, False) == []
 

@@ -6,7 +6,7 @@ import pytest
 from helpers import bend, newt_on_tray, save, texture
 
 from resight.cli.options import MATCHERS
-from resight.retrieval.named_matchers import untrained
+from resight.retrieval.matchers import untrained
 from resight.vision.description import Extractor
 
 

@@ -7,12 +7,15 @@ import pytest
 from helpers import newt_on_tray, save, stand_ins, texture
 from PIL import Image
 
-from resight import read_annotations
 from resight.data.reading import read_data
 from resight.evaluation.caveats import divided_animals
 from resight.runtime.cache import Cache
 from resight.training.labels import read_population
 from resight.training.table_warnings import table_warnings
+
+
+def warnings_of(dataset):
+    return table_warnings(dataset.table, dataset.annotations, Cache())
 
 
 def table(text):
@@ -42,17 +45,13 @@ def test_contradictions(text, doubt):
     stand_ins("a.png", "b.png")
     shutil.copy("a.png", "copy.png")
     header, *rows = text.splitlines()
-    found = table_warnings(
-        table("\n".join([f"path,{header}", *(row.replace(",", ".png,", 1) for row in rows)])).table, Cache()
-    )
+    found = warnings_of(table("\n".join([f"path,{header}", *(row.replace(",", ".png,", 1) for row in rows)])))
     assert [doubt in each for each in found] == [True] * bool(doubt)
 
 
 def test_whole_scenes_are_told_from_crops_and_trays():
     photos = {"scene": texture(0, (600, 800)), "crop": texture(0, (410, 800)), "tray": newt_on_tray(0, 0, 1)[0][:675]}
-    warned = {
-        name: table_warnings(read_annotations(save(f"{name}.png", each)), Cache()) for name, each in photos.items()
-    }
+    warned = {name: warnings_of(read_data(save(f"{name}.png", each))) for name, each in photos.items()}
     assert [name for name, found in warned.items() if found] == ["scene"]
     assert "whole scenes" in warned["scene"][0]
 

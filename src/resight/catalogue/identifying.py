@@ -14,7 +14,7 @@ from resight.catalogue.records import Entry
 from resight.catalogue.searching import Searcher
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue, user_name
-from resight.retrieval.named_matchers import reposed
+from resight.retrieval.poses import with_pose
 from resight.runtime.errors import ResightError
 from resight.verifier import Verifier
 from resight.vision.preparation import suited_pose
@@ -25,7 +25,7 @@ log = logging.getLogger("resight")
 def identify(catalogue: Catalogue, rows: Sequence[Entry], verifier: Verifier | None, source: str) -> list[str]:
     """Add the rows of the table `source`, decide what can be, and return notes. `verifier` replaces the model."""
     if verifier and rows and not verifier.model.card.get("linking"):  # it only ranks, so it may be posed anew
-        verifier = reposed(verifier, suited_pose([each.annotation for each in rows], catalogue.cache))
+        verifier = with_pose(verifier, suited_pose([each.annotation for each in rows], catalogue.cache))
     if verifier and not catalogue.exists():
         catalogue.create(verifier)
     with alone(catalogue):

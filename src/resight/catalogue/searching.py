@@ -45,7 +45,7 @@ class Searcher:
         shelf = BlobStore(catalogue.folder / "index", 0, read_only)
         self.index = open_index(annotations, self.extractor, self.cache, "", shelf)
         self.places = np.zeros(len(self.entries), int)  # a lost photo's place is never looked at
-        self.places[self.usable] = self.index.places_of(annotations)
+        self.places[self.usable] = self.index.positions_of(annotations)
 
     def search(self, state: State, asked: Collection[int]) -> tuple[list[Search], list[Score]]:
         """A second round looks beyond the animal that the first would link it to, whose photos may fill the list."""

@@ -14,7 +14,7 @@ from numpy.random import Generator
 from resight.data.sheets import write_sheet
 from resight.data.table import annotations_of, image_ids
 from resight.evaluation import figures
-from resight.retrieval.matchers import Matcher, Search
+from resight.retrieval.scoring import Matcher, Search
 from resight.runtime.arrays import Floats, Indices, Mask
 from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole

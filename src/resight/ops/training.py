@@ -104,7 +104,7 @@ def _train_into(
         dataset = read_labelled(data, **reading).settled()
         if AS_NAMES in dataset.notes and not labels and dataset.table["identity"].isna().all():
             raise InputError(f"No photo has an identity to learn from. {AS_NAMES}")
-        for doubt in (warned := table_warnings(dataset.table, cache)):
+        for doubt in (warned := table_warnings(dataset.table, dataset.annotations, cache)):
             log.warning("Warning: %s", doubt)
         warned += [UNFINISHED] * bool(dataset.unreviewed)
         split = split_animals(read_population(dataset, labels, first.data.encounter_gap))

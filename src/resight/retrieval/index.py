@@ -33,7 +33,7 @@ class Index:
     photos: list[Keypoints] = field(default_factory=list)
     table: inverted.Table | None = None
 
-    def places_of(self, annotations: Sequence[Annotation]) -> Indices:
+    def positions_of(self, annotations: Sequence[Annotation]) -> Indices:
         return np.array([self.places[annotation.key] for annotation in annotations])
 
 

@@ -96,7 +96,7 @@ def rank_annotations(
 
     def compute() -> Arrays:
         index = open_index(annotations, extractor, cache, key)
-        places = index.places_of(annotations)
+        places = index.positions_of(annotations)
         ranking = rank_all(asked, index, places, lambda k: sources != sources[queries[k]], extractor, cache, shortlist)
         return ranking | {"query": queries[ranking["query"]]}
 

@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from resight.data.codes import codes_of
-from resight.data.table import annotations_of, column_named, image_ids
-from resight.retrieval.matchers import Matcher, Search
+from resight.data.reading import Dataset
+from resight.data.table import column_named, image_ids
+from resight.retrieval.scoring import Matcher, Search
 from resight.runtime.arrays import Indices, Mask, agree
 
 CELLS = 2_000_000  # queries times photos at once, to bound the memory
 
 
 def search(
-    queries: pd.DataFrame,
-    database: pd.DataFrame,
+    asking: Dataset,
+    searched: Dataset,
     matcher: Matcher,
     top: int,
     same: Sequence[str] = (),
@@ -26,7 +27,8 @@ def search(
     A candidate must not differ from the query in any of the columns `same`.
     `source` names the database, so that its index is extended when it has grown.
     """
-    asked, stored = annotations_of(queries), annotations_of(database)
+    queries, database = asking.table, searched.table
+    asked, stored = list(asking.annotations.values()), list(searched.annotations.values())
     photos = pd.factorize(np.array([each.photo.picture for each in [*asked, *stored]]))[0]
     encounters, *limits = (_codes(queries, database, column) for column in ("encounter", *same))
     names, ids, rows = image_ids(queries), image_ids(database), []

@@ -15,6 +15,7 @@ from resight.data.codes import codes_of
 from resight.data.encounters import LONGEST_PAUSE, clock_seconds, runs_in_time
 from resight.data.reading import Options, read_data
 from resight.data.sheets import squash
+from resight.data.table import annotations_of
 from resight.runtime.cache import Cache
 from resight.training.table_warnings import table_warnings
 
@@ -39,7 +40,11 @@ def read_source(path: Path, **options: Unpack[Options]) -> Source:
                 "For a trait such as sex, use --group."
             )
     identities = source.table["identity"].mask(source.table["image_id"].isin(source.unplaced), None)
-    return replace(source, warnings=table_warnings(source.table.assign(identity=identities), Cache.default()))
+    shown = source.table[source.table["path"].notna()]
+    annotations = dict(zip(shown["image_id"], annotations_of(shown), strict=True))
+    return replace(
+        source, warnings=table_warnings(source.table.assign(identity=identities), annotations, Cache.default())
+    )
 
 
 def _read(path: Path, options: Options, settled: bool = True) -> Source:

@@ -43,7 +43,7 @@ def summarise_table(dataset: Dataset, cache: Cache) -> dict[str, Any]:
         "days": {"count": len(days), "first": days[0], "last": days[-1]} if days else None,
         "extent_km": great_circle_km(tuple(places.min()), tuple(places.max())) if len(places) else None,
         "other_columns": [column for column in table.columns if column not in COLUMNS],
-        "warnings": [*dataset.notes, *table_warnings(table, cache)],
+        "warnings": [*dataset.notes, *table_warnings(table, dataset.annotations, cache)],
         "trainable": trainable,
         "training": training,
     }

@@ -1,7 +1,7 @@
 """What is probably wrong with a table whose rows are each sound."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +12,6 @@ from resight.data.faults import some
 from resight.data.places import great_circle_km
 from resight.data.sheets import squash
 from resight.data.suspicions import lists_of_names, stray_dates
-from resight.data.table import annotations_of
 from resight.data.times import posix_seconds
 from resight.runtime.cache import Cache
 from resight.vision.preparation import suited_pose
@@ -21,12 +20,12 @@ FASTEST, GPS_ERROR = 100, 2  # km/h, km
 FRAMES = np.array([4 / 3, 3 / 2, 16 / 9])  # cameras' proportions
 
 
-def table_warnings(table: pd.DataFrame, cache: Cache) -> list[str]:
+def table_warnings(table: pd.DataFrame, annotations: Mapping[str, Annotation], cache: Cache) -> list[str]:
     """A sentence for each kind of doubt, with its first cases. A row whose photo is lost has no `path`."""
     shown = table[table["path"].notna()]
-    annotations = annotations_of(shown)
-    pictures = [each.photo.picture for each in annotations]
-    rows = table.join(pd.DataFrame({"_picture": pictures, "_box": [each.box for each in annotations]}, shown.index))
+    photographed = [annotations[name] for name in shown["image_id"]]
+    pictures = [each.photo.picture for each in photographed]
+    rows = table.join(pd.DataFrame({"_picture": pictures, "_box": [each.box for each in photographed]}, shown.index))
     named = rows[rows["identity"].notna()]
     named = named.assign(spelling=named["identity"].map(squash), kind=named["species"].map(squash, na_action="ignore"))
     zoned = rows["time"].dropna().map(lambda time: time.tzinfo is not None)
@@ -47,16 +46,16 @@ def table_warnings(table: pd.DataFrame, cache: Cache) -> list[str]:
         "animal(s) are in two distant places at once": _too_fast(named),
         "time(s) have no zone, though others do, and count as UTC": rows["image_id"][zoned.index[~zoned & zoned.any()]],
         "photo(s) have no box and look like whole scenes; unless the animal fills them, give boxes (--boxes)": _scenes(
-            dict(zip(shown["image_id"], annotations, strict=True)), cache
+            dict(annotations), cache
         ),
     }
     listed = {doubt: list(cases) for doubt, cases in found.items()}
     return [f"{len(cases):,} {doubt}: {some(cases)}." for doubt, cases in listed.items() if cases]
 
 
-def log_table_warnings(table: pd.DataFrame, cache: Cache) -> list[str]:
+def log_table_warnings(table: pd.DataFrame, annotations: Mapping[str, Annotation], cache: Cache) -> list[str]:
     """Log the doubts as warnings, and return them."""
-    found = table_warnings(table, cache)
+    found = table_warnings(table, annotations, cache)
     for doubt in found:
         logging.getLogger("resight").warning("Warning: %s", doubt)
     return found

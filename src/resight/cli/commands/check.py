@@ -71,7 +71,7 @@ def _check_data(args: Namespace) -> Result:
         counts["written"].append(str(reviews))
     if args.preview:
         from resight.evaluation.preview import contact_sheet
-        from resight.retrieval.named_matchers import extractor_for
+        from resight.retrieval.poses import extractor_for
 
         annotations = dict(zip(table["image_id"], annotations_of(table), strict=True))
         extractor = extractor_for(list(annotations.values()), args.pose)

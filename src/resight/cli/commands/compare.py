@@ -37,14 +37,15 @@ def run(args: Namespace) -> Result:
     from resight.evaluation.matcher_comparison import PLOTTED_RANKS, compare_matchers
     from resight.evaluation.training_record import trained_on
     from resight.ops.comparing import log_comparison
-    from resight.retrieval import named_matchers as matchers
+    from resight.retrieval import matchers, poses
     from resight.runtime.cache import Cache
     from resight.training.table_warnings import log_table_warnings
 
-    table, notes = dataset_of(args).table, []
-    log_table_warnings(table, Cache.default())
+    dataset = dataset_of(args)
+    table, notes = dataset.table, []
+    log_table_warnings(table, dataset.annotations, Cache.default())
     annotations = annotations_of(table)
-    extractor = matchers.extractor_for(annotations, args.pose)
+    extractor = poses.extractor_for(annotations, args.pose)
     available, params = matchers.untrained(extractor, PLOTTED_RANKS), {"pose": extractor.pose}
     try:
         if "verifier" in (args.matcher or ["verifier"]):

@@ -31,7 +31,7 @@ def run(args: Namespace) -> Result:
     verifiers = [resight.load(model) for model in args.model or [None]]
     gap = verifiers[0].card["config"]["data"]["encounter_gap"]
     dataset = read_labelled(args.data, **reading_options(args)).settled()
-    log_table_warnings(dataset.table, verifiers[0].cache)
+    log_table_warnings(dataset.table, dataset.annotations, verifiers[0].cache)
     comparison = compare_models(read_population(dataset, args.pairs, gap), verifiers)
     return comparison, _as_text(comparison)
 

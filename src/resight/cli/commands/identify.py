@@ -50,8 +50,12 @@ def run(args: Namespace) -> Result:
     catalogue = Catalogue(args.catalogue)
     source, rows, notes = Path(args.data or "").resolve().name, [], []
     if args.data:
-        table = dataset_of(args).table
-        rows, notes = adding.rows_of(table, args.same, source), table_warnings(table, catalogue.cache)
+        dataset = dataset_of(args)
+        table = dataset.table
+        rows, notes = (
+            adding.rows_of(table, args.same, source),
+            table_warnings(table, dataset.annotations, catalogue.cache),
+        )
     verifier = resight.load(args.model) if args.model else None
     if not rows:
         catalogue.state()

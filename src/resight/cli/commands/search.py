@@ -32,25 +32,27 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Write each query's best candidates."""
+    from resight.data.reading import read_data
     from resight.data.sheets import write_sheet
     from resight.data.table import annotations_of
-    from resight.retrieval import named_matchers as matchers
+    from resight.retrieval import matchers, poses
     from resight.retrieval.search import search
     from resight.runtime.cache import Cache
     from resight.training.table_warnings import log_table_warnings
 
-    queries = table = dataset_of(args).table
-    log_table_warnings(table, Cache.default())
+    queries = dataset = dataset_of(args)
+    table = dataset.table
+    log_table_warnings(table, dataset.annotations, Cache.default())
     if Path(args.queries).resolve() != Path(args.data).resolve():
-        queries = resight.read_annotations(args.queries, dates=args.dates, skip_bad=args.skip_bad)
+        queries = read_data(args.queries, dates=args.dates, skip_bad=args.skip_bad).settled()
     if args.matcher == "verifier":
         matcher = matchers.verifying(resight.load(args.model), args.top, args.pose)
     else:
-        matcher = matchers.untrained(matchers.extractor_for(annotations_of(table), args.pose), args.top)[args.matcher]
-    found = search(queries, table, matcher, args.top, args.same, repr((Path(args.data).resolve(), args.where)))
+        matcher = matchers.untrained(poses.extractor_for(annotations_of(table), args.pose), args.top)[args.matcher]
+    found = search(queries, dataset, matcher, args.top, args.same, repr((Path(args.data).resolve(), args.where)))
     write_sheet(found, args.output)
-    result = {"output": str(args.output), "matcher": args.matcher, "queries": len(queries), "photos": len(table)}
-    result["without_candidates"] = len(queries) - found["query"].nunique()
+    result = {"output": str(args.output), "matcher": args.matcher, "queries": len(queries.table), "photos": len(table)}
+    result["without_candidates"] = len(queries.table) - found["query"].nunique()
     return result, _as_text(result)
 
 
