@@ -10,7 +10,7 @@ from helpers import STORED, survey, texture
 
 from resight.cli.main import build_parser
 
-PARSERS = build_parser()[1]
+_, PARSERS = build_parser()
 #: The arguments whose paths are only read. Any other path must be declared with `add_output`.
 READ_ONLY = {"data", "words", "queries", "a", "b", "pairs", "config", "images", "boxes", "occasions", "catalogue"}
 #: A sound command line for each command that has an output, without the outputs that it need not have.
@@ -27,27 +27,43 @@ COMMAND_LINES = {
     "drift": "log.txt --model m.resight",
     "bundle": "--model m.resight",
 }
+#: Paths that no output may take, whether or not the command reads them: photos, models, databases, a catalogue's parts.
 PRECIOUS = [
-    *("1a.png", "unlisted.jpg", "m.resight", "link.csv", "runs.db", "pyfunc/MLmodel"),
-    *("old/catalogue.db", "old/catalogue.db-journal", "old/photos/ab/new.csv", "old/models/new.csv", "old/index"),
+    "1a.png",
+    "unlisted.jpg",
+    "m.resight",
+    "link.csv",
+    "runs.db",
+    "pyfunc/MLmodel",
+    "old/catalogue.db",
+    "old/catalogue.db-journal",
+    "old/photos/ab/new.csv",
+    "old/models/new.csv",
+    "old/index",
     "old/backups/new.txt",
 ]
 
 
+def guarded_names(parser):
+    """The names of the arguments that a command declared with `add_output`."""
+    return {option.dest for option in parser.get_default("output_options") or ()}
+
+
 def output_flags(parser):
-    written = {option.dest for option in parser.get_default("output_options") or ()}
-    return [action.option_strings[0] for action in parser._actions if action.dest in written]
+    return [action.option_strings[0] for action in parser._actions if action.dest in guarded_names(parser)]
 
 
 OUTPUTS = [(command, flag) for command, parser in PARSERS.items() for flag in output_flags(parser)]
 
 
-def everything():
-    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+def snapshot():
+    """The content of each file below the working folder, and None for each folder."""
+    return {path: path.read_bytes() if path.is_file() else None for path in Path().rglob("*")}
 
 
 @pytest.fixture
 def files():
+    """Fill the working folder with the inputs of `COMMAND_LINES` and the files of `PRECIOUS`."""
     survey("t.csv", "1a", "1b", "2a", identity=["x", "x", "y"], time="2024-01-01")
     Path("pairs.csv").write_text("a,b\n1a,1b\n")
     Path("surveys.csv").write_text("start\n2024-01-01\n")
@@ -65,29 +81,31 @@ def files():
 @pytest.mark.parametrize("command", PARSERS)
 def test_every_path_is_either_an_input_or_a_guarded_output(command):
     parser = PARSERS[command]
-    guarded = {option.dest for option in parser.get_default("output_options") or ()}
-    inputs = READ_ONLY | ({"log"} if command == "drift" else set())
+    declared = guarded_names(parser) | READ_ONLY
+    if command == "drift":
+        declared.add("log")  # which `serve` writes, and `drift` only reads
     for action in parser._actions:
         if action.type is Path or action.metavar in ("CSV", "FILE", "DIR", "PNG", "HTML", "JSON"):
-            assert action.dest in guarded | inputs, f"declare {action.option_strings} with add_output"
+            assert action.dest in declared, f"declare {action.option_strings} with add_output"
 
 
 @pytest.mark.parametrize(("command", "flag"), OUTPUTS)
 def test_no_output_replaces_an_input_a_photo_a_model_or_a_part_of_a_catalogue(cli, files, command, flag):
     words = COMMAND_LINES[command].split()
     inputs = [word for word in words if Path(word).is_file()]
-    before = everything()
+    before = snapshot()
     for target in [*inputs, *PRECIOUS]:
         done = cli(command, *words, flag, f"./{target}")
         assert done.code == 2, target
         assert "would be overwritten" in done.err or "a name that ends in .inp" in done.err, target
-        assert everything() == before
+        assert snapshot() == before
 
 
 @pytest.mark.parametrize("target", ["new", "new/catalogue.db", "new/Photos/x.csv", "new/../new/models/x"])
-def test_a_catalogue_is_guarded_before_it_is_made(cli, files, target):
+def test_a_catalogue_is_guarded_before_it_exists(cli, files, target):
     done = cli("identify", "t.csv", "--catalogue", "new", "--model", "m.resight", "-o", target)
-    assert (done.code, Path("new").exists()) == (2, False)
+    assert done.code == 2
+    assert not Path("new").exists()
 
 
 @pytest.mark.parametrize("flags", [[], ["--where", "identity=x"], ["--skip-bad"]])
@@ -96,9 +114,9 @@ def test_a_listed_photo_is_guarded_even_if_it_looks_like_a_plot_or_is_left_out(c
     matplotlib.image.imsave("2a.png", texture(2))
     if damaged:
         Path("2a.png").write_bytes(b"")
-    before = everything()
+    before = snapshot()
     assert "would be overwritten" in cli("check", "t.csv", "--preview", "2a.png", *flags).err
-    assert everything() == before
+    assert snapshot() == before
 
 
 @pytest.mark.parametrize(

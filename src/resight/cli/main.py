@@ -1,4 +1,7 @@
-"""The `resight` command: it parses the arguments, runs one subcommand, and prints the result or the error."""
+"""The `resight` command: it parses the arguments, runs one subcommand, and prints the result or the error.
+
+A result goes to standard output, as text or with `--json` as one object. Progress and errors go to standard error.
+"""
 
 import argparse
 import atexit
@@ -19,7 +22,7 @@ from resight.runtime.errors import ResightError, WorkerDied
 from resight.runtime.version import __version__
 from resight.runtime.workers import computing
 
-INTERRUPTED = 130  # the exit code that shells give to Ctrl+C
+EXIT_INTERRUPTED = 130  # the exit code that shells give to Ctrl+C
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -31,15 +34,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         with _showing_progress(), guarding_outputs(args), computing(args.workers, args.scheduler):
             result, text = args.run(args)
     except ResightError as error:
-        print(f"resight: {error}", file=sys.stderr)
-        if isinstance(error, WorkerDied):
-            print(f"To resume: {program('resight')} {shlex.join(words)}", file=sys.stderr)
-        if args.json:
-            print(json.dumps({"error": str(error)}))
+        _print_error(error, words, as_json=args.json)
         return error.exit_code
     except KeyboardInterrupt:
         print("Stopped. The same command resumes from the cache.", file=sys.stderr)
-        return INTERRUPTED
+        return EXIT_INTERRUPTED
     exit_code = result.pop("exit_code", 0)
     print(json.dumps(result) if args.json else text)
     return exit_code
@@ -52,13 +51,16 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
         summary = command.SUMMARY
-        subparser = subparsers.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        sentence = f"{summary[0].upper()}{summary[1:]}."
+        subparser = subparsers.add_parser(name, help=summary, description=sentence)
+        # `main` reads these options of every command, though not every command declares them.
         subparser.set_defaults(run=command.run, json=False, workers=None, scheduler=None)
         command.add_arguments(subparser)
     return parser, dict(subparsers.choices)
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
+    """Return the arguments of the subcommand that the first word names. Bad arguments end the process."""
     parser, subparsers = build_parser()
     if not words or words[0] not in subparsers:
         parser.parse_args(words or ["--help"])  # prints the help, the version or an error, and exits
@@ -66,7 +68,16 @@ def _parse(words: list[str]) -> argparse.Namespace:
     return subparsers[words[0]].parse_intermixed_args(words[1:])
 
 
+def _print_error(error: ResightError, words: list[str], *, as_json: bool) -> None:
+    print(f"resight: {error}", file=sys.stderr)
+    if isinstance(error, WorkerDied):
+        print(f"To resume: {program('resight')} {shlex.join(words)}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"error": str(error)}))
+
+
 def _prepare_process() -> None:
+    """Make the process-wide choices that suit a command, and that a library must not make for its caller."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: its idle threads would spin
     atexit.register(gc.freeze)  # collecting the frameworks' objects at exit takes a second or more
     if isinstance(sys.stdout, io.TextIOWrapper):

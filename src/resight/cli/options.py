@@ -5,32 +5,42 @@ from pathlib import Path
 from typing import Any
 
 #: What a command returns: its result for `--json`, and the same as text for a person.
+#: A key `exit_code` in the result is not printed, and becomes the exit code of the process.
 Result = tuple[dict[str, Any], str]
 
+#: The matchers' own list is not imported, since that would slow `--help`. A test keeps the two equal.
 MATCHERS = ("verifier", "lnbnn", "fast", "wild-id", "i3s", "aphis-colour", "aphis", "amphident")
 DATA_HELP = "a table (CSV or xlsx), another tool's export, or a folder of photos"
 
 
 def add_json(parser: ArgumentParser) -> None:
     """Add `--json`."""
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
 
 def add_model(parser: ArgumentParser) -> None:
     """Add `--model`."""
-    parser.add_argument("--model", help="NAME, NAME@ALIAS, NAME:VERSION or a file (default: the only name, demo aside)")
+    parser.add_argument(
+        "--model",
+        help="the model to use: NAME, NAME@ALIAS, NAME:VERSION or an exported file. "
+        "It can be left out if you have trained only one model, not counting the demo",
+    )
 
 
 def add_workers(parser: ArgumentParser) -> None:
     """Add `--workers` and `--scheduler`."""
-    parser.add_argument("--workers", type=count, metavar="N", help="this machine's cores to use (default: all)")
+    parser.add_argument(
+        "--workers", type=count, metavar="N", help="how many of this machine's cores to use (default: all)"
+    )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster, such as tcp://host:8786")
 
 
 def add_address(parser: ArgumentParser, port: int) -> None:
     """Add a server's `--port` and `--host`."""
-    parser.add_argument("--port", type=int, default=port, help="default: %(default)s")
-    parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s, this computer only")
+    parser.add_argument("--port", type=int, default=port, help="the port to listen on (default: %(default)s)")
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="the address to listen on (default: %(default)s, this computer only)"
+    )
 
 
 def add_pair_files(parser: ArgumentParser) -> None:
@@ -41,7 +51,8 @@ def add_pair_files(parser: ArgumentParser) -> None:
         default=[],
         type=Path,
         metavar="CSV",
-        help="explicit labels: a, b, label, photobomb; a later file outranks an earlier",
+        help="a file of labelled pairs, with the columns a, b, label and photobomb. "
+        "It can be repeated: where two files disagree, the later one wins",
     )
 
 
@@ -51,12 +62,13 @@ def add_pose(parser: ArgumentParser) -> None:
         "--pose",
         choices=("auto", "box", "body", "straight"),
         default="auto",
-        help="leave the box as it is, cut the animal out, or straighten it too; auto leaves a model its own",
+        help="how to prepare each photo: box uses the box as it is, body cuts the animal out, and straight also "
+        "straightens it. The default, auto, uses the model's pose or, with no model, one that suits the photos",
     )
 
 
 def count(text: str) -> int:
     """Parse an argument that must be a whole number above 0."""
-    if not text.isdecimal() or not int(text):
+    if not text.isdecimal() or int(text) == 0:
         raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)

@@ -1,6 +1,7 @@
 """Declaring the options that name something to write, so that the output guard sees every one of them.
 
-Any other argument that names an existing file is taken for an input.
+Before a command runs, `main` hands its outputs to `runtime.outputs`, which refuses any that would replace something of
+the user's. Every other argument that names an existing file is taken for an input.
 """
 
 from argparse import Action, ArgumentParser, Namespace
@@ -37,20 +38,33 @@ def add_output(
 
 
 def guarding_outputs(args: Namespace) -> AbstractContextManager[None]:
-    """Refuse the command if it would write over something of the user's, now or once it has read its data."""
-    options: Sequence[OutputOption] = getattr(args, "output_options", ())
-    outputs = []
+    """Return a block that refuses the command if it would write over something of the user's.
+
+    The refusal comes on entry, or within the block if an output turns out to be a file that the data lists.
+    """
+    output_options: Sequence[OutputOption] = getattr(args, "output_options", ())
+    output_names = {option.dest for option in output_options}
+    other_values = [value for name, value in vars(args).items() if name not in output_names]
+    return guarding(
+        list(_outputs(args, output_options)),
+        inputs=list(_as_paths(other_values)),
+        catalogue=getattr(args, "catalogue", None),
+    )
+
+
+def _outputs(args: Namespace, options: Sequence[OutputOption]) -> Iterator[Output]:
+    """Yield the path given to each of the options, and the paths of its companions."""
     for option in options:
-        if path := getattr(args, option.dest):
-            outputs.append(Output(path, option.is_model))
-            if option.companions:
-                outputs += map(Output, option.companions(path))
-    written = {option.dest for option in options}
-    others = [value for dest, value in vars(args).items() if dest not in written]
-    return guarding(outputs, inputs=list(_as_paths(others)), catalogue=getattr(args, "catalogue", None))
+        path = getattr(args, option.dest)
+        if path is None:
+            continue
+        yield Output(path, option.is_model)
+        if option.companions:
+            yield from map(Output, option.companions(path))
 
 
 def _as_paths(values: Sequence[object]) -> Iterator[Path]:
+    """Yield each argument that could be a path, including those of repeated options."""
     for value in values:
         if isinstance(value, list):
             yield from _as_paths(value)

@@ -2,33 +2,74 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from resight.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from resight.data.reading import Dataset, Options
 
-#: The readers' own list is not imported, since that would slow `--help`.
+#: The readers' own list is not imported, since that would slow `--help`. A test keeps the two equal.
 FORMATS = (
-    *("folder", "individuals", "table", "wildlife-datasets", "miewid", "wildbook"),
-    *("coco", "camtrap-dp", "megadetector"),
+    "folder",
+    "individuals",
+    "table",
+    "wildlife-datasets",
+    "miewid",
+    "wildbook",
+    "coco",
+    "camtrap-dp",
+    "megadetector",
 )
 
 
 def add_reading(parser: ArgumentParser) -> None:
     """Add the reading options, as a group of their own in the help."""
-    add = parser.add_argument_group("reading DATA").add_argument
-    repeated: dict[str, Any] = {"action": "append", "type": _condition, "default": []}
-    add("--format", choices=FORMATS, metavar="FORMAT", help="%(choices)s (default: from content)")
-    add("--column", metavar="OURS=THEIRS", help="take one of our columns from that header; OURS= for none", **repeated)
-    add("--images", type=Path, metavar="DIR", help="where the photos are, if the paths do not lead there")
-    add("--boxes", type=Path, metavar="JSON", help="MegaDetector's output, for the photos that have no box")
-    add("--confidence", type=float, metavar="C", help="the least for a detection (default: the file's own, or 0.2)")
-    add("--dates", choices=("dmy", "mdy", "ymd"), help="the order of day, month and year, where that is ambiguous")
-    add("--date-pattern", metavar="PATTERN", help="how the photos' names give their dates, as in %%Y%%m%%d_%%H%%M%%S")
-    add("--where", metavar="COLUMN=VALUE", help="use only these rows, as in site=north or year=2024", **repeated)
-    add("--skip-bad", action="store_true", help="go on without bad rows, and list them")
+    group = parser.add_argument_group("reading DATA")
+    group.add_argument(
+        "--format", choices=FORMATS, metavar="FORMAT", help="one of %(choices)s (default: recognised from the content)"
+    )
+    group.add_argument(
+        "--column",
+        action="append",
+        type=_key_and_value,
+        default=[],
+        metavar="OURS=THEIRS",
+        help="read one of resight's columns from a header of your file, as in identity=Name. "
+        "With nothing after the =, that column is not read. It can be repeated",
+    )
+    group.add_argument(
+        "--images", type=Path, metavar="DIR", help="the folder of the photos, if the paths in DATA do not lead to them"
+    )
+    group.add_argument(
+        "--boxes",
+        type=Path,
+        metavar="JSON",
+        help="MegaDetector's output, which gives boxes to the photos that have none",
+    )
+    group.add_argument(
+        "--confidence",
+        type=float,
+        metavar="C",
+        help="ignore detections below this confidence (default: the file's own threshold, or 0.2)",
+    )
+    group.add_argument(
+        "--dates", choices=("dmy", "mdy", "ymd"), help="the order of day, month and year, where that is ambiguous"
+    )
+    group.add_argument(
+        "--date-pattern",
+        metavar="PATTERN",
+        help="read dates from the photos' names with a pattern such as %%Y%%m%%d_%%H%%M%%S",
+    )
+    group.add_argument(
+        "--where",
+        action="append",
+        type=_key_and_value,
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="use only the rows with this value, as in site=north or year=2024. It can be repeated for other columns",
+    )
+    group.add_argument("--skip-bad", action="store_true", help="go on without the bad rows, and list them")
 
 
 def reading_options(args: Namespace) -> "Options":
@@ -56,7 +97,8 @@ def reading_words(args: Namespace) -> list[str]:
         for condition in getattr(args, flag):
             words += [f"--{flag}", "=".join(condition)]
     for flag in ("format", "images", "boxes", "confidence", "dates", "date_pattern"):
-        if (value := getattr(args, flag)) is not None:
+        value = getattr(args, flag)
+        if value is not None:
             words += [f"--{flag.replace('_', '-')}", str(value)]
     if args.skip_bad:
         words.append("--skip-bad")
@@ -70,7 +112,8 @@ def dataset_of(args: Namespace) -> "Dataset":
     return read_data(args.data, **reading_options(args)).settled()
 
 
-def _condition(text: str) -> tuple[str, str]:
+def _key_and_value(text: str) -> tuple[str, str]:
+    """Split an argument such as `site=north` at its first `=`."""
     column, equals, value = text.partition("=")
     if not equals:
         raise ArgumentTypeError(f"{text!r} has no =, as in site=north")

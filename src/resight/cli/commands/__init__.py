@@ -1,5 +1,6 @@
 """One module per subcommand, each with a `SUMMARY`, `add_arguments(parser)` and `run(args)`.
 
+`run` returns a `Result`, which `cli.main` prints. To add a command, write such a module and list it in `COMMANDS`.
 A module imports the rest of the package inside `run`, so that a command loads only what it uses.
 """
 

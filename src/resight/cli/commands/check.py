@@ -10,27 +10,34 @@ from resight.cli.options import Result
 from resight.cli.paths import add_output
 from resight.cli.reading import add_reading, reading_options
 from resight.runtime.errors import InputError
-from resight.runtime.files import write_whole
 
 SUMMARY = "show what was read from DATA and what is wrong, or verify a catalogue"
+MAX_LISTED = 8  # of the unused columns and of the species, so that each list fits a line or two
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
     parser.add_argument("data", metavar="DATA", help=f"{options.DATA_HELP}; or a catalogue")
     parser.add_argument(
-        "--repair", action="store_true", help="mend a catalogue from its copies, and its photos from their originals"
+        "--repair",
+        action="store_true",
+        help="restore a damaged catalogue from its backups, and its lost photos from their originals",
     )
     add_output(
         parser,
         "-o",
         "--output",
         metavar="CSV",
-        help="write the clean table",
-        companions=lambda table: [_pair_file(table)],
+        help="write what was read as a clean annotation table",
+        companions=_files_beside,
     )
     add_output(
-        parser, "--preview", nargs="?", const=Path("preview.png"), metavar="PNG", help="draw the prepared photos"
+        parser,
+        "--preview",
+        nargs="?",
+        const=Path("preview.png"),
+        metavar="PNG",
+        help="draw some photos as the matcher will see them (default name: %(const)s)",
     )
     options.add_pose(parser)
     options.add_json(parser)
@@ -38,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Result:
-    """Check a catalogue's files, or else a user's."""
+    """Check DATA as a catalogue if it is one, and otherwise as a table, an export or a folder of photos."""
     from resight.catalogue.store import is_catalogue
 
     if is_catalogue(args.data):
@@ -49,65 +56,71 @@ def run(args: Namespace) -> Result:
 
 
 def _check_data(args: Namespace) -> Result:
-    """Summarise DATA, and write its clean table or a preview if asked."""
-    from resight.data.reading import read_data
-    from resight.data.sheets import write_sheet
-    from resight.data.table import annotations_of, write_annotations
-    from resight.runtime.cache import Cache
-    from resight.training.table_summary import summarise_table
+    from resight.evaluation.table_check import BadRows, check_table
 
-    dataset = read_data(args.data, **reading_options(args))
-    table = dataset.table if len(dataset.table) else dataset.settled().table
-    counts = summarise_table(dataset, Cache.default())
-    counts["written"] = []
-    if dataset.faults.rows and not args.skip_bad:
-        raise InputError(f"{dataset.faults.report()}\n\nWithout them:\n{_as_text(counts)}")
-    dataset.faults.settle(skip_bad=True)
-    if args.output:
-        write_annotations(table, args.output)
-        counts["written"].append(str(args.output))
-    if args.output and counts["reviews"]:
-        write_sheet(dataset.reviews, reviews := _pair_file(args.output))
-        counts["written"].append(str(reviews))
-    if args.preview:
-        from resight.evaluation.preview import contact_sheet
-        from resight.retrieval.poses import extractor_for
-
-        annotations = dict(zip(table["image_id"], annotations_of(table), strict=True))
-        extractor = extractor_for(list(annotations.values()), args.pose)
-        write_whole(args.preview, contact_sheet(annotations, extractor, Cache.default()))
-        counts |= {"pose": extractor.pose, "preview": str(args.preview)}
-    return counts, _as_text(counts)
+    try:
+        summary = check_table(args.data, reading_options(args), args.output, args.preview, args.pose)
+    except BadRows as error:
+        raise InputError(f"{error}\n\nWithout them:\n{_as_text(error.summary)}") from None
+    return summary, _as_text(summary)
 
 
-def _as_text(counts: dict[str, Any]) -> str:
-    total, days, others = counts["annotations"], counts["days"], counts["other_columns"]
-    read = [ours + f" ({', '.join(theirs)})" * (theirs != [ours]) for ours, theirs in counts["columns"].items()]
-    facts = {
-        "Format": counts["format"],
-        "Columns": ", ".join(read),
-        "Not used": ", ".join(others[:8]) + f" and {len(others) - 8} more" * (len(others) > 8),
-        "Found": f"{total:,} annotations in {counts['photos']:,} photos, of {counts['animals']:,} animals"
-        + f" in {counts['encounters']:,} encounters" * bool(counts["encounters"])
-        + f"; {counts['reviews']:,} reviewed pairs" * bool(counts["reviews"]),
-        "Names": ", ".join(f"{name!r} {count:,} times" for name, count in counts["commonest"].items()),
-        "Species": ", ".join(f"{name} {count:,}" for name, count in list(counts["species"].items())[:8]),
-        "Known": ", ".join(f"{column} {count:,}" for column, count in counts["known"].items() if count),
-        "Time": "{count:,} day(s), from {first} to {last}".format(**days) if days else "unknown",
-        "Place": "unknown" if counts["extent_km"] is None else f"within {counts['extent_km']:,.1f} km",
-    }
-    lines = [f"{title:<9}{fact}" for title, fact in facts.items() if fact]
-    lines += [f"Warning: {warning}" for warning in counts["warnings"]]
-    lines.append(counts["training"])
-    if not counts["animals"] and not counts["trainable"]:
+def _files_beside(table: Path) -> list[Path]:
+    from resight.evaluation.table_check import pair_file_beside
+
+    return [pair_file_beside(table)]
+
+
+def _as_text(summary: dict[str, Any]) -> str:
+    lines = [f"{title:<9}{fact}" for title, fact in _facts(summary).items() if fact]
+    lines += [f"Warning: {warning}" for warning in summary["warnings"]]
+    lines.append(summary["training"])
+    if not summary["animals"] and not summary["trainable"]:
         lines.append("Or start with no names: `resight identify` makes a catalogue, and you train on your answers.")
-    if not counts["animals"] and others:
+    if not summary["animals"] and summary["other_columns"]:
         lines.append("If one of the unused columns names the animals, give --column identity=HEADER.")
-    lines += [f"Wrote {path}." for path in counts.get("written", ())]
-    lines += [f"Drew the photos in the pose {counts.get('pose')!r} in {counts.get('preview')}."] * ("preview" in counts)
+    lines += [f"Wrote {path}." for path in summary["written"]]
+    if "preview" in summary:
+        lines.append(f"Drew the photos in the pose {summary['pose']!r} in {summary['preview']}.")
     return "\n".join(lines)
 
 
-def _pair_file(table: Path) -> Path:
-    """Where the reviewed pairs of an export go, beside its clean table."""
-    return table.parent / f"{table.stem}.pairs.csv"
+def _facts(summary: dict[str, Any]) -> dict[str, str]:
+    """Return the opening lines of the report, by their titles. A line with nothing to say is empty."""
+    days = summary["days"]
+    extent_km = summary["extent_km"]
+    species = list(summary["species"].items())[:MAX_LISTED]
+    return {
+        "Format": summary["format"],
+        "Columns": ", ".join(_column_and_origin(column, headers) for column, headers in summary["columns"].items()),
+        "Not used": _first_few(summary["other_columns"]),
+        "Found": _counts(summary),
+        "Names": ", ".join(f"{name!r} {count:,} times" for name, count in summary["commonest"].items()),
+        "Species": ", ".join(f"{name} {count:,}" for name, count in species),
+        "Known": ", ".join(f"{column} {count:,}" for column, count in summary["known"].items() if count),
+        "Time": f"{days['count']:,} day(s), from {days['first']} to {days['last']}" if days else "unknown",
+        "Place": "unknown" if extent_km is None else f"within {extent_km:,.1f} km",
+    }
+
+
+def _column_and_origin(column: str, headers: list[str]) -> str:
+    """Name one of our columns, with the file's own headers for it in brackets if they differ."""
+    if headers == [column]:
+        return column
+    return f"{column} ({', '.join(headers)})"
+
+
+def _first_few(names: list[str]) -> str:
+    text = ", ".join(names[:MAX_LISTED])
+    if len(names) > MAX_LISTED:
+        text += f" and {len(names) - MAX_LISTED} more"
+    return text
+
+
+def _counts(summary: dict[str, Any]) -> str:
+    text = f"{summary['annotations']:,} annotations in {summary['photos']:,} photos, of {summary['animals']:,} animals"
+    if summary["encounters"]:
+        text += f" in {summary['encounters']:,} encounters"
+    if summary["reviews"]:
+        text += f"; {summary['reviews']:,} reviewed pairs"
+    return text

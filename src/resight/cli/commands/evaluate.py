@@ -3,19 +3,23 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-import resight
 from resight.cli import options
 from resight.cli.options import Result
 from resight.cli.reading import add_reading, reading_options
-from resight.cli.text import RATES, columns
+from resight.cli.text import RATES, MetricLabel, columns
 
 SUMMARY = "compare stored models on labelled animals that they never trained on"
+METRICS = {"average_precision": MetricLabel("average precision", ".3f"), "auc": MetricLabel("AUC", ".3f"), **RATES}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
     parser.add_argument("data", metavar="DATA", help="an annotation table with identities")
-    parser.add_argument("--model", action="append", help="repeat it to compare with the first (default: the only name)")
+    parser.add_argument(
+        "--model",
+        action="append",
+        help="a model to score. Repeat it to compare other models with the first (default: your only model)",
+    )
     options.add_pair_files(parser)
     options.add_json(parser)
     add_reading(parser)
@@ -23,51 +27,51 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Score each model on the same pairs, and compare the others with the first."""
-    from resight.catalogue.tables import read_labelled
-    from resight.evaluation.comparison import compare_models
-    from resight.training.labels import read_population
-    from resight.training.table_warnings import log_table_warnings
+    from resight.ops.evaluating import evaluate_models
 
-    verifiers = [resight.load(model) for model in args.model or [None]]
-    gap = verifiers[0].card["config"]["data"]["encounter_gap"]
-    dataset = read_labelled(args.data, **reading_options(args)).settled()
-    log_table_warnings(dataset.table, dataset.annotations, verifiers[0].cache)
-    comparison = compare_models(read_population(dataset, args.pairs, gap), verifiers)
+    comparison = evaluate_models(args.data, reading_options(args), args.pairs, args.model or [])
     return comparison, _as_text(comparison)
 
 
-def _as_text(result: dict[str, Any]) -> str:
-    def cell(figure: dict[str, float], form: str) -> str:
-        return f"{figure['value']:{form}} ({figure['low']:{form}} to {figure['high']:{form}})"
-
-    models, differences = result["models"], result["differences"]
-    rows = [["", *(each["model"] for each in models), *(f"{each['model']} - {each['minus']}" for each in differences)]]
-    for name, (title, form) in (
-        {"average_precision": ("average precision", ".3f"), "auc": ("AUC", ".3f")} | RATES
-    ).items():
-        rows.append(
-            [
-                title,
-                *(cell(each["scores"][name], form) for each in models),
-                *(cell(each["scores"][name], f"+{form}") for each in differences),
-            ]
-        )
-    rows.append(["error budget", *(each["budget_standing"] for each in models), *[""] * len(differences)])
+def _as_text(comparison: dict[str, Any]) -> str:
     lines = [
-        f"{result['pairs']:,} pairs ({result['positives']:,} matches) of {result['animals']:,} animals:",
-        columns(rows),
+        f"{comparison['pairs']:,} pairs ({comparison['positives']:,} matches) of {comparison['animals']:,} animals:",
+        _table(comparison["models"], comparison["differences"]),
+        "In brackets: 95% intervals, from resampling animals.",
     ]
-    lines.append("In brackets: 95% intervals, from resampling animals.")
-    lines += [
-        f"{each['model']} trained on these animals, so its out-of-fold predictions were used."
-        for each in models
-        if each["out_of_fold"]
-    ]
-    for each in differences:
-        gain = each["scores"]["average_precision"]
-        finding = (
-            "is better than" if gain["low"] > 0 else "is worse than" if gain["high"] < 0 else "cannot be told from"
-        )
-        lines.append(f"By average precision, {each['model']} {finding} {each['minus']}.")
-    lines += [f"Note: {note}" for note in result["notes"]]
+    for model in comparison["models"]:
+        if model["out_of_fold"]:
+            lines.append(f"{model['model']} trained on these animals, so its out-of-fold predictions were used.")
+    for difference in comparison["differences"]:
+        finding = _finding(difference["scores"]["average_precision"])
+        lines.append(f"By average precision, {difference['model']} {finding} {difference['minus']}.")
+    lines += [f"Note: {note}" for note in comparison["notes"]]
     return "\n".join(lines)
+
+
+def _table(models: list[dict[str, Any]], differences: list[dict[str, Any]]) -> str:
+    """Lay out a row per metric, with a column for each model and then for each difference from the first model."""
+    model_titles = [model["model"] for model in models]
+    difference_titles = [f"{difference['model']} - {difference['minus']}" for difference in differences]
+    rows = [["", *model_titles, *difference_titles]]
+    for name, label in METRICS.items():
+        values = [_with_interval(model["scores"][name], label.spec) for model in models]
+        gains = [_with_interval(difference["scores"][name], f"+{label.spec}") for difference in differences]
+        rows.append([label.title, *values, *gains])
+    standings = [model["budget_standing"] for model in models]
+    blanks = ["" for _ in differences]
+    rows.append(["error budget", *standings, *blanks])
+    return columns(rows)
+
+
+def _with_interval(estimate: dict[str, float], spec: str) -> str:
+    return f"{estimate['value']:{spec}} ({estimate['low']:{spec}} to {estimate['high']:{spec}})"
+
+
+def _finding(gain: dict[str, float]) -> str:
+    """Word a difference between two models by whether its interval excludes zero."""
+    if gain["low"] > 0:
+        return "is better than"
+    if gain["high"] < 0:
+        return "is worse than"
+    return "cannot be told from"

@@ -7,7 +7,8 @@ from resight.cli import options
 from resight.cli.options import Result
 from resight.cli.text import columns
 
-SUMMARY = "list the registered versions"
+SUMMARY = "list the registered models and their versions"
+FINGERPRINT_DIGITS = 8  # enough to see which versions were trained on the same data
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,19 +24,19 @@ def run(args: Namespace) -> Result:
     return {"models": versions}, _as_text(versions)
 
 
-def _as_text(entries: list[dict[str, Any]]) -> str:
-    if not entries:
+def _as_text(versions: list[dict[str, Any]]) -> str:
+    if not versions:
         return "No model has been trained yet. Run `resight train`."
-    rows = [["model", "alias", "average precision", "features", "data", "created"]]
-    rows += [
-        [
-            e["model"],
-            ", ".join(e["aliases"]),
-            f"{e['average_precision']:.4f}",
-            e["features"],
-            e["fingerprint"][:8],
-            e["created"],
-        ]
-        for e in entries
+    header = ["model", "alias", "average precision", "features", "data", "created"]
+    return columns([header, *map(_as_row, versions)])
+
+
+def _as_row(version: dict[str, Any]) -> list[str]:
+    return [
+        version["model"],
+        ", ".join(version["aliases"]),
+        f"{version['average_precision']:.4f}",
+        version["features"],
+        version["fingerprint"][:FINGERPRINT_DIGITS],
+        version["created"],
     ]
-    return columns(rows)

@@ -10,8 +10,10 @@ SUMMARY = "make a version the champion, or roll back to it"
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
-    parser.add_argument("name", metavar="NAME")
-    parser.add_argument("version", type=int, metavar="VERSION")
+    parser.add_argument("name", metavar="NAME", help="the model's name")
+    parser.add_argument(
+        "version", type=int, metavar="VERSION", help="the version's number, as `resight models` lists it"
+    )
     options.add_json(parser)
 
 
@@ -20,4 +22,5 @@ def run(args: Namespace) -> Result:
     from resight.ops import registry
 
     registry.promote(args.name, args.version)
-    return {"champion": f"{args.name}:{args.version}"}, f"{args.name}:{args.version} is now the champion."
+    champion = f"{args.name}:{args.version}"
+    return {"champion": champion}, f"{champion} is now the champion."

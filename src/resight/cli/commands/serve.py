@@ -1,28 +1,27 @@
-"""`resight serve`: run the BentoML service."""
+"""`resight serve`: run the HTTP service, under BentoML."""
 
 import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-import resight
 from resight.cli import options
 from resight.cli.options import Result
 from resight.cli.paths import add_output
 
-SUMMARY = "run the BentoML service"
+SUMMARY = "run the HTTP service"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
     parser.add_argument(
-        "--workers", type=options.count, metavar="N", help="processes that compare photos (default: one a core)"
+        "--workers", type=options.count, metavar="N", help="how many processes compare photos (default: one per core)"
     )
     add_output(
         parser,
         "--log",
-        default=os.environ.get("RESIGHT_LOG") or None,
+        default=os.environ.get("RESIGHT_LOG") or None,  # read here too, so that the output guard sees it
         metavar="FILE",
-        help="append each pair's features and verdict, for `drift`",
+        help="append each pair's features and verdict to this file, for `resight drift`",
     )
     parser.add_argument("--catalogue", type=Path, metavar="DIR", help="also answer /identify, from this catalogue")
     options.add_model(parser)
@@ -30,14 +29,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Result:
-    """Run the service until it is stopped."""
+    """Run the service until it is stopped, and exit with its exit code."""
     from resight.ops.servers import run_service
+    from resight.ops.serving import verifier_to_serve
 
-    if args.catalogue and not args.model:
-        from resight.catalogue.store import Catalogue
-
-        verifier = (catalogue := Catalogue(args.catalogue)).verifier(catalogue.state().model)
-    else:
-        verifier = resight.load(args.model)
-    chosen = {name: vars(args)[name] for name in ("workers", "log", "catalogue")}
-    raise SystemExit(run_service(verifier, args.host, args.port, **chosen))
+    verifier = verifier_to_serve(args.model, args.catalogue)
+    exit_code = run_service(
+        verifier, args.host, args.port, workers=args.workers, log=args.log, catalogue=args.catalogue
+    )
+    raise SystemExit(exit_code)

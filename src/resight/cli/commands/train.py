@@ -6,9 +6,8 @@ import signal
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-import resight
 from resight.cli import options
 from resight.cli.options import Result
 from resight.cli.reading import add_reading, reading_options, reading_words
@@ -19,6 +18,8 @@ if TYPE_CHECKING:
     from resight.ops.training import TrainingResult
 
 SUMMARY = "train and register the match-state and photobomb models"
+#: The start of a Hydra override: `key=`, `+key=`, `++key=` or `~key`.
+OVERRIDE = re.compile(r"~|\+*[\w.@]+=")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,15 +28,23 @@ def add_arguments(parser: ArgumentParser) -> None:
         "words",
         nargs="*",
         metavar="DATA | KEY=VALUE",
-        help="an annotation table or a catalogue (default: the synthetic herd), then settings",
+        help="an annotation table or a catalogue to train on (default: the synthetic herd), "
+        "and any settings to change, such as model.n_estimators=64",
     )
     options.add_pair_files(parser)
-    parser.add_argument("-m", "--multirun", action="store_true", help="sweep settings that list values: seed=1,2,3")
+    parser.add_argument(
+        "-m",
+        "--multirun",
+        action="store_true",
+        help="try every value of the settings that list several, as in seed=1,2,3",
+    )
     parser.add_argument("--config", type=Path, metavar="YAML", help="your own file of settings")
     parser.add_argument("--like", metavar="MODEL", help="start from the settings of a stored model")
-    parser.add_argument("--name", help="the model's name (default: DATA's folder)")
+    parser.add_argument("--name", help="the name to register the model under (default: that of DATA's folder)")
     parser.add_argument(
-        "--no-promote", action="store_true", help="leave the champion, and a catalogue's model, as they are"
+        "--no-promote",
+        action="store_true",
+        help="register the new version, but do not make it the champion or a catalogue's model",
     )
     options.add_json(parser)
     add_reading(parser)
@@ -43,61 +52,111 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Train, and say how the model did and what to do next."""
-    from resight.catalogue.store import is_catalogue
+    data, overrides = _split_words(args.words)
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, _stop)
+    from resight.ops.training import train
 
-    overrides = [word for word in args.words if re.match(r"~|\+*[\w.@]+=", word) and not Path(word).exists()]
-    data = [word for word in args.words if word not in overrides]
-    if len(data) > 1:
-        raise InputError(f"Expected one table and then KEY=VALUE settings, but got {' and '.join(map(repr, data))}.")
-    chosen = {"pairs": args.pairs, "name": args.name, "promote": not args.no_promote}
-    chosen |= {"multirun": args.multirun, "config": args.config, "like": args.like}
-    for number in (signal.SIGINT, signal.SIGTERM):  # so that the run is marked as killed
-        signal.signal(number, _stop)
-    result = resight.train(*data, overrides=overrides, **chosen, **reading_options(args))
-    source = data or ["demo/annotations.csv", "--pairs", "demo/pairs.csv"]
-    source += [word for path in args.pairs for word in ("--pairs", str(path))]
-    source += reading_words(args)
-    adopted = bool(data) and is_catalogue(data[0]) and not args.no_promote
-    return asdict(result), _as_text(result, source, demo=not data, adopted=adopted)
+    result = train(
+        data,
+        pairs=args.pairs,
+        name=args.name,
+        overrides=overrides,
+        config=args.config,
+        like=args.like,
+        multirun=args.multirun,
+        promote=not args.no_promote,
+        **reading_options(args),
+    )
+    return asdict(result), "\n".join(["", *_score_lines(result), *_next_steps(result, data, args)])
 
 
-def _as_text(result: "TrainingResult", source: list[str], *, demo: bool, adopted: bool) -> str:
-    """`source` holds the arguments that name the training data, which may be a catalogue that `adopted` the model."""
-    m, model, resight, lines = result.metrics, f"{result.name}:{result.version}", program("resight"), [""]
-    if result.candidates:
-        rows = [[each["settings"], f"{each['average_precision']:.4f}", each["standing"]] for each in result.candidates]
-        lines += [columns([["settings", "average precision", "against the best"], *rows]), ""]
-    photobombs = (("photobomb/mcc", ""), ("photobomb_made/mcc", " on made examples"))
-    photobomb = next((f"{m[key]:.2f}{on}" for key, on in photobombs if key in m), "unknown")
-
-    def ranged(name: str) -> str:
-        return f"{m[name]:.3f} ({m[f'{name}_low']:.3f} to {m[f'{name}_high']:.3f})"
-
-    lines += [
-        f"{model} is the {result.alias}: {result.why}.",
-        "On animals that it had not seen (95% intervals):",
-        f"  average precision  {ranged('average_precision')}   LNBNN {m['lnbnn_average_precision']:.3f}",
-        f"  AUC                {ranged('auc')}   LNBNN {m['lnbnn_auc']:.3f}",
-        f"  MCC                {ranged('mcc')}   photobombs {photobomb}",
-        *(f"  {title:<18} {m[f'decisions/{name}']:{form}}" for name, (title, form) in RATES.items()),
-        *(f"Note: {note}" for note in result.notes),
-    ]
-    if adopted:
-        lines.append(f"{model} is now the catalogue's model.")
-        return "\n".join([*lines, f"Next: {resight} identify --catalogue {shlex.quote(source[0])}"])
-    if result.champion is None:
-        lines.append(f"There is no champion. To make it one: {resight} promote {result.name} {result.version}")
-    elif result.alias != "champion":
-        lines += [
-            "The champion is unchanged. To compare the two, and to replace it:",
-            f"  {resight} evaluate {shlex.join(source)} --model {result.name} --model {model}",
-            f"  {resight} promote {result.name} {result.version}",
-        ]
-    photos = "demo/a.jpg demo/b.jpg" if demo else "A.jpg B.jpg"
-    lines.append(f"Next: {resight} verify {photos} --model {model}")
-    return "\n".join([*lines, f"  or: {resight} ui, and read report.html among the run's artifacts"])
+def _split_words(words: list[str]) -> tuple[str | None, list[str]]:
+    """Return the positional argument that is DATA, if any, and those that are settings. A file's name may hold `=`."""
+    overrides = [word for word in words if OVERRIDE.match(word) and not Path(word).exists()]
+    paths = [word for word in words if word not in overrides]
+    if len(paths) > 1:
+        raise InputError(f"Expected one table and then KEY=VALUE settings, but got {' and '.join(map(repr, paths))}.")
+    data = paths[0] if paths else None
+    return data, overrides
 
 
 def _stop(*_: object) -> None:
+    """Handle a signal as Ctrl+C, so that the MLflow run is marked as killed."""
     stopping.set()
     raise KeyboardInterrupt
+
+
+def _score_lines(result: "TrainingResult") -> list[str]:
+    """Say how the candidates of a sweep ranked, what became of the new version, and how well it did."""
+    metrics = result.metrics
+    lines = []
+    if result.candidates:
+        lines += [_candidate_table(result.candidates), ""]
+    lnbnn_average_precision = metrics["lnbnn_average_precision"]
+    lines += [
+        f"{result.name}:{result.version} is the {result.alias}: {result.why}.",
+        "On animals that it had not seen (95% intervals):",
+        f"  average precision  {_with_interval(metrics, 'average_precision')}   LNBNN {lnbnn_average_precision:.3f}",
+        f"  AUC                {_with_interval(metrics, 'auc')}   LNBNN {metrics['lnbnn_auc']:.3f}",
+        f"  MCC                {_with_interval(metrics, 'mcc')}   photobombs {_photobomb_mcc(metrics)}",
+    ]
+    for name, label in RATES.items():
+        rate = metrics[f"decisions/{name}"]
+        lines.append(f"  {label.title:<18} {rate:{label.spec}}")
+    return lines + [f"Note: {note}" for note in result.notes]
+
+
+def _candidate_table(candidates: list[dict[str, Any]]) -> str:
+    rows = [["settings", "average precision", "against the best"]]
+    for candidate in candidates:
+        rows.append([candidate["settings"], f"{candidate['average_precision']:.4f}", candidate["standing"]])
+    return columns(rows)
+
+
+def _with_interval(metrics: dict[str, float], name: str) -> str:
+    low = metrics[f"{name}_low"]
+    high = metrics[f"{name}_high"]
+    return f"{metrics[name]:.3f} ({low:.3f} to {high:.3f})"
+
+
+def _photobomb_mcc(metrics: dict[str, float]) -> str:
+    """Give the photobomb model's MCC on real examples if there were any, and otherwise on synthetic ones."""
+    if "photobomb/mcc" in metrics:
+        return f"{metrics['photobomb/mcc']:.2f}"
+    if "photobomb_made/mcc" in metrics:
+        return f"{metrics['photobomb_made/mcc']:.2f} on made examples"
+    return "unknown"
+
+
+def _next_steps(result: "TrainingResult", data: str | None, args: Namespace) -> list[str]:
+    """Suggest the commands to run next, ready to be pasted."""
+    from resight.catalogue.store import is_catalogue
+
+    resight = program("resight")
+    model = f"{result.name}:{result.version}"
+    if data is not None and is_catalogue(data) and not args.no_promote:
+        return [f"{model} is now the catalogue's model.", f"Next: {resight} identify --catalogue {shlex.quote(data)}"]
+
+    lines = []
+    promote = f"{resight} promote {result.name} {result.version}"
+    if result.champion is None:
+        lines.append(f"There is no champion. To make it one: {promote}")
+    elif result.alias != "champion":
+        lines += [
+            "The champion is unchanged. To compare the two, and to replace it:",
+            f"  {resight} evaluate {shlex.join(_data_words(data, args))} --model {result.name} --model {model}",
+            f"  {promote}",
+        ]
+    photos = "demo/a.jpg demo/b.jpg" if data is None else "A.jpg B.jpg"
+    lines.append(f"Next: {resight} verify {photos} --model {model}")
+    lines.append(f"  or: {resight} ui, and read report.html among the run's artifacts")
+    return lines
+
+
+def _data_words(data: str | None, args: Namespace) -> list[str]:
+    """Return the arguments that give another command the same data and labels as this run had."""
+    words = ["demo/annotations.csv", "--pairs", "demo/pairs.csv"] if data is None else [data]
+    for path in args.pairs:
+        words += ["--pairs", str(path)]
+    return words + reading_words(args)

@@ -1,11 +1,11 @@
-"""`resight ui`: open the MLflow UI on the runs."""
+"""`resight ui`: browse the training runs in the MLflow UI."""
 
 from argparse import ArgumentParser, Namespace
 
 from resight.cli import options
 from resight.cli.options import Result
 
-SUMMARY = "open the MLflow UI on the runs"
+SUMMARY = "browse the training runs in the MLflow UI"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Result:
-    """Run MLflow's server until it is stopped."""
+    """Run MLflow's server until it is stopped, and exit with its exit code."""
     from resight.ops.servers import run_ui
 
     raise SystemExit(run_ui(args.host, args.port))

@@ -1,0 +1,16 @@
+"""Choosing the model that `resight serve` answers with. `ops.servers` then starts the service."""
+
+from pathlib import Path
+
+from resight.ops.loading import load_verifier
+from resight.verifier import Verifier
+
+
+def verifier_to_serve(model: str | None, catalogue_folder: Path | None) -> Verifier:
+    """Return the model that was named, or else the catalogue's current model, or else the registry's only one."""
+    if model or not catalogue_folder:
+        return load_verifier(model)
+    from resight.catalogue.store import Catalogue
+
+    catalogue = Catalogue(catalogue_folder)
+    return catalogue.verifier(catalogue.state().model)

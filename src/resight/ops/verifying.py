@@ -1,0 +1,71 @@
+"""What `resight verify` and `resight score` do around the verifier: load it, read the input and write the files."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from resight.data.sheets import write_sheet
+from resight.ops.loading import load_verifier
+from resight.runtime.files import write_whole
+from resight.verifier import Verdict, as_annotation
+
+if TYPE_CHECKING:
+    from resight.data.reading import Options
+
+
+@dataclass(frozen=True)
+class ScoreSummary:
+    """What `score_to_file` wrote. The fields are the keys of `resight score --json`."""
+
+    output: str
+    pairs: int
+    model_version: str
+    decisions: dict[str, int]  # pairs per decision, the commonest first
+    stages: dict[str, int]  # pairs per stage of the cascade at which they stopped, the commonest first
+
+
+def verify_photos(a: str, b: str, model: str | None, plot: Path | None) -> Verdict:
+    """Return the verdict on two photos. If `plot` is given, also draw the evidence there as a PNG."""
+    pair = (as_annotation(a), as_annotation(b))  # first, so that a bad photo is named even if there is no model
+    verifier = load_verifier(model)
+    verdict = verifier.verify(*pair)
+    if plot:
+        from resight.evaluation.evidence import plot_verdict  # Matplotlib is slow to import
+
+        write_whole(plot, plot_verdict(pair, verdict, verifier.model.features, verifier.cache))
+    return verdict
+
+
+def score_to_file(
+    data: str, reading: "Options", pair_file: Path | None, model: str | None, output: Path, *, cascade: bool
+) -> ScoreSummary:
+    """Write a CSV with the verdict on each pair in `pair_file`, or else on all pairs of `data`, and count them.
+
+    The verdicts are written part by part, so the number of pairs is not limited by memory.
+    """
+    from resight.data.reading import read_data  # `verify` needs none of the readers
+
+    verifier = load_verifier(model)
+    dataset = read_data(data, **reading).settled()
+    pairs = dataset.pairs(pair_file) if pair_file else None
+    decisions = Counter[str]()
+    stages = Counter[str]()
+
+    def counted_parts() -> Iterator[pd.DataFrame]:
+        for part in verifier.score_in_parts(dataset.table, pairs, cascade):
+            decisions.update(part["decision"])
+            stages.update(part["stage"])
+            yield part
+
+    write_sheet(counted_parts(), output)
+    return ScoreSummary(
+        output=str(output),
+        pairs=decisions.total(),
+        model_version=verifier.version,
+        decisions=dict(decisions.most_common()),
+        stages=dict(stages.most_common()),
+    )
