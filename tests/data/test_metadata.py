@@ -229,3 +229,9 @@ def test_histories_of_one_year_from_tags_and_names(cli):
     assert cli("histories", "in", *options, "-o", "h.csv").code == 0
     written = pd.read_csv("h.csv", dtype=str)
     assert written[["individual", "ch", "Sex"]].to_numpy().tolist() == [["A", "11", "f"], ["B", "01", "m"]]
+
+
+def test_choosing_a_period_reports_a_bad_clock_time_beside_a_date(photo):
+    text = "path,date,time\np.png,2026-01-05,10:00\np.png,2026-01-05,noonish"
+    with pytest.raises(InputError, match="row 3, time 'noonish'"):
+        read(text, where={"year": "2026"})

@@ -56,6 +56,7 @@ def parse_row(
         values["time"] = on_day(day, values["time"], style.date_orders) if "date" in row else values["time"]
     except ValueError as error:
         problems["time"] = str(error)
+        values["time"] = None
     photo, mask, share = values["path"], values["mask"], values.pop("bbox_fraction")
     box_column = "bbox" if values["bbox"] else "bbox_fraction"
     if photo and values["bbox"] and style.stored_pixels:
