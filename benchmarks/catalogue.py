@@ -12,8 +12,8 @@ from common import NO_ANALYSES, SETS, SHARED, print_table, resight, run_parts, t
 from fastapi.testclient import TestClient
 
 from resight import load
-from resight.catalogue.deciding import standings
 from resight.catalogue.records import MODEL
+from resight.catalogue.statuses import standings
 from resight.catalogue.store import Catalogue
 from resight.data.reading import read_data
 from resight.retrieval.lnbnn import SHORTLIST

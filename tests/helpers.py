@@ -18,7 +18,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from resight.catalogue.deciding import standings
+from resight.catalogue.statuses import standings
 from resight.catalogue.store import Catalogue
 from resight.model.linking import Linking
 from resight.ops.store import Store

@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from resight.catalogue import reviewing
-from resight.catalogue.deciding import decide, standings
+from resight.catalogue.deciding import decide
 from resight.catalogue.questions import answer, questions, split
 from resight.catalogue.records import MODEL, TABLE, Adopted, Decision, Entry, Score, Scores, Search
 from resight.catalogue.redrawing import redraw
 from resight.catalogue.state import State
+from resight.catalogue.statuses import standings
 from resight.catalogue.tables import confirmed
 from resight.data.photos import Photo
 from resight.runtime.errors import InputError

@@ -25,16 +25,6 @@ def free_names(state: State) -> Iterator[str]:
     return (name for number in count(1) if (name := f"R-{number:04}").casefold() not in used)
 
 
-def standings(state: State) -> dict[int, tuple[str, str]]:
-    """Each annotation's individual and status. An individual's first encounter is `new`, and the others `matched`."""
-    found, encounters = dict.fromkeys(state.entries, ("", "excluded")), state.encounters
-    for animal, members in state.animals.items():
-        for k in members:
-            first = encounters.find(k) == encounters.find(members[0])
-            found[k] = (animal.name, "new" if first else "matched") if animal.name else ("", "review")
-    return found
-
-
 def awaiting_scores(state: State) -> set[int]:
     """The unplaced annotations that have lost a candidate to a new box or a split, until that is searched for again."""
     if not state.unsearched:

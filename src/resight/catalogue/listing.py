@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from resight.catalogue.deciding import standings
 from resight.catalogue.losses import holds
 from resight.catalogue.records import Entry
 from resight.catalogue.state import State
+from resight.catalogue.statuses import standings
 from resight.catalogue.tables import image_ids
 from resight.runtime.cache import Cache
 

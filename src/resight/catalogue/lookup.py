@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from resight.catalogue.adding import stated_links
-from resight.catalogue.deciding import decide, standings
+from resight.catalogue.deciding import decide
 from resight.catalogue.records import Entry, Score, Search
 from resight.catalogue.searching import Searcher
 from resight.catalogue.state import State
+from resight.catalogue.statuses import standings
 from resight.catalogue.store import Catalogue
 from resight.data.cells import is_missing
 from resight.data.photos import Photo

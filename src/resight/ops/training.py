@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
 import resight
+from resight.catalogue.adopting import adopt_model
 from resight.catalogue.store import Catalogue, is_catalogue
 from resight.catalogue.tables import read_labelled
 from resight.data.formats.folders import AS_NAMES
@@ -155,8 +156,7 @@ def _train_into(
             outcome = register(store, name, nominee, may_promote=promote)
             run.log(tags={"model_version": f"{name}:{outcome.version}"})
     if promote and is_catalogue(Path(data)):
-        with Catalogue(Path(data)).act() as act:
-            act.adopt(load_registered(f"{name}:{outcome.version}", store))
+        adopt_model(Catalogue(Path(data)), load_registered(f"{name}:{outcome.version}", store))
     rivals = [] if winner.rivals is None else winner.rivals.to_dict("records")
     return TrainingResult(
         name, outcome.version, outcome.alias, outcome.why, outcome.champion, run.id, metrics, notes, rivals
