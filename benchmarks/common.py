@@ -99,7 +99,7 @@ def top1(queries: pd.DataFrame, folder: Path) -> float:
     return (queries["image_id"].map(found) == queries["identity"]).mean()
 
 
-def judge(name: str, scores: Path | str) -> str:
+def accuracy_of(name: str, scores: Path | str) -> str:
     """ROC AUC / recall at 1% false positives."""
     figures = python_json(sys.executable, SHARED / "score.py", SHARED / "data" / name / "test_pairs.csv", scores)
     return f"{figures['auc']:.3f} / {figures['recall_at_1pct_fpr']:.3f}"

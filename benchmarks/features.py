@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 import pandas as pd
-from common import NO_ANALYSES, SETS, SHARED, judge, model_file, print_table, resight, run_parts, score, trained
+from common import NO_ANALYSES, SETS, SHARED, accuracy_of, model_file, print_table, resight, run_parts, score, trained
 from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_limits
 
@@ -83,7 +83,7 @@ def transfer(work: Path) -> None:
     """The demo model, which has seen the synthetic herd alone."""
     demo = trained("demo", work)
     print_table(
-        [{"Set": name, "Demo": judge(name, score(name, demo, work / "cache").result["output"])} for name in SETS]
+        [{"Set": name, "Demo": accuracy_of(name, score(name, demo, work / "cache").result["output"])} for name in SETS]
     )
 
 
@@ -106,7 +106,7 @@ def tray(work: Path) -> None:
         "On the tray, trained as published": (cropped, folder / "test.csv"),
     }
     for title, (model, table) in trials.items():
-        print(f"| {title} | {judge('newt_body', score('newt_body', model, cache, table).result['output'])} |")
+        print(f"| {title} | {accuracy_of('newt_body', score('newt_body', model, cache, table).result['output'])} |")
 
 
 def draw_tray(rng: np.random.Generator) -> np.ndarray:

@@ -11,7 +11,7 @@ import speed
 from common import (
     SETS,
     SHARED,
-    judge,
+    accuracy_of,
     model_file,
     print_table,
     require_photos,
@@ -54,8 +54,8 @@ def accuracy(names: list[str], work: Path, features: str) -> None:
         judged.append(
             {
                 "Set": name,
-                "resight": judge(name, output),
-                "IBEIS": judge(name, next((SHARED / "peer" / "scores").glob(f"{name}_[sr][to]*.csv"))),
+                "resight": accuracy_of(name, output),
+                "IBEIS": accuracy_of(name, next((SHARED / "peer" / "scores").glob(f"{name}_[sr][to]*.csv"))),
                 "Top-1": f"{verifier_top1(name, model, work / 'cache'):.3f}" if features == "full" else "",
                 "Pose, keypoints": "{pose}, {orientation}".format(**card["features"]["extractor"]),
                 "Training": f"{training.wall_seconds:.0f} s, {training.peak_gib:.1f} GiB",

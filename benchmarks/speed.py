@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from common import ROOT, SHARED, judge, print_table, python_json, resight, score, search_task, top1, trained
+from common import ROOT, SHARED, accuracy_of, print_table, python_json, resight, score, search_task, top1, trained
 
 TIMED = ("zebra", "tiger", "nyala")
 
@@ -48,7 +48,7 @@ def cascade(names: list[str], work: Path) -> None:
             "Accepted in full": accepted[0].sum(),
             "Lost": (accepted[0] & ~accepted[1]).sum(),
             "Negatives stopped": f"{(scores.loc[scores['label'] != 'positive', 'stage'] != 'full').mean():.0%}",
-            "AUC / recall": judge(name, run.result["output"]),
+            "AUC / recall": accuracy_of(name, run.result["output"]),
         }
         print(name, rows[name], file=sys.stderr)
     table = pd.DataFrame.from_dict(rows, orient="index", dtype=object)
