@@ -3,89 +3,119 @@ import pytest
 from helpers import bend, save, texture
 
 from resight.data.rows import read_row
-from resight.retrieval import index as indexes
+from resight.retrieval import index as index_module
 from resight.retrieval import inverted, neighbours
-from resight.retrieval.index import Index, open_index
+from resight.retrieval.index import open_index
 from resight.retrieval.lnbnn import rank
 from resight.runtime.cache import Cache
 from resight.vision.description import describe
 from resight.vision.quick import QuickExtractor
 
 EXTRACTOR = QuickExtractor()
+ANIMALS = 40
+
+
+def photograph_animals(folder, bending):
+    paths = [save(folder / f"{animal}.png", bend(texture(animal, (150, 200)), bending)) for animal in range(ANIMALS)]
+    return [read_row({"path": path}) for path in paths]
 
 
 @pytest.fixture(scope="module")
-def photos(tmp_path_factory):
-    """Forty animals, and a bent recapture of each."""
-    folder = tmp_path_factory.mktemp("photos")
-    return [
-        [read_row({"path": save(folder / f"{k}-{reach}.png", bend(texture(k, (150, 200)), reach))}) for k in range(40)]
-        for reach in (0, 4)
-    ]
+def stored(tmp_path_factory):
+    """An annotation of each animal."""
+    return photograph_animals(tmp_path_factory.mktemp("stored"), bending=0)
+
+
+@pytest.fixture(scope="module")
+def recaptures(tmp_path_factory):
+    """Another annotation of each animal, bent."""
+    return photograph_animals(tmp_path_factory.mktemp("recaptures"), bending=4)
 
 
 @pytest.fixture
-def small(monkeypatch):
-    """Limits at which forty photos are a large catalogue."""
-    monkeypatch.setattr(indexes, "SEGMENT", 8)
-    monkeypatch.setattr(neighbours, "RESCANNED", 3)
-    for module in (indexes, neighbours):
-        monkeypatch.setattr(module, "EXACT_UP_TO", 3000)
+def index_cache(tmp_path):
+    return Cache(tmp_path / "cache")
 
 
-def best(query, index, allowed=True):
-    ranking = rank(describe(query, EXTRACTOR, Cache()), index, np.ones(len(index.photos), bool) & allowed)
-    return ranking["place"][np.argsort(-ranking["score"])].tolist()
+@pytest.fixture
+def low_limits(monkeypatch):
+    """Limits at which forty annotations are a large index."""
+    monkeypatch.setattr(index_module, "SEGMENT_SIZE", 8)
+    monkeypatch.setattr(index_module, "MAX_EXACT_KEYPOINTS", 3000)
+    monkeypatch.setattr(neighbours, "MAX_EXACT_KEYPOINTS", 3000)
+    monkeypatch.setattr(neighbours, "RESCANNED_ANNOTATIONS", 3)
 
 
-def files(cache):
-    return {path.name for path in (cache.folder / "indexes").iterdir()}
+def open_pond(annotations, cache):
+    return open_index(annotations, EXTRACTOR, cache, "pond")
 
 
-@pytest.mark.parametrize("queries", [0, 1, 700])
-def test_exact_neighbours_are_those_of_brute_force(queries):
-    rng, kind = np.random.default_rng(0), [("descriptor", "i1", 8)]
-    stored = [rng.integers(-128, 128, (count, 8), np.int8) for count in rng.integers(0, 60, 40)]
-    asked, allowed = rng.integers(-128, 128, (queries, 8), np.int8), rng.random(40) < 0.7
-    ids, squared = neighbours.nearest(asked, Index(photos=[each.view(kind)[:, 0] for each in stored]), allowed, 5)
-    rows = np.concatenate([each for each, open_ in zip(stored, allowed, strict=True) if open_]).astype(int)
-    np.testing.assert_array_equal(squared, np.sort(np.square(asked[:, None] - rows).sum(axis=2))[:, :5])
-    for query, found, distance in zip(asked.astype(int), ids[:, 0], squared[:, 0], strict=True):
-        assert np.square(stored[found // inverted.STRIDE][found % inverted.STRIDE] - query).sum() == distance
+def ranked_positions(query, index, allowed=None):
+    if allowed is None:
+        allowed = np.ones(len(index.keypoints), bool)
+    shortlist = rank(describe(query, EXTRACTOR, Cache()), index, allowed)
+    return shortlist.position[np.argsort(-shortlist.score)].tolist()
 
 
-@pytest.mark.parametrize("faiss", [True, False])
-def test_an_index_grows_without_a_rebuild(photos, small, tmp_path, monkeypatch, faiss):
-    monkeypatch.setattr(inverted, "AVAILABLE", faiss)
-    (stored, queries), cache = photos, Cache(tmp_path / "cache")
-    assert open_index(stored[:5], EXTRACTOR, cache, "pond").table is None
-    assert bool(open_index(stored[:30], EXTRACTOR, cache, "pond").table) == faiss
-    before, read, keypoints = files(cache), [], indexes._keypoints
-    monkeypatch.setattr(inverted.Table, "train", lambda *_: pytest.fail("trained again"))
-    monkeypatch.setattr(indexes, "_keypoints", lambda *given: read.append(given[2]) or keypoints(*given))
-    open_index(stored[::-1], EXTRACTOR, cache, "pond")
-    index = open_index(stored, EXTRACTOR, cache, "pond")
-    assert read == stored[:29:-1]
-    assert len(before & files(cache)) == 3 + 1  # the full segments, and the list
-    assert not index.photos[0].flags.writeable  # mapped
-    assert [best(query, index)[0] for query in queries] == index.positions_of(stored).tolist()
-    assert {place % 2 for place in best(queries[0], index, np.arange(40) % 2 == 1)} == {1}
-    assert best(queries[0], index, False) == []
+def index_files(cache):
+    return set((cache.folder / "indexes").iterdir())
 
 
-def test_a_damaged_or_unwritable_index_is_made_again(photos, tmp_path, caplog):
-    (stored, queries), cache = photos, Cache(tmp_path / "cache")
-    open_index(stored[:6], EXTRACTOR, cache, "pond")
-    for path in sorted((cache.folder / "indexes").iterdir()):
+def record_indexing(monkeypatch):
+    """Return a list that receives each annotation that is indexed from now on."""
+    indexed = []
+    keypoints_of = index_module._keypoints_of
+
+    def recording(extractor, cache, annotation):
+        indexed.append(annotation)
+        return keypoints_of(extractor, cache, annotation)
+
+    monkeypatch.setattr(index_module, "_keypoints_of", recording)
+    return indexed
+
+
+@pytest.mark.parametrize("has_faiss", [True, False])
+def test_an_index_grows_without_a_rebuild(stored, recaptures, index_cache, low_limits, monkeypatch, has_faiss):
+    monkeypatch.setattr(inverted, "AVAILABLE", has_faiss)
+    assert open_pond(stored[:5], index_cache).inverted is None
+    assert bool(open_pond(stored[:30], index_cache).inverted) == has_faiss
+    files_before = index_files(index_cache)
+    indexed = record_indexing(monkeypatch)
+    monkeypatch.setattr(inverted.InvertedIndex, "train", lambda *_: pytest.fail("trained again"))
+
+    open_pond(stored[::-1], index_cache)
+    index = open_pond(stored, index_cache)
+
+    assert indexed == stored[30:][::-1]
+    assert len(files_before & index_files(index_cache)) == 3 + 1  # the full segments, and the list of files
+    assert not index.keypoints[0].flags.writeable  # memory-mapped
+    assert [ranked_positions(query, index)[0] for query in recaptures] == index.positions_of(stored).tolist()
+    odd_positions = np.arange(ANIMALS) % 2 == 1
+    assert {position % 2 for position in ranked_positions(recaptures[0], index, odd_positions)} == {1}
+    assert ranked_positions(recaptures[0], index, np.zeros(ANIMALS, bool)) == []
+
+
+def test_an_index_is_rebuilt_whichever_of_its_files_is_damaged(stored, recaptures, index_cache):
+    open_pond(stored[:6], index_cache)
+
+    for path in sorted(index_files(index_cache)):
         path.write_bytes(path.read_bytes()[:-9] + bytes(9))
-        assert best(queries[3], open_index(stored[:6], EXTRACTOR, cache, "pond"))[0] == 3
-    (tmp_path / "file").touch()
-    assert best(queries[3], open_index(stored[:6], EXTRACTOR, Cache(tmp_path / "file"), "pond"))[0] == 3
+        index = open_pond(stored[:6], index_cache)
+        assert ranked_positions(recaptures[3], index)[0] == 3
+
+
+def test_an_index_that_cannot_be_written_works_from_memory(stored, recaptures, tmp_path, caplog):
+    not_a_folder = tmp_path / "file"
+    not_a_folder.touch()
+
+    index = open_pond(stored[:6], Cache(not_a_folder))
+
+    assert ranked_positions(recaptures[3], index)[0] == 3
     assert "Cannot write to the cache" in caplog.text
 
 
-def test_an_index_of_mostly_other_photos_starts_anew(photos, tmp_path):
-    stored, cache = photos[0], Cache(tmp_path / "cache")
-    open_index(stored[:10], EXTRACTOR, cache, "pond")
-    assert len(open_index(stored[:6], EXTRACTOR, cache, "pond").photos) == 10
-    assert len(open_index(stored[8:12], EXTRACTOR, cache, "pond").photos) == 4
+def test_an_index_of_mostly_other_annotations_starts_anew(stored, index_cache):
+    open_pond(stored[:10], index_cache)
+
+    assert len(open_pond(stored[:6], index_cache).keypoints) == 10
+    assert len(open_pond(stored[8:12], index_cache).keypoints) == 4

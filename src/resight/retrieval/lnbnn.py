@@ -1,7 +1,15 @@
-"""LNBNN, the thesis's one-against-many ranking."""
+"""Ranking by local naive Bayes nearest neighbours (LNBNN), as in Crall's thesis.
+
+Each descriptor of the query votes for the annotations that hold its few nearest neighbours. A vote is the margin by
+which that neighbour is nearer than the first one beyond the few, so a pattern that many animals share counts for
+little. The annotations with the most votes are shortlisted, and each is scored by those of its votes that agree on
+one geometry.
+"""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -10,77 +18,101 @@ from resight.data.annotation import Annotation
 from resight.features.feature_set import describe_all
 from resight.features.matching.geometry import verify_geometry
 from resight.features.matching.nearest import Frames, signed, to_distance
-from resight.retrieval.index import KEYPOINTS, Index, open_index
-from resight.retrieval.inverted import STRIDE
+from resight.retrieval.index import MAX_KEYPOINTS, Index, Keypoints, open_index
+from resight.retrieval.inverted import ID_STRIDE
 from resight.retrieval.neighbours import nearest
-from resight.runtime.arrays import Arrays, Indices, Mask
+from resight.runtime.arrays import Arrays, Floats, Indices, Mask
 from resight.runtime.cache import Cache, digest
 from resight.runtime.workers import worker_count
 from resight.vision.description import Description, Extractor, describe
 
-VERSION = 2  # keys the cache
-NEIGHBOURS = 4
-SHORTLIST = 60  # annotations. The thesis keeps 3 per individual, which would score an animal's other photos 0
+#: Part of the key of cached rankings. Raise it when the scores change.
+VERSION = 2
+#: Neighbours that each descriptor votes for. More let it reach more photos of one animal, and more wrong ones.
+VOTING_NEIGHBOURS = 4
+#: Annotations that are verified and scored. The thesis keeps 3 per individual, which would score its other photos 0.
+SHORTLIST = 60
 
 
-def rank(query: Description, index: Index, allowed: Mask, shortlist: int = SHORTLIST) -> Arrays:
-    """The shortlisted `place`s among the allowed ones, each with its `unverified` votes and their `score`.
+class Shortlist(NamedTuple):
+    """The annotations with the most votes for one query, the most first. Every other annotation scores 0."""
 
-    The score counts the votes that pass spatial verification. Every other photo scores 0.
-    """
-    asking = query.descriptors[:KEYPOINTS]
-    ids, squared = nearest(signed(asking).reshape(-1, asking.shape[2]), index, allowed, NEIGHBOURS + 1)
-    distances = to_distance(squared)
-    margins = (distances[:, -1:] - distances[:, :-1]) * (distances[:, -1:] < 1)
-    row, column = np.nonzero(margins)
-    (owner, point), (j, copy) = np.divmod(ids[row, column], STRIDE), np.divmod(row, asking.shape[1])
-    votes = margins[row, column] * np.sqrt(query.weights[j])
+    position: Indices  # in the index
+    score: Floats  # the sum of the votes that pass spatial verification
+    unverified: Floats  # the sum of all the votes
 
-    # Twice the shortlist, since the photos' own weights are still to come, and reading them all would be slow.
-    totals = np.bincount(owner, votes)
-    places = np.sort(np.argsort(-totals, kind="stable")[: min(2 * shortlist, np.count_nonzero(totals))])
-    kept = np.flatnonzero(np.isin(owner, places))
-    kept = kept[np.argsort(owner[kept], kind="stable")]
-    bounds, j = np.append(np.searchsorted(owner[kept], places), len(kept)), j[kept]
-    stored = np.empty(len(kept), index.photos[0].dtype)
-    for place, low, high in zip(places.tolist(), bounds.tolist(), bounds[1:].tolist(), strict=False):
-        stored[low:high] = index.photos[place].take(point[kept[low:high]])
 
-    # The candidate comes first, since it is the query that is turned.
-    xy, scales = np.array([stored["xy"], query.xy[j]], float), np.array([stored["scale"], query.scales[j]], float)
-    frames = Frames(xy, scales, query.angles[j, copy[kept]] - stored["angle"], float(np.hypot(*query.size)))
-    verified, votes = ~np.isnan(verify_geometry(frames, bounds)[:, 0]), votes[kept] * np.sqrt(stored["weight"])
-    score, unverified = (np.add.reduceat(each, bounds[:-1]) for each in (votes * verified, votes))
+class _Votes(NamedTuple):
+    """A row per vote. Each is a correspondence between a keypoint of the query and one in the index."""
+
+    query_keypoint: Indices
+    query_copy: Indices  # which turned copy of that keypoint's descriptor voted
+    position: Indices  # of the annotation that is voted for
+    stored_keypoint: Indices  # within that annotation
+    strength: Floats
+
+    def take(self, rows: Indices) -> "_Votes":
+        return _Votes(*(column[rows] for column in self))
+
+
+def rank(query: Description, index: Index, allowed: Mask, shortlist: int = SHORTLIST) -> Shortlist:
+    """Return the best `shortlist` annotations for one query, among the positions that `allowed` marks."""
+    votes = _cast_votes(query, index, allowed)
+
+    # The stored keypoints' weights are still to come and may change the order, but reading them all would be slow.
+    positions = _most_voted(votes, 2 * shortlist)
+    votes = votes.take(np.flatnonzero(np.isin(votes.position, positions)))
+    votes = votes.take(np.argsort(votes.position, kind="stable"))
+    bounds = np.append(np.searchsorted(votes.position, positions), len(votes.position))
+
+    stored = _stored_keypoints(index, positions, votes, bounds)
+    strength = votes.strength * np.sqrt(stored["weight"])
+    verified = _pass_verification(query, stored, votes, bounds)
+    score = np.add.reduceat(strength * verified, bounds[:-1])
+    unverified = np.add.reduceat(strength, bounds[:-1])
     best = np.argsort(-unverified, kind="stable")[:shortlist]
-    return {"place": places[best], "score": score[best], "unverified": unverified[best]}
+    return Shortlist(positions[best], score[best], unverified[best])
 
 
 def rank_all(
     queries: Sequence[Annotation],
     index: Index,
-    places: Indices,
+    positions: Indices,
     allowed: Callable[[int], Mask],
     extractor: Extractor,
     cache: Cache,
     shortlist: int,
 ) -> Arrays:
-    """`rank` for each `query`, as arrays. A `candidate` is a row of `places`, and `allowed(query)` marks those."""
+    """Rank the caller's candidates for each query, and return columns with a row per shortlisted pair.
+
+    `positions` has each candidate's position in the index, and `allowed(k)` marks the candidates of query k.
+    The columns are `query` and `candidate`, which count along `queries` and `positions`, and `score` and
+    `unverified`, as in a `Shortlist`.
+    """
     describe_all(queries, extractor, cache)
 
     def rank_one(query: int) -> Arrays:
-        open_rows = allowed(query)
-        open_places = np.bincount(places[open_rows], minlength=len(index.photos)) > 0
-        ranking = rank(describe(queries[query], extractor, cache), index, open_places, shortlist)
-        slots = np.full(len(index.photos), -1)
-        slots[ranking.pop("place")] = np.arange(len(ranking["score"]))
-        rows = np.flatnonzero(open_rows & (slots[places] >= 0))
-        found = {name: values[slots[places[rows]]].astype(float) for name, values in ranking.items()}
-        return {"query": np.full(len(rows), query), "candidate": rows, **found}
+        allowed_candidates = allowed(query)
+        allowed_positions = np.bincount(positions[allowed_candidates], minlength=len(index.keypoints)) > 0
+        best = rank(describe(queries[query], extractor, cache), index, allowed_positions, shortlist)
 
-    with ThreadPoolExecutor(worker_count()) as threads:  # they share the index, and its loops release the lock
+        # Candidates with the same content share a position, and so a row of the shortlist.
+        row_by_position = np.full(len(index.keypoints), -1)
+        row_by_position[best.position] = np.arange(len(best.position))
+        candidates = np.flatnonzero(allowed_candidates & (row_by_position[positions] >= 0))
+        rows = row_by_position[positions[candidates]]
+        return {
+            "query": np.full(len(candidates), query),
+            "candidate": candidates,
+            "score": best.score[rows].astype(float),
+            "unverified": best.unverified[rows].astype(float),
+        }
+
+    # Threads share the index, and the inner loops release the interpreter's lock.
+    with ThreadPoolExecutor(worker_count()) as threads:
         ranked = threads.map(rank_one, range(len(queries)))
         parts = list(tqdm(ranked, "Ranking", len(queries), unit="", leave=False, delay=0.5, disable=None))
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
 
 
 def rank_annotations(
@@ -91,13 +123,61 @@ def rank_annotations(
     cache: Cache,
     shortlist: int = SHORTLIST,
 ) -> Arrays:
-    """`rank_all` for some of the annotations among those with another code in `sources`, through the cache."""
-    key, asked = extractor.key(*annotations), [annotations[k] for k in queries.tolist()]
+    """Rank annotations against each other, and return the columns of `rank_all`. The result is cached.
+
+    `queries` says which annotations to rank the others for. `sources` has a code per annotation, such as that of its
+    encounter, and a query never meets its own code. Both `query` and `candidate` count along `annotations`.
+    """
+    key = extractor.key(*annotations)
+
+    def from_another_source(query: int) -> Mask:
+        return np.asarray(sources != sources[queries[query]])
 
     def compute() -> Arrays:
         index = open_index(annotations, extractor, cache, key)
-        places = index.positions_of(annotations)
-        ranking = rank_all(asked, index, places, lambda k: sources != sources[queries[k]], extractor, cache, shortlist)
+        asked = [annotations[query] for query in queries.tolist()]
+        positions = index.positions_of(annotations)
+        ranking = rank_all(asked, index, positions, from_another_source, extractor, cache, shortlist)
         return ranking | {"query": queries[ranking["query"]]}
 
     return cache.fetch("rankings", digest(VERSION, key, sources.tolist(), queries.tolist(), shortlist), compute)
+
+
+def _cast_votes(query: Description, index: Index, allowed: Mask) -> _Votes:
+    """Return the votes of the query's descriptors, each scaled by the root of its keypoint's weight."""
+    descriptors = query.descriptors[:MAX_KEYPOINTS]
+    _, copies, dimensions = descriptors.shape
+    ids, squared = nearest(signed(descriptors).reshape(-1, dimensions), index, allowed, VOTING_NEIGHBOURS + 1)
+    distances = to_distance(squared)
+    normaliser = distances[:, -1:]  # 1, the greatest distance, where there were too few neighbours
+    margins = np.where(normaliser < 1, normaliser - distances[:, :-1], 0)
+
+    descriptor, neighbour = np.nonzero(margins)
+    query_keypoint, query_copy = np.divmod(descriptor, copies)
+    position, stored_keypoint = np.divmod(ids[descriptor, neighbour], ID_STRIDE)
+    strength = margins[descriptor, neighbour] * np.sqrt(query.weights[query_keypoint])
+    return _Votes(query_keypoint, query_copy, position, stored_keypoint, strength)
+
+
+def _most_voted(votes: _Votes, count: int) -> Indices:
+    """Return the sorted positions of the `count` annotations with the most votes, or of all that have any."""
+    totals = np.bincount(votes.position, votes.strength)
+    return np.sort(np.argsort(-totals, kind="stable")[: min(count, np.count_nonzero(totals))])
+
+
+def _stored_keypoints(index: Index, positions: Indices, votes: _Votes, bounds: Indices) -> Keypoints:
+    """Return the keypoint that each vote is for. Those for `positions[k]` are rows `bounds[k]` to `bounds[k + 1]`."""
+    stored = np.empty(len(votes.position), index.keypoints[0].dtype)
+    for position, (start, stop) in zip(positions.tolist(), pairwise(bounds.tolist()), strict=True):
+        stored[start:stop] = index.keypoints[position].take(votes.stored_keypoint[start:stop])
+    return stored
+
+
+def _pass_verification(query: Description, stored: Keypoints, votes: _Votes, bounds: Indices) -> Mask:
+    """Return whether each vote agrees with the best geometry between the query and the annotation that it is for."""
+    # The candidate is the first chip of each pair, since it is the second whose descriptors are turned.
+    xy = np.array([stored["xy"], query.xy[votes.query_keypoint]], float)
+    scales = np.array([stored["scale"], query.scales[votes.query_keypoint]], float)
+    turn = query.angles[votes.query_keypoint, votes.query_copy] - stored["angle"]
+    frames = Frames(xy, scales, turn, float(np.hypot(*query.size)))
+    return ~np.isnan(verify_geometry(frames, bounds)[:, 0])

@@ -1,6 +1,9 @@
-"""The one interface for ranking photos, which the classic matchers, LNBNN and a verifier all fit."""
+"""What a matcher is, and the three ways in which one scores a search: pair by pair, by LNBNN, or by re-ranking.
 
-from collections.abc import Callable, Sequence
+Each `*_scores` function becomes a `Matcher` once its settings are bound, which `matchers` does.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
@@ -10,6 +13,7 @@ from cachetools import LRUCache, cached
 from resight.data.annotation import Annotation
 from resight.features.pairs import Pair
 from resight.retrieval import classic
+from resight.retrieval.classic import CLASSIC_MATCHERS
 from resight.retrieval.index import Index, open_index
 from resight.retrieval.lnbnn import rank_all
 from resight.runtime.arrays import Arrays, Floats, Indices, Mask
@@ -18,81 +22,114 @@ from resight.runtime.workers import run_all
 from resight.vision.chip import Chip
 from resight.vision.description import Extractor
 
+#: The weight of LNBNN's votes before spatial verification, which is so small that they only break ties.
+UNVERIFIED_WEIGHT = 1e-3
+#: Likewise the weight of the first ranking among the candidates that are re-ranked.
+FIRST_RANKING_WEIGHT = 1e-9
+#: Classic descriptions that a worker keeps in memory. Every query reads them all, so more spare the disk.
+DESCRIPTIONS_IN_MEMORY = 4096
+
 
 @dataclass(frozen=True)
 class Search:
-    """Queries, a database, and for each query the places in the database that it may be matched with."""
+    """Queries, the database to look for them in, and which pairs of the two may be matched."""
 
     queries: Sequence[Annotation]
     database: Sequence[Annotation]
     allowed: Mask  # (queries, database)
-    name: str = ""  # of the database, so that its index is found again once it has grown
+    database_name: str = ""  # so that the database's index is found again once it has grown
 
 
-#: Gives scores (queries, database), higher for a likelier match. Those of pairs that are not allowed mean nothing.
+#: Returns scores (queries, database), higher for a likelier match. Those of pairs that are not allowed mean nothing.
 Matcher = Callable[[Search], Floats]
 
 
-def pairwise(name: str, extractor: Extractor, cache: Cache, search: Search) -> Floats:
-    """One of `classic.CLASSICS`, on every allowed pair."""
-    distinct = {each.key: each for each in [*search.queries, *search.database]}
-    run_all(partial(_fill, name, extractor, cache), list(distinct.values()), f"Describing photos for {name}")
-    rows = [
-        (query, [search.database[k] for k in np.flatnonzero(row).tolist()])
-        for query, row in zip(search.queries, search.allowed, strict=True)
-    ]
+def classic_scores(name: str, extractor: Extractor, cache: Cache, search: Search) -> Floats:
+    """Score every allowed pair with the classic matcher of that name."""
+    distinct = {annotation.key: annotation for annotation in [*search.queries, *search.database]}
+    run_all(
+        partial(_cache_description, name, extractor, cache), list(distinct.values()), f"Describing photos for {name}"
+    )
+
+    tasks = []
+    for query, allowed in zip(search.queries, search.allowed, strict=True):
+        candidates = [search.database[k] for k in np.flatnonzero(allowed).tolist()]
+        tasks.append((query, candidates))
+    by_query = run_all(partial(_score_candidates, name, extractor, cache), tasks, name, batch=4)
     scores = np.zeros(search.allowed.shape)
-    scores[search.allowed] = np.concatenate(run_all(partial(_compare, name, extractor, cache), rows, name, batch=4))
+    scores[search.allowed] = np.concatenate(by_query)
     return scores
 
 
 def lnbnn_scores(
-    extractor: Extractor, cache: Cache, shortlist: int, search: Search, unverified: float = 1e-3
+    extractor: Extractor, cache: Cache, shortlist: int, search: Search, unverified_weight: float = UNVERIFIED_WEIGHT
 ) -> Floats:
-    """LNBNN among each query's allowed photos. By default, votes that fail verification only break ties."""
-    index, places = _indexed(search.database, extractor, cache, search.name)
-    ranking = rank_all(search.queries, index, places, search.allowed.__getitem__, extractor, cache, shortlist)
+    """Score each query's best `shortlist` candidates by their LNBNN votes, and all others 0."""
+    index, positions = _index_of(search.database, extractor, cache, search.database_name)
+    ranking = rank_all(search.queries, index, positions, lambda k: search.allowed[k], extractor, cache, shortlist)
     scores = np.zeros(search.allowed.shape)
-    scores[ranking["query"], ranking["candidate"]] = ranking["score"] + unverified * ranking["unverified"]
+    scores[ranking["query"], ranking["candidate"]] = ranking["score"] + unverified_weight * ranking["unverified"]
     return scores
 
 
-def reranked(first: Matcher, judge: Callable[[Sequence[Pair]], Floats], count: int, search: Search) -> Floats:
-    """The best `count` by `first` get the probabilities that `judge` gives. The rest keep their order, below zero."""
-    coarse = np.where(search.allowed, first(search), -np.inf)
-    shortlisted = (np.argsort(np.argsort(-coarse, kind="stable"), kind="stable") < count) & search.allowed
-    scores = -1 / (1 + np.maximum(coarse, 0))
-    pairs = [(search.queries[i], search.database[j]) for i, j in np.argwhere(shortlisted)]
-    scores[shortlisted] = judge(pairs) * (1 + 1e-9 * scores[shortlisted])  # `first` breaks ties
+def reranked_scores(
+    first_matcher: Matcher, p_positive: Callable[[Sequence[Pair]], Floats], count: int, search: Search
+) -> Floats:
+    """Score each query's best `count` candidates by `p_positive`. The others keep their order, from -1 to 0."""
+    first_scores = np.where(search.allowed, first_matcher(search), -np.inf)
+    best_first = np.argsort(-first_scores, kind="stable")
+    ranks = np.argsort(best_first, kind="stable")
+    reranked = (ranks < count) & search.allowed
+
+    scores = -1 / (1 + np.maximum(first_scores, 0))
+    pairs = [(search.queries[query], search.database[candidate]) for query, candidate in np.argwhere(reranked)]
+    scores[reranked] = p_positive(pairs) * (1 + FIRST_RANKING_WEIGHT * scores[reranked])
     return scores
 
 
-@cached(LRUCache(1), key=lambda database, *rest: (*(each.key for each in database), *rest))
-def _indexed(database: Sequence[Annotation], extractor: Extractor, cache: Cache, name: str) -> tuple[Index, Indices]:
+def _index_key(database: Sequence[Annotation], *settings: Hashable) -> tuple[Hashable, ...]:
+    return *(annotation.key for annotation in database), *settings
+
+
+@cached(LRUCache(1), key=_index_key)
+def _index_of(database: Sequence[Annotation], extractor: Extractor, cache: Cache, name: str) -> tuple[Index, Indices]:
+    """Return the database's index and its positions there. The last one stays open, since queries come in chunks."""
     index = open_index(database, extractor, cache, name or extractor.key(*database))
     return index, index.positions_of(database)
 
 
-@lru_cache(maxsize=4096)
-def _described(name: str, extractor: Extractor, cache: Cache, annotation: Annotation) -> list[Arrays]:
-    """The matcher's arrays; for a strip, also with head and tail swapped, in case they were mistaken."""
-    matcher, strip = classic.CLASSICS[name], extractor.pose == "straight"
+@lru_cache(maxsize=DESCRIPTIONS_IN_MEMORY)
+def _descriptions(name: str, extractor: Extractor, cache: Cache, annotation: Annotation) -> list[Arrays]:
+    """Return a classic matcher's description of the chip, and then of a strip with its head and tail swapped."""
+    matcher = CLASSIC_MATCHERS[name]
+    is_strip = extractor.pose == "straight"
 
-    def describe_turned(halves: int) -> Arrays:
-        chip, step = extractor.chip(annotation, cache), (-1) ** halves
-        pixels, mask = (None if each is None else each[::step, ::step].copy() for each in (chip.pixels, chip.mask))
-        return matcher.describe(Chip(np.asarray(pixels), mask), strip)
+    def describe(half_turns: int) -> Arrays:
+        chip = extractor.chip(annotation, cache)
+        step = -1 if half_turns else 1
+        mask = None if chip.mask is None else chip.mask[::step, ::step].copy()
+        return matcher.describe(Chip(chip.pixels[::step, ::step].copy(), mask), is_strip)
 
+    # Straightening can mistake the head for the tail.
+    turns = [0, 1] if is_strip and not matcher.rotation_invariant else [0]
     key = classic.VERSION, name, extractor.chip_size, extractor.pose, annotation.key
-    ends = range(1 + (strip and not matcher.turns_itself))
-    return [cache.fetch("classic", digest(key, halves), partial(describe_turned, halves)) for halves in ends]
+    return [cache.fetch("classic", digest(key, half_turns), partial(describe, half_turns)) for half_turns in turns]
 
 
-def _fill(name: str, extractor: Extractor, cache: Cache, annotation: Annotation) -> None:
-    _described(name, extractor, cache, annotation)
+def _cache_description(name: str, extractor: Extractor, cache: Cache, annotation: Annotation) -> None:
+    """Describe an annotation in a worker, without sending the arrays back."""
+    _descriptions(name, extractor, cache, annotation)
 
 
-def _compare(name: str, extractor: Extractor, cache: Cache, row: tuple[Annotation, list[Annotation]]) -> Floats:
-    compare, ends = classic.CLASSICS[name].compare, _described(name, extractor, cache, row[0])
-    others = (_described(name, extractor, cache, other)[0] for other in row[1])
-    return np.array([max(compare(end, other) for end in ends) for other in others], float)
+def _score_candidates(
+    name: str, extractor: Extractor, cache: Cache, task: tuple[Annotation, list[Annotation]]
+) -> Floats:
+    """Return the score of a query against each of its candidates, with the query whichever way round fits best."""
+    query, candidates = task
+    compare = CLASSIC_MATCHERS[name].compare
+    query_descriptions = _descriptions(name, extractor, cache, query)
+    scores = []
+    for candidate in candidates:
+        candidate_description = _descriptions(name, extractor, cache, candidate)[0]
+        scores.append(max(compare(description, candidate_description) for description in query_descriptions))
+    return np.array(scores, float)

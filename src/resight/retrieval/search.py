@@ -1,53 +1,78 @@
-"""Ranking a table of photos for each query."""
+"""Ranking a table of photos for each query, with any matcher. This is what `resight search` does."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from resight.data.codes import codes_of
 from resight.data.reading import Dataset
-from resight.data.table import column_named, image_ids
+from resight.data.table import column_named
 from resight.retrieval.scoring import Matcher, Search
 from resight.runtime.arrays import Indices, Mask, agree
 
-CELLS = 2_000_000  # queries times photos at once, to bound the memory
+#: Queries are scored in chunks of about this many pairs, which bounds the memory.
+PAIRS_PER_CHUNK = 2_000_000
+#: However large the database is, a chunk has enough queries to keep the workers busy.
+MIN_QUERIES_PER_CHUNK = 16
 
 
 def search(
-    asking: Dataset,
-    searched: Dataset,
-    matcher: Matcher,
-    top: int,
-    same: Sequence[str] = (),
-    source: str = "",
+    queries: Dataset, database: Dataset, matcher: Matcher, top: int, same: Sequence[str] = (), database_name: str = ""
 ) -> pd.DataFrame:
-    """Each query's best `top` rows of the database, never from its own photo or encounter.
+    """Return each query's best `top` candidates, in the columns `query`, `rank`, `image_id`, `identity` and `score`.
 
-    A candidate must not differ from the query in any of the columns `same`.
-    `source` names the database, so that its index is extended when it has grown.
+    A candidate is never from the query's own photo or encounter, and does not differ from it in any of the columns
+    `same`. With a `database_name`, the database's index is extended when it has grown, and not built again.
     """
-    queries, database = asking.table, searched.table
-    asked, stored = list(asking.annotations.values()), list(searched.annotations.values())
-    photos = pd.factorize(np.array([each.photo.picture for each in [*asked, *stored]]))[0]
-    encounters, *limits = (_codes(queries, database, column) for column in ("encounter", *same))
-    names, ids, rows = image_ids(queries), image_ids(database), []
-    identities, chunk = list(database["identity"]), max(CELLS // len(stored), 16)
-    for start in range(0, len(asked), chunk):
-        own, others = slice(start, min(start + chunk, len(asked))), slice(len(asked), None)
-        allowed: Mask = photos[own, None] != photos[others]
-        allowed &= (encounters[own, None] != encounters[others]) | (encounters[others] < 0)
-        for codes in limits:
-            allowed &= agree(codes[own, None], codes[others])
-        for name, scores, row in zip(
-            names[own], matcher(Search(asked[own], stored, allowed, source)), allowed, strict=True
-        ):
-            best = np.flatnonzero(row)[np.argsort(-scores[row], kind="stable")[:top]]
-            rows += [(name, rank, ids[k], identities[k], scores[k]) for rank, k in enumerate(best, 1)]
+    query_ids = list(queries.annotations)
+    query_annotations = list(queries.annotations.values())
+    stored_ids = list(database.annotations)
+    stored_annotations = list(database.annotations.values())
+    identities = list(database.table["identity"])
+    rules = _PairRules.of(queries, database, same)
+
+    rows = []
+    chunk_size = max(PAIRS_PER_CHUNK // len(stored_ids), MIN_QUERIES_PER_CHUNK)
+    for start in range(0, len(query_ids), chunk_size):
+        chunk = slice(start, min(start + chunk_size, len(query_ids)))
+        allowed = rules.allowed(chunk)
+        scores = matcher(Search(query_annotations[chunk], stored_annotations, allowed, database_name))
+        for query_id, own_scores, own_allowed in zip(query_ids[chunk], scores, allowed, strict=True):
+            candidates = np.flatnonzero(own_allowed)
+            best = candidates[np.argsort(-own_scores[candidates], kind="stable")[:top]]
+            for rank, candidate in enumerate(best, 1):
+                rows.append((query_id, rank, stored_ids[candidate], identities[candidate], own_scores[candidate]))
     return pd.DataFrame(rows, columns=["query", "rank", "image_id", "identity", "score"])
 
 
-def _codes(queries: pd.DataFrame, database: pd.DataFrame, column: str) -> Indices:
-    """Of both tables in turn."""
-    tables = {"queries": queries, "photos to search": database}
-    return codes_of(value for role, table in tables.items() for value in table[column_named(column, table, role)])
+@dataclass(frozen=True)
+class _PairRules:
+    """Which pairs may be matched. Each array has a code per query and then one per database row, or -1 if unknown."""
+
+    query_count: int
+    photo: Indices
+    encounter_name: Indices  # two photos with one name are kept apart whatever their dates
+    must_agree: list[Indices]
+
+    @classmethod
+    def of(cls, queries: Dataset, database: Dataset, same: Sequence[str]) -> "_PairRules":
+        def codes(column: str) -> Indices:
+            of_queries = queries.table[column_named(column, queries.table, "queries")]
+            of_database = database.table[column_named(column, database.table, "photos to search")]
+            return codes_of([*of_queries, *of_database])
+
+        annotations = [*queries.annotations.values(), *database.annotations.values()]
+        photo = pd.factorize(np.array([annotation.photo.picture for annotation in annotations]))[0]
+        return cls(len(queries.table), photo, codes("encounter"), [codes(column) for column in same])
+
+    def allowed(self, queries: slice) -> Mask:
+        """Return the pairs that these queries may form, shape (queries, database)."""
+        stored = slice(self.query_count, None)
+        encounter = self.encounter_name
+        allowed: Mask = self.photo[queries, None] != self.photo[stored]
+        allowed &= (encounter[queries, None] != encounter[stored]) | (encounter[stored] < 0)
+        for codes in self.must_agree:
+            allowed &= agree(codes[queries, None], codes[stored])
+        return allowed

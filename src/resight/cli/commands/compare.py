@@ -46,11 +46,11 @@ def run(args: Namespace) -> Result:
     log_table_warnings(table, dataset.annotations, Cache.default())
     annotations = annotations_of(table)
     extractor = poses.extractor_for(annotations, args.pose)
-    available, params = matchers.untrained(extractor, PLOTTED_RANKS), {"pose": extractor.pose}
+    available, params = matchers.untrained_matchers(extractor, PLOTTED_RANKS), {"pose": extractor.pose}
     try:
         if "verifier" in (args.matcher or ["verifier"]):
             verifier = resight.load(args.model)
-            available = {"verifier": matchers.verifying(verifier, 1, args.pose), **available}
+            available = {"verifier": matchers.verifier_matcher(verifier, 1, args.pose), **available}
             params["model"] = verifier.version
             if seen := trained_on(verifier, annotations):
                 notes.append(f"{verifier.version} trained on {seen:,} of these photos, which flatters the verifier.")

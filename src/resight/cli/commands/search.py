@@ -1,10 +1,10 @@
 """`resight search`: rank the photos of DATA for each query."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import resight
 from resight.cli import options
 from resight.cli.options import Result
 from resight.cli.paths import add_output
@@ -34,29 +34,36 @@ def run(args: Namespace) -> Result:
     """Write each query's best candidates."""
     from resight.data.reading import read_data
     from resight.data.sheets import write_sheet
-    from resight.data.table import annotations_of
-    from resight.retrieval import matchers, poses
+    from resight.ops.loading import load_verifier
+    from resight.retrieval.matchers import matcher_named
     from resight.retrieval.search import search
     from resight.runtime.cache import Cache
     from resight.training.table_warnings import log_table_warnings
 
-    queries = dataset = dataset_of(args)
-    table = dataset.table
-    log_table_warnings(table, dataset.annotations, Cache.default())
-    if Path(args.queries).resolve() != Path(args.data).resolve():
-        queries = read_data(args.queries, dates=args.dates, skip_bad=args.skip_bad).settled()
-    if args.matcher == "verifier":
-        matcher = matchers.verifying(resight.load(args.model), args.top, args.pose)
+    database = dataset_of(args)
+    log_table_warnings(database.table, database.annotations, Cache.default())
+    database_path = Path(args.data).resolve()
+    if Path(args.queries).resolve() == database_path:
+        queries = database
     else:
-        matcher = matchers.untrained(poses.extractor_for(annotations_of(table), args.pose), args.top)[args.matcher]
-    found = search(queries, dataset, matcher, args.top, args.same, repr((Path(args.data).resolve(), args.where)))
+        queries = read_data(args.queries, dates=args.dates, skip_bad=args.skip_bad).settled()
+    annotations = list(database.annotations.values())
+    matcher = matcher_named(args.matcher, annotations, args.top, args.pose, partial(load_verifier, args.model))
+
+    found = search(queries, database, matcher, args.top, args.same, database_name=repr((database_path, args.where)))
     write_sheet(found, args.output)
-    result = {"output": str(args.output), "matcher": args.matcher, "queries": len(queries.table), "photos": len(table)}
-    result["without_candidates"] = len(queries.table) - found["query"].nunique()
+    result = {
+        "output": str(args.output),
+        "matcher": args.matcher,
+        "queries": len(queries.table),
+        "photos": len(database.table),
+        "without_candidates": len(queries.table) - found["query"].nunique(),
+    }
     return result, _as_text(result)
 
 
 def _as_text(result: dict[str, Any]) -> str:
-    line = "Searched {photos:,} photos for {queries:,} queries with {matcher}, into {output}."
-    alone = " {without_candidates:,} had no candidate that was allowed." * bool(result["without_candidates"])
-    return (line + alone).format(**result)
+    text = "Searched {photos:,} photos for {queries:,} queries with {matcher}, into {output}.".format(**result)
+    if result["without_candidates"]:
+        text += f" {result['without_candidates']:,} had no candidate that was allowed."
+    return text
