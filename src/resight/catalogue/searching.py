@@ -67,9 +67,9 @@ class Searcher:
         return [Search(look, met.get(look, 0), PASSED_OVER) for look in looks]
 
     def _blank(self, entry: Entry) -> bool:
-        if (place := self.index.places.get(entry.annotation.key)) is None:
+        if (place := self.index.positions.get(entry.annotation.key)) is None:
             return len(describe(entry.annotation, self.extractor, self.cache).xy) < MIN_INLIERS
-        return len(self.index.photos[place]) < MIN_INLIERS
+        return len(self.index.keypoints[place]) < MIN_INLIERS
 
     def _round(self, field: "_Field", queries: Sequence[Entry]) -> list[Score]:
         queries, scores = [each for each in queries if field.allowed(each).any()], []
