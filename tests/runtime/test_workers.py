@@ -6,14 +6,31 @@ import pytest
 from joblib.externals.loky import get_reusable_executor
 
 import resight
+from resight.runtime.cache import Cache
 from resight.runtime.errors import WorkerDied
-from resight.runtime.workers import computing, run_all
+from resight.runtime.workers import computed, computing, run_all
+
+
+def test_results_keep_their_order_and_the_workers_cache_misses_are_counted():
+    def through_the_cache(number):
+        return Cache().fetch("counted", "", lambda: {"x": number})["x"]
+
+    misses_before = computed["counted"]
+
+    results = run_all(through_the_cache, range(50), "Counting")
+
+    assert results == list(range(50))
+    assert computed["counted"] - misses_before == 50
 
 
 def test_a_killed_worker_is_an_error_after_which_work_can_go_on(capfd):
+    def die_on_three(number):
+        if number == 3:
+            os.kill(os.getpid(), signal.SIGKILL)
+
     with computing(workers=2):
         with pytest.raises(WorkerDied, match="killed or crashed"):
-            run_all(lambda k: k == 3 and os.kill(os.getpid(), signal.SIGKILL), range(40), "Dying", batch=1)
+            run_all(die_on_three, range(40), "Dying", batch=1)
         assert run_all(abs, range(-20, 0), "Counting") == list(range(20, 0, -1))
     assert "Traceback" not in capfd.readouterr().err
 

@@ -1,4 +1,4 @@
-"""The kinds of array that pass between layers."""
+"""Names for the kinds of array that pass between layers, and a base class for records of fitted arrays."""
 
 import hashlib
 from dataclasses import dataclass, fields
@@ -8,23 +8,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[Any]  # of either precision
+Floats = NDArray[Any]  # float32 or float64
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-Pixels = NDArray[Any]  # bytes: (height, width) grey, or (height, width, 3) RGB
-Arrays = dict[str, NDArray[Any]]
+Pixels = NDArray[Any]  # uint8: (height, width) grey, or (height, width, 3) RGB
+Arrays = dict[str, NDArray[Any]]  # by name, as the cache stores them
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Learned:
-    """A record of arrays. Two are equal, and have the same `repr` for a cache key, if their contents are."""
+    """The base of a dataclass whose fields are all arrays that were fitted in training.
+
+    Equality, the hash and `repr` depend only on the arrays' bytes. So such a record can be a part of a cache key
+    (see `cache.digest`), and what was computed with other arrays is never found under it.
+    """
 
     def arrays(self) -> Arrays:
+        """Return the record's arrays by field name, in the order of the fields."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def sha256(self) -> str:
-        return hashlib.sha256(b"".join(array.tobytes() for array in self.arrays().values())).hexdigest()
+        """The hexadecimal SHA-256 of all the arrays' bytes."""
+        content = b"".join(array.tobytes() for array in self.arrays().values())
+        return hashlib.sha256(content).hexdigest()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.sha256})"
@@ -37,5 +44,9 @@ class Learned:
 
 
 def agree(a: Indices, b: Indices) -> Mask:
-    """Whether codes are equal, or either is unknown (-1)."""
-    return np.asarray((a == b) | (np.minimum(a, b) < 0))
+    """Return where two arrays of category codes, such as species, do not contradict each other.
+
+    They agree where they are equal, and where either is unknown (-1). The arrays broadcast against each other.
+    """
+    either_unknown = np.minimum(a, b) < 0
+    return np.asarray((a == b) | either_unknown)

@@ -2,7 +2,8 @@
 
 from threading import Event
 
-#: The user asked to stop. Python drops a KeyboardInterrupt that lands in a finaliser, so this is the record.
+#: Set once the user has asked to stop. The KeyboardInterrupt alone is not enough, since Python drops one that is
+#: raised inside a finaliser.
 stopping = Event()
 
 

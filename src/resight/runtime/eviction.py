@@ -1,7 +1,7 @@
 """Keeping a folder within a size, by deleting the files that were used least recently.
 
-There is no ledger: the files' own access times are the record. So any number of processes may share the folder, and
-any of it may be deleted at any time.
+Both `Cache` and `BlobStore` use this. There is no ledger: the files' own access times are the record. So any number
+of processes may share the folder, and any of it may be deleted at any time.
 """
 
 import os
@@ -11,16 +11,19 @@ from pathlib import Path
 
 import numpy as np
 
-BLOCK_BYTES = 4096  # what the smallest file takes on disk
+#: What the smallest file takes on a usual disk. Counting less would let many tiny files exceed the cap.
+BLOCK_BYTES = 4096
 
 
 def trim(folder: Path, max_bytes: float, spared: Collection[Path] = ()) -> None:
-    """Delete the least recently used files under `folder` until the rest fit. The `spared` count, but stay.
+    """Delete the least recently used files under `folder` until the rest fit.
 
-    The first pass finds a time and the second deletes what is no newer. So millions of names need not be held in
-    memory, and two processes that trim at once delete the same files.
+    The `spared` files count towards the size, but are never deleted.
+
+    A first pass over the files finds a cut-off time, and a second deletes those that were not used since. So millions
+    of names need not be held in memory, and two processes that trim at once delete the same files.
     """
-    cutoff = _newest_excess(folder, max_bytes)
+    cutoff = _cutoff_time(folder, max_bytes)
     if cutoff is None:
         return
     for path, stat in _files(folder):
@@ -29,7 +32,7 @@ def trim(folder: Path, max_bytes: float, spared: Collection[Path] = ()) -> None:
                 Path(path).unlink()
 
 
-def _newest_excess(folder: Path, max_bytes: float) -> int | None:
+def _cutoff_time(folder: Path, max_bytes: float) -> int | None:
     """The access time, in nanoseconds, of the most recently used file that does not fit. None if all fit."""
     usage = ((stat.st_atime_ns, max(stat.st_size, BLOCK_BYTES)) for _, stat in _files(folder))
     files = np.fromiter(usage, dtype=[("used", np.int64), ("size", np.int64)])

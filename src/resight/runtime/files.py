@@ -9,12 +9,18 @@ from pathlib import Path
 
 from resight.runtime.errors import ResightError
 
+#: The folder of the `resight` package that is running.
 PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def bundled(name: str) -> Path:
-    """`conf`, `data_checks` or `serving`: inside the package in a wheel, beside `src` in a checkout."""
-    return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parents[1] / name
+    """Return the path of a folder that ships with resight: `conf`, `data_checks` or `serving`.
+
+    A wheel has these inside the package, and a checkout has them beside `src`.
+    """
+    if (PACKAGE / name).is_dir():
+        return PACKAGE / name
+    return PACKAGE.parents[1] / name
 
 
 def prefer_this_package() -> None:
@@ -31,9 +37,10 @@ def prefer_this_package() -> None:
 
 
 def write_whole(path: Path, content: bytes | Iterable[bytes], *, durable: bool = False) -> None:
-    """Replace `path` in one step, with bytes that may come in parts. A failure leaves what was there.
+    """Write a file atomically, creating its folder if need be. `content` may come in several parts.
 
-    A `durable` file is on the disk by then, so that a database may refer to it.
+    A failure raises `ResightError`, and leaves what was at `path` before. With `durable`, the content is flushed to
+    the disk before this returns, so that a database may refer to the file.
     """
     partial = path.parent / f".{uuid.uuid4().hex}.partial"
     try:

@@ -1,4 +1,4 @@
-"""The guard that keeps a command from writing over anything of the user's.
+"""Keeping a command from writing over anything of the user's.
 
 A command declares its outputs before it starts. They are refused at once if they name an input, a photo, a model, a
 database, or a part of a catalogue. Inputs that come to light only while reading, such as the photos that a table
@@ -14,6 +14,7 @@ from pathlib import Path
 
 from resight.runtime.errors import InputError
 
+#: What a catalogue keeps in its folder. An output may be written there under any other name.
 CATALOGUE_DATABASE = "catalogue.db"
 CATALOGUE_PARTS = ("photos", "models", "index", "backups", ".lock")
 SQLITE_HEADER = b"SQLite format 3\0"
@@ -35,7 +36,7 @@ class Output:
 def guarding(outputs: Sequence[Output], inputs: Iterable[Path], catalogue: Path | None = None) -> Iterator[None]:
     """Raise `InputError` if an output would destroy something, and let `protect` do so within the block.
 
-    `catalogue` is the folder of the command's own catalogue, which may not have been made yet.
+    `catalogue` is the folder of the command's own catalogue, which may not exist yet.
     """
     _at_risk[:] = [output.path for output in outputs if os.path.isfile(output.path)]  # noqa: PTH113
     try:
@@ -43,8 +44,9 @@ def guarding(outputs: Sequence[Output], inputs: Iterable[Path], catalogue: Path 
         _refuse_repeats([output.path for output in outputs])
         for output in outputs:
             _refuse_workbook(output.path)
-            if precious := _place_of(output.path, catalogue) or _content_of(output):
-                raise InputError(f"{output.path} is {precious}, and would be overwritten. {ADVICE}")
+            protected = _protected_place(output.path, catalogue) or _protected_content(output)
+            if protected:
+                raise InputError(f"{output.path} is {protected}, and would be overwritten. {ADVICE}")
         yield
     finally:
         _at_risk.clear()
@@ -67,9 +69,10 @@ def protect(inputs: Iterable[Path]) -> None:
 def _refuse_repeats(paths: Sequence[Path]) -> None:
     seen = set()
     for path in paths:
-        if _resolved(path) in seen:
+        resolved = _resolved(path)
+        if resolved in seen:
             raise InputError(f"Two results would be written to {path}. Give one of them another name.")
-        seen.add(_resolved(path))
+        seen.add(resolved)
 
 
 def _refuse_workbook(path: Path) -> None:
@@ -78,21 +81,22 @@ def _refuse_workbook(path: Path) -> None:
 
 
 def _resolved(path: Path) -> Path:
-    """The path without links. Unlike `Path.resolve`, this does not raise on a loop of links."""
+    """The path without symlinks. Unlike `Path.resolve`, this does not raise on a loop of them."""
     return Path(os.path.realpath(path))
 
 
-def _place_of(path: Path, catalogue: Path | None) -> str | None:
-    """Say which catalogue or stored model the path belongs to, whether or not the file exists yet."""
+def _protected_place(path: Path, catalogue: Path | None) -> str | None:
+    """Words for the catalogue or stored model that the path is a part of, or None. The file need not exist yet."""
     own_catalogue = catalogue and _resolved(catalogue)
-    # A link may lead into a catalogue, and a catalogue's own folder of photos may be a link that leads out of it.
+    # A symlink may point into a catalogue, and a catalogue's own folder of photos may be a symlink out of it.
     for spelling in (_resolved(path), Path(os.path.abspath(path))):  # noqa: PTH100
         if spelling == own_catalogue:
             return "the catalogue's folder"
         for folder in spelling.parents:
             if os.path.isfile(folder / "MLmodel"):  # noqa: PTH113
                 return f"a part of the model in {folder}"
-            part = spelling.relative_to(folder).parts[0].casefold()
+            below_folder = spelling.relative_to(folder)
+            part = below_folder.parts[0].casefold()
             is_reserved = part in CATALOGUE_PARTS or part.startswith(CATALOGUE_DATABASE)
             if is_reserved and (_resolved(folder) == own_catalogue or _is_catalogue(folder)):
                 return f"a part of the catalogue in {folder}"
@@ -100,12 +104,12 @@ def _place_of(path: Path, catalogue: Path | None) -> str | None:
 
 
 def _is_catalogue(folder: Path) -> bool:
-    """A catalogue that has lost its database counts too, since it can be repaired from its copies."""
+    """Whether the folder is a catalogue. One that has lost its database counts, since backups can restore it."""
     return os.path.isfile(folder / CATALOGUE_DATABASE) or any(folder.glob("backups/catalogue*"))  # noqa: PTH113
 
 
-def _content_of(output: Output) -> str | None:
-    """Say what an existing file holds, if that is something which no output may replace."""
+def _protected_content(output: Output) -> str | None:
+    """Words for what an existing file holds, such as "a photo", or None if the output may replace it."""
     if output.path not in _at_risk:
         return None
     with suppress(OSError), output.path.open("rb") as file:

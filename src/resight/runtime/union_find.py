@@ -1,6 +1,7 @@
 """Union-find: which items are joined, directly or through others.
 
-SciPy has one too, but scoring and the catalogue run without SciPy.
+Training uses it to join photos into animals, and the catalogue to join annotations into individuals. SciPy has one
+too, but scoring and the catalogue run without SciPy.
 """
 
 import math
@@ -52,9 +53,10 @@ def connected_components(count: int, edges: Iterable[Iterable[int]], largest: fl
 
     Edges are taken in order, and one is skipped if it would make a component of more than `largest` items.
     """
-    sets = UnionFind[int]()
+    union_find = UnionFind[int]()
     for a, b in edges:
-        if sets.size(a) + sets.size(b) <= largest:
-            sets.join(a, b)
-    numbers: dict[int, int] = {}
-    return np.array([numbers.setdefault(sets.find(item), len(numbers)) for item in range(count)], np.intp)
+        if union_find.size(a) + union_find.size(b) <= largest:
+            union_find.join(a, b)
+    roots = [union_find.find(item) for item in range(count)]
+    number_of_root = {root: number for number, root in enumerate(dict.fromkeys(roots))}
+    return np.array([number_of_root[root] for root in roots], np.intp)
