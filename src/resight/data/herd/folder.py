@@ -1,4 +1,8 @@
-"""Writing the herd's files into a folder without replacing anything that was not drawn there."""
+"""Writing the herd's files into a folder without replacing anything of the user's.
+
+A manifest in the folder holds the checksum of every file that was drawn there. Only a file that still has such a
+checksum may be replaced.
+"""
 
 import hashlib
 import os
@@ -10,7 +14,8 @@ from resight.runtime.files import write_whole
 
 #: Lists the SHA-256 and the name of every file that was ever drawn into the folder, one to a line.
 MANIFEST = ".resight-drawn"
-MAX_NAMED = 5  # files that an error lists
+#: How many files an error names. More would bury its advice.
+MAX_NAMED = 5
 
 Files = Mapping[str, bytes]  # contents, by their path within the folder
 
@@ -26,7 +31,8 @@ def write_drawn_files(files: Files, folder: Path, redraw_earlier: Callable[[], F
         drawn |= set(manifest.read_bytes().splitlines())
     if _in_the_way(files, folder, drawn):
         drawn |= _manifest_lines(redraw_earlier())
-    if obstacles := _in_the_way(files, folder, drawn):
+    obstacles = _in_the_way(files, folder, drawn)
+    if obstacles:
         raise InputError(_refusal(obstacles, folder))
 
     # The manifest goes first, so that the files of a stopped run are recognised by the next.
@@ -47,6 +53,7 @@ def _in_the_way(files: Files, folder: Path, drawn: set[bytes]) -> list[Path]:
 
 
 def _was_drawn(path: Path, name: str, drawn: set[bytes]) -> bool:
+    """Whether the file at `path` has a name and content that are among the `drawn` lines of a manifest."""
     try:
         return not path.is_symlink() and _manifest_lines({name: path.read_bytes()}) <= drawn
     except OSError:  # a folder, or a file that may not be read
@@ -58,6 +65,7 @@ def _manifest_lines(files: Files) -> set[bytes]:
 
 
 def _refusal(obstacles: list[Path], folder: Path) -> str:
+    """The message that names the files in the way."""
     named = ", ".join(str(path) for path in obstacles[:MAX_NAMED])
     if len(obstacles) > MAX_NAMED:
         named += f" and {len(obstacles) - MAX_NAMED} more"

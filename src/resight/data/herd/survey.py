@@ -1,33 +1,33 @@
-"""A season of sightings of the herd, written as a user would hold it: photos, a table and a pair file."""
+"""The herd as a user would hold it: a folder with photos, an annotation table and a pair file.
 
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+`write_herd` is the first step of the training journey when no data is given. From there on, the herd is read like
+anybody's table.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import partial
-from itertools import combinations
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from resight.data.herd.animal import SPECIES
 from resight.data.herd.folder import Files, write_drawn_files
 from resight.data.herd.scene import Shot, photograph
+from resight.data.herd.sightings import Herd, Sighting, plan_sightings, review_pairs
 from resight.runtime.arrays import Arrays
 from resight.runtime.cache import Cache, digest
 from resight.runtime.workers import run_all
 
-DRAWING_VERSION = 1  # keys the cached photos
+__all__ = ["Herd", "draw_herd", "write_herd"]
+
+#: A part of each cached photo's key. Raise it whenever a `Shot` comes to give other pixels.
+DRAWING_VERSION = 1
 TABLE = "annotations.csv"
 PAIRS = "pairs.csv"
-MAX_SEED_SOUGHT = 10_000  # a drawn table does not state its seed; people type small ones, and these take seconds to try
-
-
-@dataclass(frozen=True)
-class Herd:
-    animals: int
-    encounters: int  # per animal
-    seed: int = 0
+#: A herd's table does not state its seed, so seeds are tried in turn. People type small ones, and trying this many
+#: takes seconds.
+MAX_SEED_SOUGHT = 10_000
 
 
 def write_herd(herd: Herd, folder: Path, cache: Cache) -> tuple[Path, Path]:
@@ -46,31 +46,55 @@ def write_herd(herd: Herd, folder: Path, cache: Cache) -> tuple[Path, Path]:
 
 
 def draw_herd(herd: Herd, cache: Cache) -> Files:
-    """The contents of the herd's photos, table and pair file.
+    """Return the contents of the herd's photos, table and pair file, by their paths within its folder.
 
     A folder with no manifest is recognised by these very bytes, so they must stay what earlier releases wrote.
     """
-    shots, rows = zip(*_sightings(herd), strict=True)
-    stranger = Shot(herd.seed, SPECIES[0], herd.animals, "left", 0, 0, portrait=True)
-    examples = {
-        "a.jpg": stranger,
-        "b.jpg": replace(stranger, encounter=1),
-        "c.jpg": replace(stranger, animal=herd.animals + 1),
-    }
-    table = pd.DataFrame(rows, dtype=object)
-    table["quality"] = pd.to_numeric(table["quality"])
-    table.insert(0, "image_id", [f"{k:04d}" for k in range(len(table))])
-    table.insert(1, "path", "photos/" + table["image_id"] + ".jpg")
+    sightings = {f"{number:04d}": sighting for number, sighting in enumerate(plan_sightings(herd))}
+    shots = {_photo_path(image_id): sighting.shot for image_id, sighting in sightings.items()}
+    shots |= _example_shots(herd)
 
-    photos = run_all(partial(_photograph, cache), [*shots, *examples.values()], "Drawing the herd")
-    paths = [*table["path"], *examples]
-    files = {path: photo["jpeg"].tobytes() for path, photo in zip(paths, photos, strict=True)}
-    table["bbox"] = [str(photo["box"].tolist()) for photo in photos[: len(shots)]]
-    sided = set(table.loc[table["viewpoint"].notna(), "image_id"])
-    pairs = _reviewed_pairs(dict(zip(table["image_id"], shots, strict=True)), sided, herd.seed)
-    for name, sheet in {TABLE: table, PAIRS: pairs}.items():
-        files[name] = sheet.to_csv(index=False, lineterminator="\r\n").encode()
+    drawn = run_all(partial(_cached_photograph, cache), list(shots.values()), "Drawing the herd")
+    photos = dict(zip(shots, drawn, strict=True))
+
+    files = {path: photo["jpeg"].tobytes() for path, photo in photos.items()}
+    files[TABLE] = _as_csv(_annotation_table(sightings, photos))
+    files[PAIRS] = _as_csv(review_pairs(sightings, herd.seed))
     return files
+
+
+def _photo_path(image_id: str) -> str:
+    return f"photos/{image_id}.jpg"
+
+
+def _example_shots(herd: Herd) -> dict[str, Shot]:
+    """Three portraits to try `verify` on, by file name. Their animals are not in the table, so no model knows them."""
+    first = Shot(herd.seed, SPECIES[0], animal=herd.animals, side="left", encounter=0, frame=0, portrait=True)
+    return {
+        "a.jpg": first,
+        "b.jpg": replace(first, encounter=1),
+        "c.jpg": replace(first, animal=herd.animals + 1),
+    }
+
+
+def _cached_photograph(cache: Cache, shot: Shot) -> Arrays:
+    return cache.fetch("herd photos", digest(DRAWING_VERSION, shot), lambda: photograph(shot))
+
+
+def _annotation_table(sightings: Mapping[str, Sighting], photos: Mapping[str, Arrays]) -> pd.DataFrame:
+    """One row per sighting. `sightings` are keyed by image id, and `photos` by path."""
+    rows = []
+    for image_id, sighting in sightings.items():
+        path = _photo_path(image_id)
+        box = photos[path]["box"].tolist()
+        rows.append({"image_id": image_id, "path": path, **asdict(sighting.labels), "bbox": str(box)})
+    table = pd.DataFrame(rows, dtype=object)
+    table["quality"] = pd.to_numeric(table["quality"])  # with gaps in the column, 3 is then spelled 3.0
+    return table
+
+
+def _as_csv(table: pd.DataFrame) -> bytes:
+    return table.to_csv(index=False, lineterminator="\r\n").encode()
 
 
 def _herd_of_table(path: Path, likely_seed: int) -> Herd | None:
@@ -83,64 +107,18 @@ def _herd_of_table(path: Path, likely_seed: int) -> Herd | None:
     if animals == 0 or table["encounter"].iloc[0] != "00-0":
         return None
     encounters = table["encounter"].nunique() // animals
-    listed = table[["encounter", "viewpoint", "time"]].to_numpy().tolist()
-
-    def begins_the_table(herd: Herd) -> bool:
-        rows = [[row["encounter"], row["viewpoint"] or "", str(row["time"] or "")] for _, row in _sightings(herd)]
-        return rows == listed[: len(rows)]
+    rows = table[["encounter", "viewpoint", "time"]].to_numpy().tolist()
 
     for seed in (likely_seed, *range(MAX_SEED_SOUGHT)):
-        first_sighting = Herd(animals=1, encounters=1, seed=seed)
+        first_encounter = Herd(animals=1, encounters=1, seed=seed)  # quick to plan, and rules out nearly every seed
         herd = Herd(animals, encounters, seed)
-        if begins_the_table(first_sighting) and begins_the_table(herd):
+        if _starts_with_sightings(rows, first_encounter) and _starts_with_sightings(rows, herd):
             return herd
     return None
 
 
-def _photograph(cache: Cache, shot: Shot) -> Arrays:
-    return cache.fetch("herd photos", digest(DRAWING_VERSION, shot), lambda: photograph(shot))
-
-
-def _sightings(herd: Herd) -> list[tuple[Shot, dict[str, Any]]]:
-    """Animals go about in twos, each couple around its own home."""
-    sightings = []
-    for animal in range(herd.animals):
-        rng, couple = np.random.default_rng([herd.seed, animal]), animal // 2
-        species, home = SPECIES[couple % 2], np.random.default_rng([herd.seed, couple, 1]).normal([-1.4, 36.8], 0.03)
-        for encounter in range(herd.encounters):
-            side = "left" if rng.random() < 0.8 else "right"
-            time = datetime(2024, 1, 1, 7) + timedelta(days=int(rng.integers(365)), minutes=int(rng.integers(600)))
-            latitude, longitude = rng.normal(home, 0.04).round(5) if rng.random() < 0.7 else (None, None)
-            dated, sided = rng.random() < 0.85, rng.random() < 0.9
-            for frame in range(1 + (rng.random() < 0.4)):
-                kind = rng.random()
-                companion = animal ^ 1 if kind < 0.12 else None
-                shot = Shot(herd.seed, species, animal, side, encounter, frame, companion, hidden=kind > 0.96)
-                row = {
-                    "identity": f"{species}-{animal:02d}",
-                    "species": species,
-                    "encounter": f"{animal:02d}-{encounter}",
-                    "viewpoint": side if sided else None,
-                    "quality": int(rng.integers(1, 3) if shot.hidden else rng.integers(2, 6))
-                    if rng.random() < 0.5
-                    else None,
-                    "time": time + timedelta(seconds=20 * frame) if dated else None,
-                    "latitude": latitude,
-                    "longitude": longitude,
-                }
-                sightings.append((shot, row))
-    return sightings
-
-
-def _reviewed_pairs(shots: dict[str, Shot], sided: set[str], seed: int) -> pd.DataFrame:
-    """What names and viewpoints cannot say: which pairs are photobombs, and which show too little to compare."""
-    rng, rows = np.random.default_rng(seed), []
-    for (a, one), (b, other) in combinations(shots.items(), 2):
-        if one.species != other.species or (one.side != other.side and {a, b} <= sided):
-            continue
-        if one.hidden or other.hidden or one.side != other.side:
-            if one.animal == other.animal or rng.random() < 0.1:  # nobody reviews every pair of strangers
-                rows.append((a, b, "incomparable", False))
-        elif one.companion == other.animal or other.companion == one.animal:
-            rows.append((a, b, "negative", True))
-    return pd.DataFrame(rows, columns=["a", "b", "label", "photobomb"])
+def _starts_with_sightings(rows: Sequence[list[str]], herd: Herd) -> bool:
+    """Whether rows of encounter, viewpoint and time begin with those of the herd."""
+    planned = [sighting.labels for sighting in plan_sightings(herd)]
+    expected = [[labels.encounter, labels.viewpoint or "", str(labels.time or "")] for labels in planned]
+    return expected == rows[: len(expected)]
