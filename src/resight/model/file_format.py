@@ -24,6 +24,8 @@ from resight.vision.pattern_model import PatternModel
 
 FORMAT_VERSION = 3  # 1 had no pose, lore or backbone, and 2 no cascade. Both read as they are
 LEARNED = {"pattern_model": ("lore", PatternModel), "backbone": ("backbone", Backbone)}
+#: The arrays that files keep under an older name.
+STORED_NAMES = {"lore.colour_projection": "lore.tint", "lore.reference_descriptors": "lore.bank"}
 
 
 def describe_model(model: Model) -> dict[str, Any]:
@@ -54,6 +56,7 @@ def save_model(model: Model, path: Path) -> None:
     groups["cascade"] = {"gate": model.cascade.gate} if model.cascade else {}
     arrays, content = io.BytesIO(), io.BytesIO()
     named = {f"{name}.{part}": array for name, group in groups.items() for part, array in group.items()}
+    named = {STORED_NAMES.get(name, name): array for name, array in named.items()}
     np.savez(arrays, allow_pickle=False, **named)
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("model.json", json.dumps(describe_model(model), indent=1, allow_nan=False))
@@ -71,6 +74,7 @@ def load_model(path: Path) -> Model:
             ):
                 raise InputError(f"{path} was written by a newer resight. Upgrade to read it.")
             arrays = dict(np.load(io.BytesIO(archive.read("arrays.npz"))))
+        arrays |= {name: arrays.pop(old) for name, old in STORED_NAMES.items() if old in arrays}
         features = stored["features"]
         learned = {name: kind(**parts) for name, (key, kind) in LEARNED.items() if (parts := _group(arrays, key))}
         return Model(

@@ -42,7 +42,10 @@ def fit_pattern_models(split: Split, extractor: Extractor, cache: Cache) -> list
         ).arrays()
 
     keys = (digest(VERSION, split.fingerprint, extractor, held_out) for held_out in range(FOLDS + 1))
-    return [PatternModel(**cache.fetch("lores", key, partial(learn, held_out))) for held_out, key in enumerate(keys)]
+    return [
+        PatternModel(**cache.fetch("pattern models", key, partial(learn, held_out)))
+        for held_out, key in enumerate(keys)
+    ]
 
 
 def _teachers(split: Split, fold: int, extractor: Extractor, cache: Cache) -> list[Pair]:

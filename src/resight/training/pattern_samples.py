@@ -106,4 +106,6 @@ def add_bank(pattern_model: PatternModel, samples: Sequence[NDArray[np.uint8]]) 
         np.rint(each).astype(np.float32) for each in (rows.mean(axis=0), 250 * whiten / abs(whiten).max())
     )
     pattern_model = replace(pattern_model, centre=centre, projection=projection)
-    return replace(pattern_model, bank=pattern_model.encode(rows).reshape(*stacked.shape[:3], DIMENSIONS))
+    return replace(
+        pattern_model, reference_descriptors=pattern_model.encode(rows).reshape(*stacked.shape[:3], DIMENSIONS)
+    )

@@ -21,15 +21,18 @@ Codes = NDArray[np.int8]
 @dataclass(frozen=True, eq=False, repr=False)
 class PatternModel(Learned):
     side: Floats  # every chip is described at this many pixels squared
-    tint: Floats  # (3,) the mix of red, green and blue in which markings repeat best between photos
+    colour_projection: Floats  # (3,)
     hidden: Floats  # (cues + 1, units): a small network from `cues` to markings, with the biases last
     output: Floats  # (units + 1,)
     centre: Floats  # (128,) whole numbers: the mean descriptor
     projection: Floats  # (128, dimensions) whole numbers, which whiten descriptors
-    bank: Codes  # (levels, photos, n, dimensions): descriptors from many animals
+    reference_descriptors: Codes  # (levels, photos, n, dimensions)
 
     def grey(self, pixels: Pixels) -> Pixels:
-        mix = np.append(self.tint, -255 * self.tint[self.tint < 0].sum()) / abs(self.tint).sum()
+        mix = (
+            np.append(self.colour_projection, -255 * self.colour_projection[self.colour_projection < 0].sum())
+            / abs(self.colour_projection).sum()
+        )
         return np.asarray(cv2.transform(pixels, mix[None]))
 
     def markings(self, chip: Chip) -> Pixels:
@@ -46,7 +49,7 @@ class PatternModel(Learned):
 
     def resemblance(self, level: int, codes: Codes) -> Floats:
         """Each descriptor's highest similarity, up to 1, to each photo of the bank: (n, photos)."""
-        best = [products(photo, codes).max(axis=0) for photo in self.bank[level]]
+        best = [products(photo, codes).max(axis=0) for photo in self.reference_descriptors[level]]
         return np.array(best, np.float32).T / np.float32(UNIT**2)
 
 
