@@ -11,8 +11,8 @@ defaults:
   - report: default
   - checks: default
   - compute: local
-  - like: null  # filled by --like
-  - user: null  # filled by --config
+  - like: null  # --like puts the settings of a stored model here
+  - user: null  # --config puts your own file here
   - experiment: null
 
-seed: 0  # of the training sample and the forests; folds and evaluation pairs never change with it
+seed: 0  # seeds the training sample and the forests; folds and evaluation pairs never change with it

@@ -1,3 +1,4 @@
+# The error budget: how often a decision that no person sees may be wrong.
 false_match: 0.005  # the share of non-matching pairs that may be accepted
 missed_match: 0.05  # the share of matching pairs that may be rejected
 false_link: 0.01  # the share of a catalogue's automatic links that may be wrong

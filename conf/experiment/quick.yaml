@@ -1,5 +1,5 @@
 # @package _global_
-# A first look at new photos: coarser, and quicker.
+# A quick first run on new photos, with fewer keypoints and trees.
 features:
   keypoints: 600
 model:

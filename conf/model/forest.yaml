@@ -1,3 +1,4 @@
+# The two random forests, for match state and for photobombs. The first three settings are those of scikit-learn.
 n_estimators: 256
 min_samples_leaf: 5
 criterion: entropy

@@ -2,5 +2,5 @@
 positive: [4, 2, 2, 2]
 negative: [3, 2, 1, 2]
 incomparable: [1, 0, 0, 0]
-enough_labels: 30  # with fewer photobomb or incomparable labels, examples are made from the photos
-made_per_fold: 24  # photos that get a second animal; a third as many get background, or are obscured
+enough_labels: 30  # with fewer photobomb or incomparable labels, synthetic examples are added
+made_per_fold: 24  # synthetic photos with a second animal; a third as many get background, or are obscured

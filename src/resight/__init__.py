@@ -1,4 +1,7 @@
-"""resight decides whether two photos show the same animal. docs/reference.md lists the public names."""
+"""resight decides whether two photos show the same animal.
+
+This module holds the public names, which docs/reference.md describes. Code inside the package never imports from here.
+"""
 
 from importlib import import_module
 from os import PathLike
@@ -15,8 +18,8 @@ if TYPE_CHECKING:
 
 __all__ = ["BOA", "InputError", "ResightError", "Verdict", "Verifier", "load", "read_annotations", "train"]
 
-# Imported on first use, so that nobody pays for the frameworks that they do not need.
-_HOMES = {
+#: The module of each name that is imported on first use, so that nobody waits for libraries that they do not need.
+_LAZY_MODULES = {
     "BOA": "training.boats",
     "read_annotations": "data.reading",
     "train": "ops.training",
@@ -26,13 +29,13 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _LAZY_MODULES:
         raise AttributeError(f"module 'resight' has no attribute {name!r}")
-    return getattr(import_module(f"resight.{_HOMES[name]}"), name)
+    return getattr(import_module(f"resight.{_LAZY_MODULES[name]}"), name)
 
 
 def load(model: str | PathLike[str] | None = None) -> "Verifier":
-    """A verifier: from a file, or from the registry as `name`, `name@alias` or `name:version`.
+    """Return the verifier in a file, or the one registered as `name`, `name@alias` or `name:version`.
 
     `model` may be left out while the registry holds one name, `demo` aside.
     """

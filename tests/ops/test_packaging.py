@@ -9,7 +9,7 @@ import pytest
 from packaging.utils import canonicalize_name
 
 import resight
-from resight.ops.packaging import SERVING, pins, stage_package
+from resight.ops.packaging import SERVING_LIBRARIES, pinned_requirements, stage_package
 from resight.runtime.files import PACKAGE
 
 #: Imported only on use, by what a stored model never does: reading a workbook, joining a cluster, a deep backbone.
@@ -26,11 +26,11 @@ def distributions():
     return packages_distributions()
 
 
-@pytest.mark.parametrize(("entry", "more"), [("resight.batch", ()), ("resight.web.service", SERVING)])
+@pytest.mark.parametrize(("entry", "more"), [("resight.batch", ()), ("resight.web.service", SERVING_LIBRARIES)])
 def test_every_import_is_staged_or_pinned(entry, more, imports, distributions, cascading, tmp_path):
     imported = imports.find_upstream_modules(entry)
     ours = {name for name in imported if name.split(".")[0] == "resight"}
-    pinned = {pin.split("==")[0] for pin in pins(cascading, *more)}
+    pinned = {pin.split("==")[0] for pin in pinned_requirements(cascading, *more)}
     libraries = imported - ours - sys.stdlib_module_names - ON_REQUEST
     assert "numba" in libraries
     assert {name for name in libraries if not pinned & set(map(canonicalize_name, distributions[name]))} == set()

@@ -1,9 +1,23 @@
-"""The training run, tracking, data checks, the registry and the Bento: the only users of the frameworks."""
+"""The train journey, from a user's settings to a registered model, and the ways in which a model is shipped.
+
+Only this package uses Hydra, MLflow, Great Expectations and BentoML. The layers below it take plain data.
+
+- The run: `training` lists the steps of the journey, and `experiment` tries one config or many.
+- Settings (Hydra): `composition` turns files and overrides into the `Config` of `config`. `hydra_state` isolates it.
+- Data checks (Great Expectations): `checks` validates the pair table, and `drift` a log of the service.
+- Tracking (MLflow): `store` finds the database, `tracking` writes a run, and `model_entries` says what is shown for
+  each model. `comparing` records `resight compare`.
+- The registry (MLflow): `registry` adds and finds versions, `champion` decides which is the default, `model_versions`
+  reads and writes MLflow's entries, and `registry_lock` admits one writer. `loading` opens a file or a version.
+- Shipping: `packaging` gathers the code and libraries that travel with a model. `exporting` writes an MLflow model
+  around the script `pyfunc`, and `servers` runs the service and builds the Bento.
+- Commands that load a model by name, and so cannot lie lower: `verifying`, `evaluating` and `serving`.
+"""
 
 import os
 
-# The frameworks read these when they are imported, and would otherwise report usage and chatter.
-for name, value in {
+#: The frameworks read these when they are imported, and would otherwise report usage and print their progress.
+_ENVIRONMENT_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "BENTOML_DO_NOT_TRACK": "true",
     "GX_ANALYTICS_ENABLED": "false",
@@ -11,5 +25,7 @@ for name, value in {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",  # the default waits four minutes for a server that is down
     "MLFLOW_LOGGING_LEVEL": "ERROR",
-}.items():
-    os.environ.setdefault(name, value)
+}
+
+for _name, _value in _ENVIRONMENT_DEFAULTS.items():
+    os.environ.setdefault(_name, _value)

@@ -1,4 +1,14 @@
-"""From Hydra's files and overrides to the configs that a command tries."""
+"""The first step of the train journey: from Hydra's files and overrides to the validated configs that a run tries.
+
+Hydra only composes the settings here. It launches nothing, so this module expands a sweep into its combinations itself.
+Each source of settings goes over the ones before it:
+
+1. the bundled files in `conf/`
+2. the settings of a stored model (`--like`)
+3. the user's own YAML file (`--config`)
+4. an experiment (`experiment=NAME`)
+5. the overrides on the command line
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -22,13 +32,22 @@ from resight.runtime.errors import InputError
 from resight.runtime.files import bundled
 
 Settings = Mapping[str, Any]
+#: For each key, one override per value to try: `{"seed": ["seed=1", "seed=2"]}`.
+Choices = dict[str, list[str]]
 
+#: Each candidate is a whole cross-validation, so a larger sweep is more likely a slip than a plan.
 MAX_CANDIDATES = 500
-_SHORT = {"model.n_estimators": "trees", "model.min_samples_leaf": "leaf", "features.ratio_thresholds": "ratios"}
-_SWEEP = "hydra.sweeper.params"
-_NO_SWEEP: Settings = {"hydra": {"sweeper": {"params": {}}}}  # OmegaConf cannot merge into Hydra's default, None
-_ONLY_COMPOSES = (
-    f"Hydra only composes resight's settings, so of its own only {_SWEEP} and hydra.searchpath apply. "
+
+#: What a label calls the settings that are swept most often.
+_SHORT_NAMES = {
+    "model.n_estimators": "trees",
+    "model.min_samples_leaf": "leaf",
+    "features.ratio_thresholds": "ratios",
+}
+_SWEEP_KEY = "hydra.sweeper.params"
+_EMPTY_SWEEP: Settings = {"hydra": {"sweeper": {"params": {}}}}  # OmegaConf cannot merge into Hydra's default, None
+_HYDRA_ADVICE = (
+    f"Hydra only composes resight's settings, so of its own only {_SWEEP_KEY} and hydra.searchpath apply. "
     "Use -m to sweep, compute.workers or compute=dask to spread the work, and MLFLOW_TRACKING_URI to move the results."
 )
 
@@ -36,165 +55,212 @@ _ONLY_COMPOSES = (
 def load_configs(
     overrides: Sequence[str], *, multirun: bool = False, like: Settings | None = None, user: Settings | None = None
 ) -> dict[str, Config]:
-    """Each config to try, under a short label: one, or in a sweep every combination.
+    """Return the configs to try, each under a short label: one, or in a sweep every combination.
 
-    Over the bundled files go a model's settings (`like`), the `user`'s own, an experiment, and the `overrides`.
-    An experiment or the user's settings may sweep too, through Hydra's `hydra.sweeper.params`.
+    `like` holds a stored model's settings, and `user` those of the user's file. An override may list several values
+    only with `multirun`. An experiment or the user's file can always sweep, through `hydra.sweeper.params`.
     """
+    user = user or {}
     try:
         with own_hydra(bundled("conf")):
-            groups = {
-                key: value
-                for key, value in (user or {}).items()
-                if isinstance(value, str) and (bundled("conf") / str(key)).is_dir()
-            }
-            typed = _choices([*(f"{group}={option}" for group, option in groups.items()), *overrides])
-            if not multirun and (several := [key for key, values in typed.items() if len(values) > 1]):
-                raise InputError(
-                    f"{several[0]} has several values. Add -m to sweep them, or write a list as [0.8,1.0]."
-                )
-            base = {**_NO_SWEEP, **(like or {})}
-            stacked = [_stack("like", base, typed), _stack("user", user or {}, typed)]
-            configs = _compose_all(stacked, typed)
+            typed = _parse_choices([*_group_overrides(user), *overrides])
+            if not multirun:
+                _refuse_several_values(typed)
+            slots = [
+                _fill_slot("like", {**_EMPTY_SWEEP, **(like or {})}, typed),
+                _fill_slot("user", user, typed),
+            ]
+            configs = _compose_all(slots, typed)
     except (HydraException, OmegaConfBaseException) as error:
-        cause = str(error).partition("\nConfig search path")[0].partition("\nTo append")[0].strip()
-        raise InputError(f"Bad setting: {cause}\nThe settings are: {', '.join(load_config().flat())}.") from error
+        known = ", ".join(load_config().flat())
+        raise InputError(f"Bad setting: {_without_hydras_advice(error)}\nThe settings are: {known}.") from error
     if any(config.data != configs[0].data for config in configs):
         raise InputError(
             "A sweep compares runs on the same pairs, so it cannot vary data.* settings. Train once for each."
         )
-    return _labelled(configs)
+    return _by_label(configs)
 
 
 def load_config(overrides: Sequence[str] = ()) -> Config:
+    """Return the default config with these overrides. If they name an experiment that sweeps, return its first."""
     return next(iter(load_configs(overrides).values()))
 
 
 def read_settings(path: Path) -> dict[Any, Any]:
-    """A user's own YAML file of settings."""
+    """Return the settings in a user's own YAML file. They are validated later, by `load_configs`."""
     try:
         with path.open("rb") as file:
-            loaded = OmegaConf.to_container(OmegaConf.load(file))
+            settings = OmegaConf.to_container(OmegaConf.load(file))
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror or error}.") from error
     except (yaml.YAMLError, OmegaConfBaseException) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
-    if not isinstance(loaded, dict):
+    if not isinstance(settings, dict):
         raise InputError(f"{path} must hold settings, such as `model: {{n_estimators: 64}}`.")
-    return loaded
+    return settings
 
 
 def grid(config: Config) -> dict[str, Config]:
-    """The candidates of a config's grid search."""
-    axes, configs = config.tuning.model_dump(exclude={"kind"}).values(), []
-    _limit([len(axis) for axis in axes])
+    """Return the candidates of a config with `tuning=grid`, by label. Each is a plain config with no tuning."""
+    tuning = config.tuning.model_dump()
+    axes = [tuning["ratio_thresholds"], tuning["n_estimators"], tuning["min_samples_leaf"]]
+    _check_sweep_size([len(axis) for axis in axes])
+    untuned = config.model_dump() | {"tuning": {"kind": "none"}}
+    candidates = []
     for ratios, trees, leaf in product(*axes):
         changes = {"features": {"ratio_thresholds": ratios}, "model": {"n_estimators": trees, "min_samples_leaf": leaf}}
-        configs.append(_validate(OmegaConf.merge(config.model_dump() | {"tuning": {"kind": "none"}}, changes)))
-    return _labelled(configs)
+        candidates.append(_validate(OmegaConf.merge(untuned, changes)))
+    return _by_label(candidates)
 
 
 def describe(config: Config) -> str:
-    """How a config differs from the defaults, for a run's name."""
-    default = load_config().flat()
-    return _label({key: value for key, value in config.flat().items() if default.get(key, value) != value})
+    """Return how a config differs from the defaults, such as `trees=8 tuning=grid`, for a run's name."""
+    defaults = load_config().flat()
+    changed = {key: value for key, value in config.flat().items() if key in defaults and defaults[key] != value}
+    return _label(changed)
 
 
-def _stack(slot: str, settings: Settings, typed: Mapping[str, list[str]]) -> str:
-    """The override that puts settings in a slot of train.yaml, less those of a group that was chosen otherwise."""
-    kept = {
-        key: value
-        for key, value in settings.items()
-        if key not in typed
-        or (isinstance(value, dict) and ("kind" not in value or typed[key] == [f"{key}={value['kind']}"]))
-    }
+def _group_overrides(user: Settings) -> list[str]:
+    """Return an override for each line of a user's file that picks an option of a config group: `tuning: grid`."""
+    overrides = []
+    for key, value in user.items():
+        if isinstance(value, str) and (bundled("conf") / str(key)).is_dir():
+            overrides.append(f"{key}={value}")
+    return overrides
+
+
+def _parse_choices(overrides: Sequence[str]) -> Choices:
+    """Split overrides such as `seed=1,2` into overrides with one value each. The last override of a key wins."""
+    choices = {}
+    for override in OverridesParser.create().parse_overrides(list(overrides)):
+        key = override.key_or_group
+        if key.startswith("hydra/"):  # a launcher, say, whose plugin may not even be installed
+            raise InputError(f"Bad setting: {override.input_line} would have no effect. {_HYDRA_ADVICE}")
+        if not override.is_sweep_override():
+            choices[key] = [str(override.input_line)]
+        elif override.is_discrete_sweep():
+            # One value more than is allowed is enough to refuse a huge range.
+            values = islice(override.sweep_string_iterator(), MAX_CANDIDATES + 1)
+            choices[key] = [f"{override.get_key_element()}={value}" for value in values]
+        else:
+            raise InputError(
+                f"{override.input_line} has no list of values to try. Use commas, or range(start,stop,step)."
+            )
+    return choices
+
+
+def _refuse_several_values(choices: Choices) -> None:
+    for key, values in choices.items():
+        if len(values) > 1:
+            raise InputError(f"{key} has several values. Add -m to sweep them, or write a list as [0.8,1.0].")
+
+
+def _fill_slot(slot: str, settings: Settings, typed: Choices) -> str:
+    """Hand `settings` to Hydra as an option of an empty group of conf/train.yaml. Return the override that picks it."""
+    kept = {key: value for key, value in settings.items() if not _is_superseded(key, value, typed)}
     ConfigStore.instance().store("given", kept, group=slot, package="_global_")
     return f"{slot}=given"
 
 
-def _choices(overrides: Sequence[str]) -> dict[str, list[str]]:
-    """For each key, its overrides with one value each."""
-    choices = {}
-    for override in OverridesParser.create().parse_overrides(list(overrides)):
-        if override.key_or_group.startswith("hydra/"):  # a launcher, say, whose plugin may not even be installed
-            raise InputError(f"Bad setting: {override.input_line} would have no effect. {_ONLY_COMPOSES}")
-        if override.is_sweep_override() and not override.is_discrete_sweep():
-            raise InputError(
-                f"{override.input_line} has no list of values to try. Use commas, or range(start,stop,step)."
-            )
-        if override.is_sweep_override():
-            values = islice(override.sweep_string_iterator(), MAX_CANDIDATES + 1)
-            choices[override.key_or_group] = [f"{override.get_key_element()}={value}" for value in values]
-        else:
-            choices[override.key_or_group] = [str(override.input_line)]
-    return choices
+def _is_superseded(key: str, value: object, typed: Choices) -> bool:
+    """Whether an override replaces a stored top-level setting: a plain value, or a section of another `kind`."""
+    if key not in typed:
+        return False
+    if not isinstance(value, dict):
+        return True
+    return "kind" in value and typed[key] != [f"{key}={value['kind']}"]
 
 
-def _compose_all(stacked: Sequence[str], typed: dict[str, list[str]]) -> list[Config]:
-    """A config for each combination of the typed values, and of those that the files sweep."""
+def _compose_all(slots: Sequence[str], typed: Choices) -> list[Config]:
+    """Return a config for each combination of the typed values and of the values that the files sweep."""
 
     @cache
     def composed(*overrides: str) -> DictConfig:
         return compose("train", list(overrides), return_hydra_config=True)
 
-    first = composed(*stacked, *(values[0] for values in typed.values()))
-    filed = _choices([f"{key}={value}" for key, value in (first.hydra.sweeper.params or {}).items()])
-    choices = filed | typed
-    _limit([len(values) for values in choices.values()])
-    expected = _hydra_settings(composed()) | {_SWEEP: _hydra_settings(first)[_SWEEP]}
+    # What the files sweep is known only once they are composed, so one combination goes ahead of the rest.
+    first = composed(*slots, *(values[0] for values in typed.values()))
+    file_sweep = first.hydra.sweeper.params or {}
+    choices = _parse_choices([f"{key}={values}" for key, values in file_sweep.items()]) | typed
+    _check_sweep_size([len(values) for values in choices.values()])
+
+    allowed = _hydra_settings(composed()) | {_SWEEP_KEY: _hydra_settings(first)[_SWEEP_KEY]}
     configs = []
     for overrides in product(*choices.values()):
-        candidate = composed(*stacked, *overrides)
-        _refuse_ignored(_hydra_settings(candidate), expected)
-        ours = [str(key) for key in candidate if key != "hydra"]
-        configs.append(_validate(OmegaConf.masked_copy(candidate, ours)))
+        candidate = composed(*slots, *overrides)
+        _refuse_changes_to_hydra(_hydra_settings(candidate), allowed)
+        our_keys = [str(key) for key in candidate if key != "hydra"]
+        configs.append(_validate(OmegaConf.masked_copy(candidate, our_keys)))
     return configs
 
 
 def _hydra_settings(composed: DictConfig) -> dict[str, Any]:
-    """Hydra's own settings under dotted keys, less the search path and what Hydra records about the call."""
-    settings: Any = OmegaConf.to_container(composed.hydra)
-    for section in ("searchpath", "runtime", "overrides"):
-        settings.pop(section, None)
-    settings["job"].pop("override_dirname", None)
-    sweep = settings["sweeper"].pop("params", None)
-    return {f"hydra.{section}": value for section, value in settings.items()} | {_SWEEP: sweep}
+    """Return Hydra's own settings under dotted keys, less the search path and what Hydra records about the call."""
+    sections: Any = OmegaConf.to_container(composed.hydra)
+    for name in ("searchpath", "runtime", "overrides"):
+        sections.pop(name, None)
+    sections["job"].pop("override_dirname", None)
+    sweep = sections["sweeper"].pop("params", None)
+    return {f"hydra.{name}": section for name, section in sections.items()} | {_SWEEP_KEY: sweep}
 
 
-def _refuse_ignored(settings: Settings, expected: Settings) -> None:
+def _refuse_changes_to_hydra(settings: Settings, allowed: Settings) -> None:
     """Raise if a run changes any of Hydra's own settings, wherever the change came from: it would have no effect."""
-    changed = [key for key in {**expected, **settings} if settings.get(key) != expected.get(key)]
-    if changed == [_SWEEP]:
-        raise InputError(f"A sweep cannot vary {_SWEEP}, nor try experiments that differ in it. Train once for each.")
+    changed = [key for key in {**allowed, **settings} if settings.get(key) != allowed.get(key)]
+    if changed == [_SWEEP_KEY]:
+        raise InputError(
+            f"A sweep cannot vary {_SWEEP_KEY}, nor try experiments that differ in it. Train once for each."
+        )
     if changed:
-        raise InputError(f"Bad setting: {changed[0]} would have no effect. {_ONLY_COMPOSES}")
+        raise InputError(f"Bad setting: {changed[0]} would have no effect. {_HYDRA_ADVICE}")
 
 
-def _limit(sizes: list[int]) -> None:
-    if not 0 < prod(sizes) <= MAX_CANDIDATES:
+def _check_sweep_size(axis_lengths: list[int]) -> None:
+    if not 0 < prod(axis_lengths) <= MAX_CANDIDATES:
         raise InputError(f"A sweep or grid must have from 1 to {MAX_CANDIDATES} combinations.")
 
 
 def _validate(composed: DictConfig | Any) -> Config:
+    """Return composed settings as a `Config`, or raise an error that names every bad one."""
     try:
         return Config.model_validate(OmegaConf.to_container(composed, resolve=True))
     except ValidationError as error:
-        faults = [f"{'.'.join(map(str, fault['loc']))}={fault['input']!r}: {fault['msg']}" for fault in error.errors()]
-        raise InputError("Bad setting: " + "\nBad setting: ".join(faults)) from error
+        lines = []
+        for fault in error.errors():
+            key = ".".join(map(str, fault["loc"]))
+            lines.append(f"Bad setting: {key}={fault['input']!r}: {fault['msg']}")
+        raise InputError("\n".join(lines)) from error
 
 
-def _labelled(configs: list[Config]) -> dict[str, Config]:
-    flats = [config.flat() for config in configs]
-    varied = {key for flat in flats for key in flat if any(other.get(key) != flat[key] for other in flats)}
-    return {
-        _label({key: value for key, value in flat.items() if key in varied}): config
-        for flat, config in zip(flats, configs, strict=True)
-    }
+def _without_hydras_advice(error: Exception) -> str:
+    """Return an error's message without the search path and the hint to add a key, which would only mislead."""
+    message = str(error)
+    for start_of_advice in ("\nConfig search path", "\nTo append"):
+        message = message.partition(start_of_advice)[0]
+    return message.strip()
+
+
+def _by_label(configs: list[Config]) -> dict[str, Config]:
+    """Label each config by the settings that vary among them. Equal configs become one."""
+    flat_configs = [config.flat() for config in configs]
+    varied = set()
+    for settings in flat_configs:
+        for key, value in settings.items():
+            if any(other.get(key) != value for other in flat_configs):
+                varied.add(key)
+
+    labelled = {}
+    for config, settings in zip(configs, flat_configs, strict=True):
+        distinctive = {key: value for key, value in settings.items() if key in varied}
+        labelled[_label(distinctive)] = config
+    return labelled
 
 
 def _label(settings: dict[str, Any]) -> str:
-    words = [
-        f"{_SHORT.get(key, key.removesuffix('.kind').rpartition('.')[2])}={value}".replace(" ", "")
-        for key, value in settings.items()
-    ]
+    """Return settings in short, such as `ratios=[0.8,1.0] trees=64`."""
+    words = []
+    for key, value in settings.items():
+        last_part = key.removesuffix(".kind").rpartition(".")[2]
+        name = _SHORT_NAMES.get(key, last_part)
+        words.append(f"{name}={value}".replace(" ", ""))
     return " ".join(words) or "defaults"

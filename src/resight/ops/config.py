@@ -1,37 +1,52 @@
-"""The settings of a run, and what each may be."""
+"""The settings of a training run, and the values that each may take.
+
+There is one class per config group of `conf/`, whose files hold the defaults and say what each setting does. A default
+appears here only where the settings of a stored model may lack the key.
+"""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Risk = Annotated[float, Field(ge=0, lt=0.5)]
-Counts = Annotated[list[NonNegativeInt], Field(min_length=4, max_length=4)]
+#: An error rate that the user accepts.
+ErrorRate = Annotated[float, Field(ge=0, lt=0.5)]
+#: Pairs per photo: from the top, the middle and the bottom of its ranking, and at random.
+PairCounts = Annotated[list[NonNegativeInt], Field(min_length=4, max_length=4)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+#: Thresholds of the ratio test. They are sorted, so that the order in which they are typed changes no feature.
 Ratios = Annotated[
     list[Annotated[float, Field(gt=0, le=1)]], Field(min_length=1), AfterValidator(lambda ratios: sorted(set(ratios)))
 ]
 
 
 class Section(BaseModel):
+    """A group of settings. Unknown keys and values of the wrong type are refused."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
 
 class HerdConfig(Section):
+    """The synthetic herd, which is drawn when no table is given."""
+
     animals: PositiveInt
     encounters: PositiveInt
     seed: Seed
 
 
 class DataConfig(Section):
+    """What the data is. These settings change the evaluation pairs, so a sweep cannot vary them."""
+
     encounter_gap: float = Field(ge=0, allow_inf_nan=False)
     herd: HerdConfig
 
 
 class FeaturesConfig(Section):
+    """How photos are described, and which feature groups compare them."""
+
     kind: Literal["thesis", "full", "deep"]
     ratio_thresholds: Ratios
-    pose: Literal["auto", "box", "body", "straight"] = "box"  # as in stored settings that name none
+    pose: Literal["auto", "box", "body", "straight"] = "box"  # for stored settings that name none
     orientation: Literal["auto", "upright", "tilted", "either_end", "any"]
     backbone: str = "facebook/dinov2-small"
     chip_size: int = Field(ge=64, le=2000)
@@ -39,14 +54,18 @@ class FeaturesConfig(Section):
 
 
 class SamplingConfig(Section):
-    positive: Counts
-    negative: Counts
-    incomparable: Counts
+    """How many training pairs of each match state are drawn, and when synthetic ones are added."""
+
+    positive: PairCounts
+    negative: PairCounts
+    incomparable: PairCounts
     enough_labels: NonNegativeInt
     made_per_fold: NonNegativeInt
 
 
 class ModelConfig(Section):
+    """The random forests."""
+
     n_estimators: PositiveInt
     min_samples_leaf: PositiveInt
     criterion: Literal["entropy", "gini"]
@@ -54,10 +73,14 @@ class ModelConfig(Section):
 
 
 class NoTuning(Section):
+    """The settings are used as they are."""
+
     kind: Literal["none"]
 
 
 class GridTuning(Section):
+    """A grid search, which tries every combination of these values."""
+
     kind: Literal["grid"]
     ratio_thresholds: list[Ratios]
     n_estimators: list[PositiveInt]
@@ -65,23 +88,31 @@ class GridTuning(Section):
 
 
 class ReportConfig(Section):
+    """The sizes of the report's costly analyses."""
+
     queries: NonNegativeInt
     gallery: NonNegativeInt
     pruning_curve: bool
 
 
 class BudgetConfig(Section):
-    false_match: Risk
-    missed_match: Risk
-    false_link: Risk = 0.01
-    missed_link: Risk = 0.01
+    """The error rates that automatic decisions may have: on pairs, and on a catalogue's links."""
+
+    false_match: ErrorRate
+    missed_match: ErrorRate
+    false_link: ErrorRate = 0.01
+    missed_link: ErrorRate = 0.01
 
 
 class CascadeConfig(Section):
+    """How many of the full model's matches the cascade's early stages must let through."""
+
     alpha: float = Field(gt=0, le=1)
 
 
 class ChecksConfig(Section):
+    """The limits of the data checks on the pair table."""
+
     min_pairs: NonNegativeInt
     min_class_share: Share
     max_nan_metadata: Share
@@ -90,11 +121,15 @@ class ChecksConfig(Section):
 
 
 class ComputeConfig(Section):
+    """Where the work is done. These settings never change a result."""
+
     workers: PositiveInt | None
     scheduler: str | None = None
 
 
 class Config(Section):
+    """All the settings of one training run."""
+
     seed: Seed
     data: DataConfig
     features: FeaturesConfig
@@ -108,12 +143,15 @@ class Config(Section):
     compute: ComputeConfig
 
     def flat(self) -> dict[str, Any]:
-        """The settings under their dotted keys."""
+        """Return the settings under their dotted keys, such as `model.n_estimators`."""
         return _flatten(self.model_dump())
 
 
 def _flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in tree.items():
-        flat |= _flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        if isinstance(value, dict):
+            flat |= _flatten(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
     return flat

@@ -1,7 +1,12 @@
-"""Checking the service's log against the ranges of the training pairs, with Great Expectations."""
+"""`resight drift`: whether the photos that a service receives still resemble those that its model was trained on.
+
+A model records the range that each feature had in training, apart for likely and unlikely matches. The service logs the
+features of each pair. The photos have drifted if, for either kind of pair, too many features have left their ranges.
+"""
 
 from collections import deque
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,78 +19,121 @@ from resight.runtime.errors import InputError
 from resight.verifier import Verifier
 from resight.web.service.monitoring import LOG_FORMAT
 
-LATEST = 5000  # lines
+#: Only the end of a log is read, so that a long history does not hide a recent change.
+MAX_LINES = 5000
+#: Far above the length of a real line. It bounds the memory that some other file, given by mistake, can take.
 MAX_LINE_BYTES = 1_000_000
-FEWEST_PAIRS = 30  # of a kind
-MOSTLY = 0.75  # of a feature's values must lie in its range
-TOLERATED = 0.05  # the share of features that may fail
-ROUNDING = 1e-5
+#: A feature is checked only with so many values for a kind of pair. With fewer, chance alone could fail it.
+MIN_PAIRS = 30
+#: A feature passes if this share of its values lies in its range. It is lenient because new animals differ a little.
+MIN_SHARE_IN_RANGE = 0.75
+#: The share of features that may fail without counting as drift, since among so many a few will.
+MAX_SHARE_FAILED = 0.05
+#: Each range is widened by this fraction of its ends, so that rounding cannot push a value on an end outside.
+ROUNDING_MARGIN = 1e-5
 
 
-class Entry(BaseModel):
+class LogEntry(BaseModel):
+    """The part of a line of the service's log that the check reads."""
+
     format: int
     model_version: str
     p_positive: float | None = None
     decision: str
-    features: dict[str, float | None] | None = None
+    features: dict[str, float | None] | None = None  # None if the pair stopped early in the cascade
 
 
 @dataclass(frozen=True)
 class Log:
-    entries: list[Entry]
-    unreadable: int
+    """The latest lines of a service's log."""
+
+    entries: list[LogEntry]  # oldest first, and never empty
+    unreadable: int  # how many lines could not be parsed
 
     @property
     def latest_model(self) -> str:
+        """The version of the model that wrote the last line."""
         return self.entries[-1].model_version
 
 
+@dataclass(frozen=True)
+class KindResult:
+    """The result for one kind of pair. Its fields are the keys under `kinds` in `resight drift --json`."""
+
+    kind: str  # likely or unlikely matches
+    pairs: int
+    features: int  # how many had enough values to be checked
+    failed: list[dict[str, Any]]  # the checks of those that left their ranges
+    drifted: bool
+
+
 def read_log(path: Path) -> Log:
-    """Its latest lines. A kill or a full disk can leave a broken one, so those are counted and passed over."""
+    """Return a log's latest lines. A kill or a full disk can leave a broken one, so those are counted and skipped."""
     try:
         with path.open("rb") as file:
-            lines = deque(filter(bytes.strip, iter(lambda: file.readline(MAX_LINE_BYTES), b"")), LATEST)
+            all_lines = iter(partial(file.readline, MAX_LINE_BYTES), b"")
+            lines = deque((line for line in all_lines if line.strip()), maxlen=MAX_LINES)
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error
-    entries = [entry for line in lines if (entry := _entry(line))]
+    entries = [entry for entry in map(_parse_line, lines) if entry is not None]
     if not entries:
         raise InputError(f"{path} holds no lines from `resight serve --log`, which are JSON in UTF-8.")
     if max(entry.format for entry in entries) > LOG_FORMAT:
         raise InputError(f"{path} was written by a newer resight. Upgrade to read it.")
-    return Log(entries, len(lines) - len(entries))
+    return Log(entries, unreadable=len(lines) - len(entries))
 
 
-def _entry(line: bytes) -> Entry | None:
+def check_drift(log: Log, verifier: Verifier, report: Path | None) -> dict[str, Any]:
+    """Check the pairs that `verifier` logged with their features. Return what `resight drift --json` prints.
+
+    With `report`, every check is also written there as HTML.
+    """
+    from resight.ops.checks import check_ranges  # Great Expectations is slow to import, and a bad log should not wait
+
+    entries = [entry for entry in log.entries if entry.model_version == verifier.version and entry.features]
+    features = pd.DataFrame([entry.features for entry in entries], dtype=float)
+    p_positive = pd.Series([entry.p_positive for entry in entries], dtype=float)
+
+    kinds = []
+    all_checks = []
+    for kind, rows in by_kind(features, p_positive).items():
+        checks = check_ranges(kind, rows, _ranges_to_check(verifier, kind, rows), MIN_SHARE_IN_RANGE)
+        failed = [asdict(check) for check in checks if not check.passed]
+        drifted = len(failed) > MAX_SHARE_FAILED * len(checks)
+        kinds.append(KindResult(kind, pairs=len(rows), features=len(checks), failed=failed, drifted=drifted))
+        all_checks += checks
+    if not all_checks:
+        raise InputError(
+            f"The log has {len(entries):,} pairs that {verifier.version} judged in full. A check needs {MIN_PAIRS} "
+            f"likely matches, or as many others. Its last line is from {log.latest_model}."
+        )
+
+    result = {
+        "model_version": verifier.version,
+        "drifted": any(kind.drifted for kind in kinds),
+        "kinds": [asdict(kind) for kind in kinds],
+        "pairs": len(entries),
+        "other_lines": len(log.entries) - len(entries),
+        "unreadable_lines": log.unreadable,
+        "decisions": pd.Series([entry.decision for entry in entries]).value_counts().to_dict(),
+    }
+    if report:
+        write_page("drift.html", report, checks=all_checks, mostly=MIN_SHARE_IN_RANGE, **result)
+    return result
+
+
+def _parse_line(line: bytes) -> LogEntry | None:
     try:
-        return Entry.model_validate_json(line.decode("utf-8-sig"))
+        return LogEntry.model_validate_json(line.decode("utf-8-sig"))
     except (ValidationError, UnicodeDecodeError):
         return None
 
 
-def check_drift(log: Log, verifier: Verifier, report: Path | None) -> dict[str, Any]:
-    from resight.ops.checks import check_ranges
-
-    own = [entry for entry in log.entries if entry.model_version == verifier.version and entry.features]
-    features = pd.DataFrame([entry.features for entry in own], dtype=float)
-    kinds, checks = [], []
-    for kind, rows in by_kind(features, pd.Series([entry.p_positive for entry in own], dtype=float)).items():
-        if (ends := recorded_range(verifier.model, kind)) is None:
-            raise InputError(f"{verifier.version} does not record the ranges of its features. Train it again.")
-        enough = rows.columns[rows.count() >= FEWEST_PAIRS]
-        ends = ends.filter(enough) + ROUNDING * ends.filter(enough).abs().mul([-1, 1], axis=0)
-        found = check_ranges(kind, rows, ends, MOSTLY)
-        failed = [asdict(check) for check in found if not check.passed]
-        drifted = len(failed) > TOLERATED * len(found)
-        kinds.append({"kind": kind, "pairs": len(rows), "features": len(found), "failed": failed, "drifted": drifted})
-        checks += found
-    if not checks:
-        raise InputError(
-            f"The log has {len(own):,} pairs that {verifier.version} judged in full. A check needs {FEWEST_PAIRS} "
-            f"likely matches, or as many others. Its last line is from {log.latest_model}."
-        )
-    result = {"model_version": verifier.version, "drifted": any(each["drifted"] for each in kinds), "kinds": kinds}
-    result |= {"pairs": len(own), "other_lines": len(log.entries) - len(own), "unreadable_lines": log.unreadable}
-    result["decisions"] = pd.Series([entry.decision for entry in own]).value_counts().to_dict()
-    if report:
-        write_page("drift.html", report, checks=checks, mostly=MOSTLY, **result)
-    return result
+def _ranges_to_check(verifier: Verifier, kind: str, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the training ranges of the features that `rows` has enough values of: a low and a high row."""
+    recorded = recorded_range(verifier.model, kind)
+    if recorded is None:
+        raise InputError(f"{verifier.version} does not record the ranges of its features. Train it again.")
+    ranges = recorded.filter(rows.columns[rows.count() >= MIN_PAIRS])
+    outwards = ranges.abs().mul([-1, 1], axis=0)
+    return ranges + ROUNDING_MARGIN * outwards

@@ -1,4 +1,7 @@
-"""Keeping our use of Hydra apart from that of an application which calls us."""
+"""Keeping our use of Hydra apart from that of an application which calls `resight.train`.
+
+Hydra keeps its state in three singletons. Each is swapped for a private one while we compose, and then put back.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +14,7 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.version import VersionBase
 
 #: What Hydra itself keeps in the config store. Anything else there is the application's.
-_HYDRAS_OWN = ("hydra", "_dummy_empty_config_.yaml")
+_BUILT_IN_CONFIGS = ("hydra", "_dummy_empty_config_.yaml")
 
 
 @contextmanager
@@ -27,7 +30,7 @@ def own_hydra(config_dir: Path) -> Iterator[None]:
 
         store = ConfigStore.instance()
         restore.callback(setattr, store, "repo", store.repo)
-        store.repo = {name: store.repo[name] for name in _HYDRAS_OWN}
+        store.repo = {name: store.repo[name] for name in _BUILT_IN_CONFIGS}
 
         with initialize_config_dir(str(config_dir), version_base="1.3"):
             yield

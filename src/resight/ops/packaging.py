@@ -14,9 +14,18 @@ if TYPE_CHECKING:
     from resight.verifier import Verifier
 
 VERIFIER_FILE = "verifier.resight"
-SERVING = ("bentoml", "faiss-cpu", "fastapi", "filelock", "matplotlib", "prometheus-client", "python-multipart")
-#: What the staged code imports in order to score. A test compares this with the code's imports.
-_SCORING = (
+#: The libraries that the service imports, beyond those that score.
+SERVING_LIBRARIES = (
+    "bentoml",
+    "faiss-cpu",
+    "fastapi",
+    "filelock",
+    "matplotlib",
+    "prometheus-client",
+    "python-multipart",
+)
+#: The libraries that the staged code imports in order to score. A test compares both lists with the code's imports.
+_SCORING_LIBRARIES = (
     "beautifulsoup4",
     "cachetools",
     "defusedxml",
@@ -33,24 +42,37 @@ _SCORING = (
     "simplejpeg",
     "tqdm",
 )
+#: The folders of the package that neither score nor serve.
+_NOT_STAGED = ("__pycache__", "cli", "ops", "herd", "conf", "data_checks", "serving")
 
 
-def pins(verifier: "Verifier", *more: str) -> list[str]:
-    """The libraries that this verifier needs, `more`, and all that those need, at the installed versions.
+def pinned_requirements(verifier: "Verifier", *extra: str) -> list[str]:
+    """Return `name==version` for the libraries that a verifier needs, the `extra` ones, and all that those need.
 
-    What is needed only on some platforms is left to the installer, and marks such as `+cpu` are dropped.
+    The versions are the installed ones, without marks such as `+cpu`.
     """
     from resight.vision.backbone import LIBRARIES
 
-    names, waiting = set(), [*_SCORING, *more, *LIBRARIES * bool(verifier.model.features.backbone)]
-    while waiting:
-        if (name := canonicalize_name(waiting.pop())) not in names:
-            names.add(name)
-            waiting += [each.name for each in map(Requirement, requires(name) or ()) if not each.marker]
-    return [f"{name}=={version(name).partition('+')[0]}" for name in sorted(names)]
+    libraries = [*_SCORING_LIBRARIES, *extra]
+    if verifier.model.features.backbone:
+        libraries += LIBRARIES
+    return [f"{name}=={version(name).partition('+')[0]}" for name in sorted(_with_dependencies(libraries))]
 
 
 def stage_package(folder: Path) -> Path:
-    """Copy the source of what scores and serves into `folder`, since the package is on no index."""
-    left_out = shutil.ignore_patterns("__pycache__", "cli", "ops", "herd", "conf", "data_checks", "serving")
-    return Path(shutil.copytree(PACKAGE, folder / "resight", ignore=left_out))
+    """Copy the source that scores and serves into `folder`, since the package is on no index. Return the copy."""
+    return Path(shutil.copytree(PACKAGE, folder / "resight", ignore=shutil.ignore_patterns(*_NOT_STAGED)))
+
+
+def _with_dependencies(libraries: list[str]) -> set[str]:
+    """Return these libraries and all that they need. What only some platforms need is left to the installer."""
+    found: set[str] = set()
+    waiting = list(libraries)
+    while waiting:
+        name = canonicalize_name(waiting.pop())
+        if name in found:
+            continue
+        found.add(name)
+        requirements = map(Requirement, requires(name) or ())
+        waiting += [requirement.name for requirement in requirements if not requirement.marker]
+    return found

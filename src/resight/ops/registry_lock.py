@@ -1,4 +1,8 @@
-"""One registry writer per model name, on any store: registry names are unique, so creating one is a lock."""
+"""A lock that admits one registry writer per model name, on a local store and on a server alike.
+
+MLflow has no locks, but the names in its registry are unique. So a writer takes the lock by creating an empty
+registered model of an agreed name, and releases it by deleting that model.
+"""
 
 import time
 import uuid
@@ -9,40 +13,44 @@ from dataclasses import dataclass
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
-from resight.ops.store import Store
+from resight.ops.store import Store, ignoring
 
-LOCK_SECONDS = 30  # a write takes about a second, so a holder that keeps the lock this long is taken for dead
+#: A write takes about a second, so a holder that keeps the lock this long is taken for dead.
+LOCK_SECONDS = 30
+#: Short beside a write, yet long enough that waiting writers do not flood a server.
 POLL_SECONDS = 0.2
 OWNER_TAG = "resight.owner"
 
 
 @dataclass(frozen=True)
 class Lock:
+    """One writer's claim on the lock of a model name."""
+
     client: MlflowClient
     entry: str  # the registered model whose existence is the lock
     owner: str  # unique to one turn of one writer
 
     def holder(self) -> str | None:
-        """Who has the lock now, if anyone. The lock of a release that names no owner is known by its time."""
+        """Return who has the lock now, if anyone. Older releases name no owner, so their lock is known by its time."""
         with ignoring("RESOURCE_DOES_NOT_EXIST"):
-            found = self.client.get_registered_model(self.entry)
-            return str(found.tags.get(OWNER_TAG, found.creation_timestamp))
+            entry = self.client.get_registered_model(self.entry)
+            return str(entry.tags.get(OWNER_TAG, entry.creation_timestamp))
         return None
 
     def is_held(self) -> bool:
-        """False once this writer has stalled for so long that another took its turn."""
+        """Return whether this writer has the lock. It loses it by stalling until another writer takes it for dead."""
         return self.holder() == self.owner
 
     def acquire(self) -> None:
-        """Wait for a turn. A holder is timed on this machine's clock, since the store's may differ."""
-        watched = None
-        since = time.monotonic()
-        while not self._create():
+        """Wait for the lock, and take it. A holder is timed on this machine's clock, since the store's may differ."""
+        last_holder = None
+        held_since = time.monotonic()
+        while not self._try_to_create():
             holder = self.holder()
-            if holder != watched:
-                watched = holder
-                since = time.monotonic()
-            elif holder is not None and time.monotonic() - since > LOCK_SECONDS:
+            if holder != last_holder:
+                last_holder = holder
+                held_since = time.monotonic()
+            elif holder is not None and time.monotonic() - held_since > LOCK_SECONDS:
                 self._delete()
             time.sleep(POLL_SECONDS)
 
@@ -51,7 +59,7 @@ class Lock:
         if self.is_held():
             self._delete()
 
-    def _create(self) -> bool:
+    def _try_to_create(self) -> bool:
         # MLflow looks up a name that is taken, to word its error, and by then the holder may have let go.
         with ignoring("RESOURCE_ALREADY_EXISTS"), ignoring("RESOURCE_DOES_NOT_EXIST"):
             self.client.create_registered_model(self.entry, {OWNER_TAG: self.owner})
@@ -66,20 +74,10 @@ class Lock:
 @contextmanager
 def locked(store: Store, name: str) -> Iterator[Lock]:
     """Hold the lock of a model name for the length of the block."""
-    lock = Lock(store.client, f"{name}-resight-lock", uuid.uuid4().hex)
+    lock = Lock(store.client, entry=f"{name}-resight-lock", owner=uuid.uuid4().hex)
     lock.acquire()
     try:
         yield lock
     finally:
         with suppress(MlflowException):  # a lock that is left behind expires
             lock.release()
-
-
-@contextmanager
-def ignoring(error_code: str) -> Iterator[None]:
-    """Like `contextlib.suppress`, for one of MLflow's error codes."""
-    try:
-        yield
-    except MlflowException as error:
-        if error.error_code != error_code:
-            raise

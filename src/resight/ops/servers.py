@@ -1,4 +1,8 @@
-"""Starting the MLflow UI and the service, and building the Bento."""
+"""The servers behind `resight ui` and `resight serve`, and the Bento that `resight bundle` builds.
+
+A Bento is BentoML's self-contained archive of a service. Both it and `resight serve` run `serving/service.py` beside a
+verifier file. The frameworks are imported inside the functions, so that each command loads only its own.
+"""
 
 import os
 import re
@@ -12,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from resight.ops.packaging import SERVING, VERIFIER_FILE, pins, stage_package
+from resight.ops.packaging import SERVING_LIBRARIES, VERIFIER_FILE, pinned_requirements, stage_package
 from resight.runtime.errors import InputError, ResightError
 from resight.runtime.files import bundled, write_whole
 from resight.runtime.ports import announce
@@ -20,8 +24,12 @@ from resight.runtime.ports import announce
 if TYPE_CHECKING:
     from resight.verifier import Verifier
 
+#: BentoML refuses a longer name.
+MAX_BENTO_NAME_LENGTH = 63
+
 
 def run_ui(host: str, port: int) -> int:
+    """Serve MLflow's pages for the local store until they are stopped, and return the exit code."""
     from resight.ops.store import Store
 
     store = Store.locate()
@@ -30,65 +38,69 @@ def run_ui(host: str, port: int) -> int:
     with store.reporting():
         store.prepare()
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    return _run(
-        [
-            "mlflow",
-            "server",
-            "--backend-store-uri",
-            store.uri,
-            "--default-artifact-root",
-            store.artifact_root,
-            "--no-serve-artifacts",
-            "--workers",
-            "1",
-            "--uvicorn-opts",
-            "--log-level warning",
-        ],
-        host,
-        port,
-    )
+    command = ["mlflow", "server", "--backend-store-uri", store.uri]
+    command += ["--default-artifact-root", store.artifact_root, "--no-serve-artifacts"]
+    command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    return _run_server(command, host, port)
 
 
-def run_service(verifier: "Verifier", host: str, port: int, **chosen: object) -> int:
-    """`chosen` settings outrank those of the environment."""
+def run_service(verifier: "Verifier", host: str, port: int, **options: object) -> int:
+    """Serve a verifier until the service is stopped, and return the exit code.
+
+    `options` are fields of the service's `Settings`. Those that are not None go over the environment's.
+    """
     from resight.web.service import create_app
     from resight.web.settings import Settings, variable
 
-    os.environ.update({variable(name): str(value) for name, value in chosen.items() if value is not None})
+    # The service is another process, which takes its settings from the environment.
+    for name, value in options.items():
+        if value is not None:
+            os.environ[variable(name)] = str(value)
     settings = Settings.from_environment()
-    paths = {name: value for name, value in settings if isinstance(value, Path)}  # BentoML changes folder
-    os.environ.update({variable(name): str(path.absolute()) for name, path in paths.items()})
-    with _staged(verifier) as folder:
-        create_app(folder / VERIFIER_FILE, settings)  # BentoML would bury its errors in a traceback
-        return _run(
-            ["bentoml", "serve", "service:Resight", "--working-dir", str(folder)], host, port, bool(settings.api_key)
-        )
+    for name, value in settings:
+        if isinstance(value, Path):  # BentoML changes the working folder
+            os.environ[variable(name)] = str(value.absolute())
+
+    with _service_folder(verifier) as folder:
+        create_app(folder / VERIFIER_FILE, settings)  # fail here, since BentoML would bury the error in a traceback
+        command = ["bentoml", "serve", "service:Resight", "--working-dir", str(folder)]
+        return _run_server(command, host, port, guarded=bool(settings.api_key))
 
 
 def build_bento(verifier: "Verifier", output: Path | None) -> str:
-    """Build a Bento in BentoML's home, export it if asked, and return its tag."""
+    """Build a Bento in BentoML's home, export it to `output` if that is given, and return its tag."""
     import bentoml
     from bentoml.exceptions import BentoMLException
 
-    model = re.sub("[^a-z0-9]+", "-", re.split("[:/]", verifier.version)[0].lower())
     try:
-        with _staged(verifier) as folder:
+        with _service_folder(verifier) as folder:
             stage_package(folder)
-            (folder / "requirements.txt").write_text("\n".join(pins(verifier, *SERVING)) + "\n")
-            name, labels = f"resight-{model}"[:63].strip("-"), {"model_version": verifier.version}
+            requirements = pinned_requirements(verifier, *SERVING_LIBRARIES)
+            (folder / "requirements.txt").write_text("\n".join(requirements) + "\n")
             bento = bentoml.bentos.build_bentofile(
-                str(folder / "bentofile.yaml"), name=name, labels=labels, build_ctx=str(folder)
+                str(folder / "bentofile.yaml"),
+                name=_bento_name(verifier.version),
+                labels={"model_version": verifier.version},
+                build_ctx=str(folder),
             )
             if output:
-                write_whole(output, Path(bento.export(str(folder / "built.bento"))).read_bytes())
+                exported = Path(bento.export(str(folder / "built.bento")))
+                write_whole(output, exported.read_bytes())
     except (BentoMLException, OSError) as error:
         raise ResightError(f"Cannot build the Bento: {error}") from error
     return str(bento.tag)
 
 
+def _bento_name(model_version: str) -> str:
+    """Return a name that BentoML accepts: `resight-plains-zebra` for the version `Plains_zebra:3`."""
+    model_name = re.split("[:/]", model_version)[0]
+    slug = re.sub("[^a-z0-9]+", "-", model_name.lower())
+    return f"resight-{slug}"[:MAX_BENTO_NAME_LENGTH].strip("-")
+
+
 @contextmanager
-def _staged(verifier: "Verifier") -> Iterator[Path]:
-    """A folder with the service and the verifier."""
+def _service_folder(verifier: "Verifier") -> Iterator[Path]:
+    """Yield a temporary folder with the files of `serving/` and the verifier."""
     with TemporaryDirectory() as temporary:
         folder = Path(temporary).resolve()
         shutil.copytree(bundled("serving"), folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
@@ -96,10 +108,13 @@ def _staged(verifier: "Verifier") -> Iterator[Path]:
         yield folder
 
 
-def _run(module: list[str], host: str, port: int, guarded: bool = True) -> int:
-    """Run a server in the foreground until it ends or this process is told to."""
+def _run_server(command: list[str], host: str, port: int, *, guarded: bool = True) -> int:
+    """Run `python -m COMMAND` until it ends or this process is told to, and return its exit code.
+
+    A server that is not `guarded` by a key draws a warning if other machines can reach it.
+    """
     address = announce(host, port, guarded)
-    with subprocess.Popen([sys.executable, "-m", *module, "--host", address, "--port", str(port)]) as server:
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(stop, lambda *_: server.terminate())
-        return max(server.wait(), 0)
+    with subprocess.Popen([sys.executable, "-m", *command, "--host", address, "--port", str(port)]) as server:
+        for stop_signal in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop_signal, lambda *_: server.terminate())
+        return max(server.wait(), 0)  # a negative code means that a signal stopped it, which is no failure

@@ -1,4 +1,8 @@
-"""Where MLflow keeps its state: a folder with a SQLite database, or a tracking server."""
+"""Where MLflow keeps its runs and its registry: a local folder with a SQLite database, or a tracking server.
+
+A local store can be moved or copied. MLflow records absolute locations for its artifacts, so reading translates them
+to where the store lies now, and the next write repairs them.
+"""
 
 import os
 import sqlite3
@@ -18,35 +22,40 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from resight.runtime.errors import ResightError
 
-#: The folder of artifacts beside a local database. MLflow records absolute locations, and this name marks
-#: where the part that survives a move begins.
+#: The folder of artifacts beside a local database. In a recorded location, what follows this name survives a move.
 ARTIFACTS = "resight-artifacts"
-_LOCATIONS = {
-    "experiments": ["artifact_location"],
-    "runs": ["artifact_uri"],
-    "logged_models": ["artifact_location"],
-    "model_versions": ["source", "storage_location"],
-}
+#: How long a repair waits for another run that is writing to the database.
+BUSY_TIMEOUT_SECONDS = 60
+#: The tables and columns of MLflow's database that hold the location of artifacts.
+_LOCATION_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
 
 
 @dataclass(frozen=True)
 class Store:
+    """An MLflow store, for both tracking and the registry. Making this object creates nothing."""
+
     uri: str
     database: Path | None  # None for a server
 
     @classmethod
     def locate(cls) -> "Store":
-        """`MLFLOW_TRACKING_URI`, or else `./mlruns`. A folder means the database in it."""
+        """Return the store that `MLFLOW_TRACKING_URI` names, or else `./mlruns`. A folder means the database in it."""
         given = os.environ.get("MLFLOW_TRACKING_URI") or "mlruns"
         if given.startswith("sqlite:///"):
             url = make_url(given)
             decoded = Path(url.database or "")
-            database = _meant(decoded, typed=Path(given.removeprefix("sqlite:///")))
-            options = url.query if database == decoded else {}
+            database = _intended_path(decoded, typed=Path(given.removeprefix("sqlite:///")))
+            options = url.query if database == decoded else {}  # or else the ? was part of the path
             return cls(_sqlite_uri(database, options), database.absolute())
         if given.startswith("file:"):
             decoded = Path(url2pathname(urlparse(given).path))
-            folder = _meant(decoded, typed=Path(given.removeprefix("file:").removeprefix("//")))
+            folder = _intended_path(decoded, typed=Path(given.removeprefix("file:").removeprefix("//")))
         elif "://" in given or given == "databricks":
             return cls(given, None)
         else:
@@ -56,85 +65,113 @@ class Store:
 
     @cached_property
     def client(self) -> MlflowClient:
-        return MlflowClient(self.uri, self.uri)
+        """MLflow's client. It would create a missing database, so check `exists` or call `prepare` first."""
+        return MlflowClient(tracking_uri=self.uri, registry_uri=self.uri)
 
     @property
     def exists(self) -> bool:
+        """Whether there is anything to read. A server is taken to exist."""
         return self.database is None or self.database.exists()
 
     @property
     def artifact_root(self) -> str | None:
+        """The URI of a local store's folder of artifacts. None for a server, which chooses its own."""
         return None if self.database is None else (self.database.parent / ARTIFACTS).as_uri()
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """Turns the store's failures into an error that names it."""
+        """Turn the failures of the store within the block into a `ResightError` that names it."""
         try:
             yield
         except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
-            where = self.database or urlparse(self.uri).netloc.rpartition("@")[2]
+            where = self.database or urlparse(self.uri).netloc.rpartition("@")[2]  # without any password
             raise ResightError(f"The MLflow store at {where} failed: {error}") from error
 
     def prepare(self) -> None:
-        """Before writing: create a local store, whole or not at all, and repair one whose folder has moved."""
+        """Make a local store ready for writing: create it if it is missing, and repair it if its folder has moved."""
         if self.database is None:
             return
-        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
         self.database.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.database.with_suffix(".lock")):
             if not self.exists:
-                draft = self.database.with_suffix(".draft")
-                draft.unlink(missing_ok=True)
-                SqlAlchemyStore(_sqlite_uri(draft), self.artifact_root).engine.dispose()
-                draft.replace(self.database)
+                self._create(self.database)
             self.client.search_experiments(max_results=1)  # MLflow checks the schema
-            with closing(sqlite3.connect(self.database, timeout=60)) as connection, connection:
-                for table, columns in _LOCATIONS.items():
-                    for column in columns:
-                        moved = f":root || substr({column}, instr({column}, :mark) + length(:mark) - 1)"
-                        stale = f"instr({column}, :mark) AND {column} != {moved}"
-                        update = f"UPDATE {table} SET {column} = {moved} WHERE {stale}"
-                        connection.execute(update, {"root": self.artifact_root, "mark": f"/{ARTIFACTS}/"})
+            self._repair_locations(self.database)
 
     def download(self, location: str, name: str, folder: Path) -> Path:
-        """A file under a recorded artifact location, wherever the store lies now. The store is not written to."""
+        """Return the path of the file `name` under a recorded artifact location. The store is not written to.
+
+        A local store's file is used where it lies now. Any other is downloaded into `folder`.
+        """
         from mlflow.artifacts import download_artifacts
 
-        _, marked, rest = location.partition(f"/{ARTIFACTS}/")
-        if marked and self.database:
-            return self.database.parent / ARTIFACTS / url2pathname(rest) / name
+        _, marker, relative = location.partition(f"/{ARTIFACTS}/")
+        if marker and self.database:
+            return self.database.parent / ARTIFACTS / url2pathname(relative) / name
         return Path(download_artifacts(f"{location}/{name}", dst_path=str(folder), tracking_uri=self.uri))
 
     def experiment(self, name: str) -> str:
-        """The id of the experiment of that name, which is created or restored if need be."""
-        found = self.client.get_experiment_by_name(name)
-        if found is None:
-            location = self.artifact_root and f"{self.artifact_root}/{os.urandom(4).hex()}"
+        """Return the id of the experiment of that name, which is created or restored if need be."""
+        experiment = self.client.get_experiment_by_name(name)
+        if experiment is None:
             try:
-                return self.client.create_experiment(
-                    name, location, {"mlflow.experimentKind": "custom_model_development"}
-                )
+                return self._create_experiment(name)
             except MlflowException:
-                if (found := self.client.get_experiment_by_name(name)) is None:  # else another run was quicker
+                experiment = self.client.get_experiment_by_name(name)  # another run may have been quicker
+                if experiment is None:
                     raise
-        if found.lifecycle_stage == "deleted":
-            self.client.restore_experiment(found.experiment_id)
-        return str(found.experiment_id)
+        if experiment.lifecycle_stage == "deleted":
+            self.client.restore_experiment(experiment.experiment_id)
+        return str(experiment.experiment_id)
+
+    def _create_experiment(self, name: str) -> str:
+        location = None
+        if self.artifact_root:
+            location = f"{self.artifact_root}/{os.urandom(4).hex()}"
+        return self.client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
+
+    def _create(self, database: Path) -> None:
+        """Create the database whole or not at all, since MLflow builds its schema in many steps."""
+        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+        draft = database.with_suffix(".draft")
+        draft.unlink(missing_ok=True)
+        SqlAlchemyStore(_sqlite_uri(draft), self.artifact_root).engine.dispose()
+        draft.replace(database)
+
+    def _repair_locations(self, database: Path) -> None:
+        """Point every recorded artifact location at the folder that lies beside the database now."""
+        values = {"root": self.artifact_root, "marker": f"/{ARTIFACTS}/"}
+        with closing(sqlite3.connect(database, timeout=BUSY_TIMEOUT_SECONDS)) as connection, connection:
+            for table, column in _LOCATION_COLUMNS:
+                # Today's root, and then the recorded location from the slash that ends the marker.
+                repaired = f":root || substr({column}, instr({column}, :marker) + length(:marker) - 1)"
+                is_stale = f"instr({column}, :marker) AND {column} != {repaired}"
+                connection.execute(f"UPDATE {table} SET {column} = {repaired} WHERE {is_stale}", values)
+
+
+@contextmanager
+def ignoring(error_code: str) -> Iterator[None]:
+    """Suppress an `MlflowException` with this error code, as `contextlib.suppress` does for a type."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != error_code:
+            raise
 
 
 def _sqlite_uri(database: Path, options: Mapping[str, str | Sequence[str]] = {}) -> str:
-    """The URI of a database file, with characters such as % and ? in its path escaped."""
+    """Return the URI of a database file, with characters such as % and ? in its path escaped."""
     return URL.create("sqlite", database=database.absolute().as_posix(), query=options).render_as_string()
 
 
-def _meant(decoded: Path, typed: Path) -> Path:
-    """The path in a URI: `decoded`, unless more of it exists as it was `typed`.
+def _intended_path(decoded: Path, typed: Path) -> Path:
+    """Return the path that a URI means: the `decoded` one, unless more of it exists as it was `typed`.
 
     People write `sqlite:///$PWD/mlflow.db` and escape nothing, even in a folder named `Field%20data`.
     """
 
     def existing_depth(path: Path) -> int:
-        return sum(each.exists() for each in (path, *path.parents))
+        return sum(part.exists() for part in (path, *path.parents))
 
     return typed if existing_depth(typed) > existing_depth(decoded) else decoded
