@@ -1,4 +1,7 @@
-"""The BentoML service. `resight serve` and `resight bundle` put the verifier beside this file."""
+"""The BentoML service. `resight serve` and `resight bundle` put the verifier beside this file.
+
+The routes, the workers and the limits are all in `resight.web.service`. This script only mounts that app in BentoML.
+"""
 
 from pathlib import Path
 
@@ -20,8 +23,9 @@ class Resight:
     """Decides whether two photos show the same animal."""
 
     async def __is_ready__(self) -> bool:
-        """BentoML answers /readyz itself, ahead of the app's route, and asks this."""
+        """Return whether any worker is warm. BentoML answers /readyz itself, ahead of the app, and asks this."""
         return bool(app.state.pool.ready)
 
 
-Resight.add_asgi_middleware(KeyGuard, key=settings.api_key)  # type: ignore[attr-defined]  # for BentoML's own routes
+# The app guards its own routes. This guards those that BentoML adds.
+Resight.add_asgi_middleware(KeyGuard, key=settings.api_key)  # type: ignore[attr-defined]

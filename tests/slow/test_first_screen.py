@@ -17,8 +17,11 @@ import resight
 pytestmark = pytest.mark.slow
 
 
-def paste(tmp_path, *settings):
-    """Checks what each command did, and gives the copy. `make train` gets the settings."""
+def run_first_screen(tmp_path, *settings):
+    """Run the commands in a copy of the project, check what each did, and return the copy's folder.
+
+    The settings go to `make train`.
+    """
     ignore = shutil.ignore_patterns(".*", "build", "demo", "mlruns", "__pycache__")
     clone = Path(shutil.copytree(ROOT, tmp_path / "clone", ignore=ignore))
     with (clone / "Makefile").open("a") as makefile:
@@ -40,19 +43,20 @@ def paste(tmp_path, *settings):
     printed = (tmp_path / "log").read_text()
     assert "demo:1 is the champion" in printed
     assert "positive: the markings match" in printed
-    assert json.loads(re.search(r'\{"p_positive.*?\}', printed)[0])["decision"] == "positive"
+    served_verdict = json.loads(re.search(r'\{"p_positive.*?\}', printed)[0])
+    assert served_verdict["decision"] == "positive"
     assert "Built resight-demo:" in printed
     assert (clone / "evidence.png").exists()
     return clone
 
 
 def test_the_readmes_first_screen_runs_with_a_small_herd(tmp_path):
-    paste(tmp_path, "data.herd.animals=18", "data.herd.encounters=3", *SMALL)
+    run_first_screen(tmp_path, "data.herd.animals=18", "data.herd.encounters=3", *SMALL)
 
 
 @pytest.mark.demo
 def test_the_readmes_first_screen_runs_as_it_stands(tmp_path):
-    clone = paste(tmp_path)
+    clone = run_first_screen(tmp_path)
     subprocess.run([clone / ".venv/bin/resight", "export", "-o", "demo.resight"], cwd=clone, check=True)
     metrics = resight.load(clone / "demo.resight").card["metrics"]
     assert metrics["photobomb/mcc"] >= 0.5

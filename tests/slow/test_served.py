@@ -1,6 +1,5 @@
 """`resight serve`, under BentoML, with each of its processes capped at 2 GiB. The last test stops it."""
 
-import json
 import os
 import resource
 import socket
@@ -20,18 +19,24 @@ from helpers import STORED, command, declaring, drag, free_port, save, server, t
 from playwright.sync_api import expect
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("served")]
-A, B, GIB = STORED / "a.jpg", STORED / "b.jpg", 2**30
+A = STORED / "a.jpg"
+B = STORED / "b.jpg"
 FILES = {"a": A.read_bytes(), "b": B.read_bytes()}
+MIB = 2**20
+GIB = 2**30
+CAPACITY = 4  # two workers, with one waiting request each
 
 
 @pytest.fixture(scope="module")
 def served(stored):
+    """The running service: a client that has its key, its address and port, and its process."""
     port = free_port()
-    address, settings = f"http://127.0.0.1:{port}", {"API_KEY": "key", "QUEUE": "1", "UPLOAD_SECONDS": "3"}
+    address = f"http://127.0.0.1:{port}"
+    settings = {"RESIGHT_API_KEY": "key", "RESIGHT_QUEUE": "1", "RESIGHT_UPLOAD_SECONDS": "3"}
     with server(
         command("resight", "serve", "--model", stored, "--port", port, "--workers", 2),
         f"{address}/readyz",
-        env=os.environ | {f"RESIGHT_{name}": value for name, value in settings.items()},
+        env=os.environ | settings,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 * GIB, 2 * GIB)),
     ) as process:
         client = httpx.Client(base_url=address, headers={"Authorization": "Bearer key"}, trust_env=False, timeout=60)
@@ -39,16 +44,19 @@ def served(stored):
 
 
 def workers(served):
-    return [each for each in served.process.children(recursive=True) if "spawn_main" in " ".join(each.cmdline())]
+    """The processes of the service's pool."""
+    descendants = served.process.children(recursive=True)
+    return [process for process in descendants if "spawn_main" in " ".join(process.cmdline())]
 
 
 def cpu_seconds(processes):
-    return sum(each.cpu_times().user for each in processes)
+    return sum(process.cpu_times().user for process in processes)
 
 
-def ranking(seeds, folder):
+def rank_files(seeds, folder):
+    """The files of a request to /rank, with a new texture as a candidate for each seed."""
     photos = [save(folder / f"{seed}.png", texture(seed)).read_bytes() for seed in seeds]
-    return [("query", FILES["a"]), *(("candidates", each) for each in photos)]
+    return [("query", FILES["a"]), *(("candidates", photo) for photo in photos)]
 
 
 def wait_for(condition):
@@ -58,27 +66,30 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
-def admitted(served, count):
+def has_admitted(served, count):
     return f"resight_admitted {count}.0" in served.client.get("/metrics").text
 
 
 def test_the_key_guards_bentomls_own_routes_too(served):
-    paths = ("/readyz", "/livez", "/schema.json", "/docs.json", "/model")
-    assert [httpx.get(served.address + path, trust_env=False).status_code for path in paths] == [200] * 2 + [401] * 3
+    expected = {"/readyz": 200, "/livez": 200, "/schema.json": 401, "/docs.json": 401, "/model": 401}
+    statuses = {path: httpx.get(served.address + path, trust_env=False).status_code for path in expected}
+    assert statuses == expected
 
 
 def test_a_huge_upload_and_a_huge_picture_are_refused(served):
     head = b'--x\r\nContent-Disposition: form-data; name="a"; filename="a"\r\n\r\n'
     for declared in ({"content-length": str(len(head) + GIB)}, {}):
         headers = {"content-type": "multipart/form-data; boundary=x", **declared}
-        response = served.client.post("/verify", content=chain([head], repeat(bytes(2**20), 1024)), headers=headers)
+        gibibyte = chain([head], repeat(bytes(MIB), GIB // MIB))
+        response = served.client.post("/verify", content=gibibyte, headers=headers)
         assert response.status_code == 413
     response = served.client.post("/verify", files=FILES | {"b": declaring(32_000, 32_000)})
-    assert (response.status_code, response.json()["field"]) == (413, "b")
+    assert response.status_code == 413
+    assert response.json()["field"] == "b"
     assert served.client.post("/verify", files=FILES).json()["decision"] == "positive"
 
 
-def test_stalled_uploads_hold_no_place_and_get_408(served):
+def test_stalled_uploads_do_not_make_the_service_busy_and_get_408(served):
     start = "POST /verify HTTP/1.1\r\nHost: x\r\nX-API-Key: key\r\nContent-Length: 99\r\n"
     stalled = [socket.create_connection(("127.0.0.1", served.port)) for _ in range(9)]
     for connection in stalled:
@@ -92,27 +103,30 @@ def test_stalled_uploads_hold_no_place_and_get_408(served):
 
 def test_overload_gets_503(served):
     paused = workers(served)
-    with ThreadPoolExecutor(4) as threads:
+    with ThreadPoolExecutor(CAPACITY) as threads:
         for worker in paused:
             worker.suspend()
         try:
-            waiting = [threads.submit(served.client.post, "/verify", files=FILES) for _ in range(4)]
-            wait_for(lambda: admitted(served, 4))
+            waiting = [threads.submit(served.client.post, "/verify", files=FILES) for _ in range(CAPACITY)]
+            wait_for(lambda: has_admitted(served, CAPACITY))
             busy = served.client.post("/verify", files=FILES)
             ready = served.client.get("/readyz")
         finally:
             for worker in paused:
                 worker.resume()
-    assert (busy.status_code, busy.headers["retry-after"], ready.status_code) == (503, "1", 200)
-    assert [each.result().status_code for each in waiting] == [200] * 4
+    assert busy.status_code == 503
+    assert busy.headers["retry-after"] == "1"
+    assert ready.status_code == 200
+    assert [request.result().status_code for request in waiting] == [200] * CAPACITY
 
 
 def test_killed_workers_are_replaced(served, cascading, tmp_path):
-    killed, files = workers(served), ranking(range(100, 150), tmp_path)
-    idle = cpu_seconds(killed)
+    killed = workers(served)
+    files = rank_files(range(100, 150), tmp_path)
+    idle_seconds = cpu_seconds(killed)
     with ThreadPoolExecutor() as threads:
         lost = threads.submit(served.client.post, "/rank", files=files)
-        wait_for(lambda: cpu_seconds(killed) > idle + 0.05)
+        wait_for(lambda: cpu_seconds(killed) > idle_seconds + 0.05)  # a worker has begun the request
         for worker in killed:
             worker.kill()
         assert lost.result().status_code == 503
@@ -137,7 +151,9 @@ def test_workers_that_are_killed_as_they_start_give_503_until_one_survives(serve
             alive = served.client.get("/livez")
         finally:
             stop.set()
-    assert {(each.status_code, each.headers["retry-after"]) for each in refusals} == {(503, "1")}
+    for refusal in refusals:
+        assert refusal.status_code == 503
+        assert refusal.headers["retry-after"] == "1"
     assert "cannot start" in refusals[-1].json()["detail"]
     assert alive.status_code == 200
     wait_for(lambda: served.client.get("/readyz").status_code == 200)
@@ -154,10 +170,11 @@ def test_real_answers_fit_the_schema(served):
     import schemathesis
 
     schema = schemathesis.openapi.from_dict(served.client.get("/openapi.json").json())
-    one = {"query": FILES["a"], "candidates": FILES["b"]}
-    for path, files in {"/verify": FILES, "/explain": FILES, "/rank": one}.items():
-        response = served.client.send(request := served.client.build_request("POST", path, files=files))
-        request.read()
+    one_candidate = {"query": FILES["a"], "candidates": FILES["b"]}
+    for path, files in {"/verify": FILES, "/explain": FILES, "/rank": one_candidate}.items():
+        request = served.client.build_request("POST", path, files=files)
+        response = served.client.send(request)
+        request.read()  # Schemathesis looks at the request's body too
         assert response.status_code == 200
         schema[path]["POST"].validate_response(response)
 
@@ -166,7 +183,8 @@ def test_the_page_compares_two_photos_with_a_box_on_a_phone(served, page, cascad
     page.set_viewport_size({"width": 375, "height": 700})
     page.goto(served.address.replace("//", "//:key@"))
     page.set_input_files("#a input", A)
-    (broken := tmp_path / "<b>broken.jpg").write_text("text")
+    broken = tmp_path / "<b>broken.jpg"  # its name must be shown as text, and not taken for HTML
+    broken.write_text("text")
     page.set_input_files("#b input", broken)
     page.click("#compare")
     expect(page.locator("#error")).to_contain_text("b: is not a photo")
@@ -188,11 +206,13 @@ def test_the_page_compares_two_photos_with_a_box_on_a_phone(served, page, cascad
 
 
 def test_sigterm_finishes_the_requests_in_flight(served, tmp_path):
-    files, everyone = ranking(range(12), tmp_path), workers(served)
+    files = rank_files(range(12), tmp_path)
+    pool = workers(served)
     with ThreadPoolExecutor() as threads:
         answer = threads.submit(served.client.post, "/rank", files=files)
-        wait_for(lambda: admitted(served, 1))
+        wait_for(lambda: has_admitted(served, 1))
         served.process.terminate()
-        assert len(json.loads(answer.result().text)["candidates"]) == 12
+        assert len(answer.result().json()["candidates"]) == 12
     assert served.process.wait(60) == 0
-    assert not psutil.wait_procs(everyone, 10)[1]
+    _, survivors = psutil.wait_procs(pool, timeout=10)
+    assert not survivors

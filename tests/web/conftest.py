@@ -12,7 +12,7 @@ def log(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(stored, log):
-    """The service of the stored model, with a real worker."""
+    """The service of the stored model, with a real worker, small limits and a key that is not ASCII."""
     settings = Settings(workers=1, max_mb=1, max_megapixels=2, max_candidates=3, api_key="sécret", log=log)
     with TestClient(create_app(stored, settings), headers={b"X-API-Key": "sécret".encode()}) as running:
         yield running

@@ -1,3 +1,5 @@
+"""The service's routes, called in this process with a real worker behind them."""
+
 import io
 import json
 from dataclasses import asdict
@@ -7,21 +9,36 @@ from helpers import STORED, declaring, save, texture
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
-from resight.runtime.errors import InputError
-from resight.web.settings import Settings
-
-A, B = STORED / "a.jpg", STORED / "b.jpg"
+A = STORED / "a.jpg"
+B = STORED / "b.jpg"
 FILES = {"a": ("a.jpg", A.read_bytes()), "b": ("b.jpg", B.read_bytes())}
 
 
 def refusal(response):
-    assert response.json()["detail"].startswith(f"{response.json()['field']}: ")
-    return response.status_code, response.json()["field"]
+    """The status of a refusal and the field that it blames, which its detail must start with."""
+    problem = response.json()
+    assert problem["detail"].startswith(f"{problem['field']}: ")
+    return response.status_code, problem["field"]
 
 
-def samples(client):
-    families = text_string_to_metric_families(client.get("/metrics").text)
-    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+def metric_values(client):
+    """The value of each Prometheus sample, by its name followed by the values of its labels."""
+    values = {}
+    for family in text_string_to_metric_families(client.get("/metrics").text):
+        for sample in family.samples:
+            values[sample.name, *sample.labels.values()] = sample.value
+    return values
+
+
+def rank_files(*candidates):
+    """The files of a request to /rank whose query is photo A."""
+    return [("query", FILES["a"]), *(("candidates", candidate) for candidate in candidates)]
+
+
+def status_without_key(client, path, headers=None, auth=None):
+    request = client.build_request("GET", path, headers=headers)
+    del request.headers["x-api-key"]
+    return client.send(request, auth=auth).status_code
 
 
 @pytest.mark.parametrize(
@@ -33,25 +50,37 @@ def samples(client):
 )
 def test_boxes_and_metadata_are_read_as_in_a_table(client, cascading, typed):
     clean = {"path": A, "bbox": [20, 10, 90, 60], "viewpoint": "left", "time": "2024-05-31", "quality": 4}
-    answer = client.post("/verify", files=FILES, data={"meta_a": json.dumps(typed), "meta_b": '{"side": "right"}'})
-    assert answer.json() == asdict(cascading.verify(clean, {"path": B, "viewpoint": "right"}))
-    assert answer.json() != client.post("/verify", files=FILES).json() == asdict(cascading.verify(A, B))
+    metadata = {"meta_a": json.dumps(typed), "meta_b": '{"side": "right"}'}
+
+    with_metadata = client.post("/verify", files=FILES, data=metadata).json()
+    without_metadata = client.post("/verify", files=FILES).json()
+
+    assert with_metadata == asdict(cascading.verify(clean, {"path": B, "viewpoint": "right"}))
+    assert without_metadata == asdict(cascading.verify(A, B))
+    assert with_metadata != without_metadata
 
 
 @pytest.mark.parametrize("cascade", [False, True])
 def test_rank_gives_each_pairs_own_verdict_best_first(client, cascading, photo, cascade):
-    files = [("query", FILES["a"]), ("candidates", ("p.png", photo.read_bytes())), ("candidates", FILES["b"])]
+    files = rank_files(("p.png", photo.read_bytes()), FILES["b"])
     data = {"meta_candidates": '[null, {"Image ID": 7}]', "cascade": cascade}
-    assert client.post("/rank", files=files, data=data).json()["candidates"] == [
-        asdict(cascading.verify(A, B, cascade=cascade)) | {"id": "7", "index": 1},
-        asdict(stranger := cascading.verify(A, photo, cascade=cascade)) | {"id": "p.png", "index": 0},
+
+    ranking = client.post("/rank", files=files, data=data).json()
+
+    match = cascading.verify(A, B, cascade=cascade)
+    stranger = cascading.verify(A, photo, cascade=cascade)
+    assert ranking["candidates"] == [
+        asdict(match) | {"id": "7", "index": 1},
+        asdict(stranger) | {"id": "p.png", "index": 0},
     ]
-    assert (stranger.stage == "full") != cascade
+    stopped_early = stranger.stage != "full"
+    assert stopped_early == cascade
 
 
 def test_explain_draws_a_png(client):
     response = client.post("/explain", files=FILES)
-    assert (response.headers["content-type"], Image.open(io.BytesIO(response.content)).width) == ("image/png", 1200)
+    assert response.headers["content-type"] == "image/png"
+    assert Image.open(io.BytesIO(response.content)).width == 1200
 
 
 def test_the_card_states_the_limits(client, cascading):
@@ -63,8 +92,16 @@ def test_the_card_states_the_limits(client, cascading):
 @pytest.mark.parametrize(
     "meta",
     [
-        *("{", "[]", "[" * 5000, '{"image_id": "\\ud800"}', '{"bbox": [0, 0, 0, 0]}', '{"time": {}}'),
-        *('{"path": "p.png"}', '{"Mask": "p.png"}', '{"file name": "p.png"}', '{"theta": 1, "Theta": 2}'),
+        "{",
+        "[]",
+        "[" * 5000,
+        '{"image_id": "\\ud800"}',
+        '{"bbox": [0, 0, 0, 0]}',
+        '{"time": {}}',
+        '{"path": "p.png"}',
+        '{"Mask": "p.png"}',
+        '{"file name": "p.png"}',
+        '{"theta": 1, "Theta": 2}',
     ],
     ids=lambda meta: meta[:24],
 )
@@ -87,70 +124,94 @@ def test_a_bad_photo_names_its_field(client, content, status, words):
     response = client.post("/verify", files=FILES | {"b": ("b.jpg", content)})
     assert refusal(response) == (status, "b")
     assert words in response.json()["detail"]
-    files = [("query", FILES["a"]), ("candidates", FILES["b"]), ("candidates", ("c.jpg", content))]
-    assert refusal(client.post("/rank", files=files)) == (status, "candidates[1]")
+
+    response = client.post("/rank", files=rank_files(FILES["b"], ("c.jpg", content)))
+    assert refusal(response) == (status, "candidates[1]")
 
 
-def test_a_bad_form_names_its_field(client):
-    a, many = {"a": FILES["a"]}, [("query", FILES["a"]), *[("candidates", FILES["b"])] * 4]
-    assert refusal(client.post("/verify", files=a)) == (422, "b")
-    assert refusal(client.post("/verify", files=a, data={"b": str(B)})) == (422, "b")
-    assert refusal(client.post("/verify", json={"a": str(A), "b": str(B)})) == (422, "a")
-    assert refusal(client.post("/verify", files=[*FILES.items(), ("b", FILES["a"])])) == (422, "b")
-    assert refusal(client.post("/verify", files=FILES, data={"meta": "{}"})) == (422, "meta")
-    assert refusal(client.post("/rank", files=many)) == (413, "candidates")
-    assert refusal(client.post("/rank", files=many[:3], data={"meta_candidates": "[{}]"})) == (422, "meta_candidates")
-    broken = {"content": b"--x\r\nnon sense\r\n\r\n", "headers": {"content-type": "multipart/form-data; boundary=x"}}
-    assert refusal(client.post("/verify", **broken)) == (400, "request")
+@pytest.mark.parametrize(
+    ("route", "body", "status", "field"),
+    [
+        pytest.param("/verify", {"files": {"a": FILES["a"]}}, 422, "b", id="missing photo"),
+        pytest.param("/verify", {"files": {"a": FILES["a"]}, "data": {"b": str(B)}}, 422, "b", id="path for a photo"),
+        pytest.param("/verify", {"json": {"a": str(A), "b": str(B)}}, 422, "a", id="JSON for a form"),
+        pytest.param("/verify", {"files": [*FILES.items(), ("b", FILES["a"])]}, 422, "b", id="repeated photo"),
+        pytest.param("/verify", {"files": FILES, "data": {"meta": "{}"}}, 422, "meta", id="unknown field"),
+        pytest.param("/rank", {"files": rank_files(*[FILES["b"]] * 4)}, 413, "candidates", id="too many candidates"),
+        pytest.param(
+            "/rank",
+            {"files": rank_files(FILES["b"], FILES["b"]), "data": {"meta_candidates": "[{}]"}},
+            422,
+            "meta_candidates",
+            id="too little metadata",
+        ),
+        pytest.param(
+            "/verify",
+            {"content": b"--x\r\nnon sense\r\n\r\n", "headers": {"content-type": "multipart/form-data; boundary=x"}},
+            400,
+            "request",
+            id="broken form",
+        ),
+    ],
+)
+def test_a_bad_form_names_its_field(client, route, body, status, field):
+    assert refusal(client.post(route, **body)) == (status, field)
 
 
 def test_too_many_bytes_are_refused_whether_or_not_they_are_declared(client):
     request = client.build_request("POST", "/verify", files=FILES | {"b": ("b", bytes(1_000_000))})
-    assert refusal(client.send(request)) == (413, "request")
-    undeclared = client.post(
-        "/verify", content=iter([request.read()]), headers={"content-type": request.headers["content-type"]}
-    )
+
+    declared = client.send(request)
+    chunks = iter([request.read()])  # an iterator is sent with no Content-Length
+    undeclared = client.post("/verify", content=chunks, headers={"content-type": request.headers["content-type"]})
+
+    assert refusal(declared) == (413, "request")
     assert refusal(undeclared) == (413, "request")
-    assert samples(client)["resight_admitted",] == 0
+    assert metric_values(client)[("resight_admitted",)] == 0
 
 
 @pytest.mark.parametrize("path", ["/", "/model", "/metrics", "/openapi.json", "/pages/try.js"])
 def test_the_key_guards_all_but_the_health_routes(client, path):
-    def status(path, headers=(), **options):
-        request = client.build_request("GET", path, headers=dict(headers))
-        del request.headers["x-api-key"]
-        return client.send(request, **options).status_code
-
-    assert status(path) == status(path, auth=("", "wrong")) == status(path, {"authorization": "Basic ="}) == 401
-    assert status(path, auth=("anyone", "sécret")) == status("/readyz") == 200
+    assert status_without_key(client, path) == 401
+    assert status_without_key(client, path, auth=("", "wrong")) == 401
+    assert status_without_key(client, path, headers={"authorization": "Basic ="}) == 401
+    assert status_without_key(client, path, auth=("anyone", "sécret")) == 200
+    assert status_without_key(client, "/readyz") == 200
 
 
-def test_metrics_and_the_log_hold_verdicts_but_no_place(client, log):
-    before, place = samples(client), {"latitude": -1.23456, "longitude": 36.54321, "time": "2024-05-31"}
-    data = {"meta_a": json.dumps(place), "meta_b": json.dumps(place | {"latitude": -1.3})}
-    verdict = client.post("/verify", files=FILES, data=data).json()
-    after, line = samples(client), log.read_text().splitlines()[-1]
-    counted = [("resight_decisions_total", verdict["decision"], "/verify")]
-    counted += [("resight_stage_seconds_count", stage) for stage in ("upload", "queue", "describe", "compare")]
-    assert [after[key] - before.get(key, 0) for key in counted] == [1] * 5
-    assert json.loads(line).items() >= verdict.items()
-    assert json.loads(line)["features"]["global(time_delta)"] == 0
-    assert not any(word in line for word in ("gps", "speed", "1.23456", "36.54321", "a.jpg"))
+def test_metrics_count_a_verdict_and_its_stages(client):
+    before = metric_values(client)
+    verdict = client.post("/verify", files=FILES).json()
+    after = metric_values(client)
+
+    counters = [("resight_decisions_total", verdict["decision"], "/verify")]
+    counters += [("resight_stage_seconds_count", stage) for stage in ("upload", "queue", "describe", "compare")]
+    for counter in counters:
+        assert after[counter] == before.get(counter, 0) + 1, counter
+
+
+def test_the_log_holds_verdicts_and_features_but_no_place(client, log):
+    sighting = {"latitude": -1.23456, "longitude": 36.54321, "time": "2024-05-31"}
+    metadata = {"meta_a": json.dumps(sighting), "meta_b": json.dumps(sighting | {"latitude": -1.3})}
+
+    verdict = client.post("/verify", files=FILES, data=metadata).json()
+
+    line = log.read_text().splitlines()[-1]
+    entry = json.loads(line)
+    assert entry.items() >= verdict.items()
+    assert entry["features"]["global(time_delta)"] == 0
+    for private in ("gps", "speed", "1.23456", "36.54321", "a.jpg"):
+        assert private not in line
 
 
 def test_a_repeated_photo_is_not_described_again(client, tmp_path):
-    def described():
-        return set(client.app.state.cache.folder.rglob("*.descriptions"))
-
-    files = {"a": FILES["a"], "b": ("new.png", save(tmp_path / "new.png", texture(77)).read_bytes())}
+    cache = client.app.state.cache
+    new_photo = save(tmp_path / "new.png", texture(77)).read_bytes()
     client.post("/verify", files=FILES)
-    before = described()
-    client.post("/verify", files=files)
-    client.post("/verify", files={"a": ("renamed.png", files["b"][1]), "b": FILES["b"]})
-    assert len(described() - before) == 1
+    before = set(cache.folder.rglob("*.descriptions"))
 
+    client.post("/verify", files={"a": FILES["a"], "b": ("new.png", new_photo)})
+    client.post("/verify", files={"a": ("renamed.png", new_photo), "b": FILES["b"]})
 
-def test_a_bad_setting_is_named(monkeypatch):
-    monkeypatch.setenv("RESIGHT_MAX_MB", "lots")
-    with pytest.raises(InputError, match="RESIGHT_MAX_MB is 'lots'"):
-        Settings.from_environment()
+    after = set(cache.folder.rglob("*.descriptions"))
+    assert len(after - before) == 1

@@ -10,42 +10,55 @@ from resight.web.settings import Settings
 
 HEAD = b'--x\r\nContent-Disposition: form-data; name="a"; filename="a"\r\n\r\n'
 END = b"\r\n--x--\r\n"
-#: The form has no `b`. So an upload that was read whole and got a place ends with this status, and needs no worker.
+#: The form has no `b`. So an upload that was read whole and admitted ends with this status, and needs no worker.
 ADMITTED = 422
 
 
-def statuses(model, sizes, *, resume=True, **settings):
-    """Start an upload of each size in turn, let all stall, then finish them in turn. Gives each one's status."""
+class StallingUpload:
+    """A request to /verify that sends `size` bytes of a photo, and then nothing until `resumed` is set."""
 
-    async def body(size, stalled, resumed):
+    def __init__(self, client, size):
+        self.stalled = asyncio.Event()
+        self.resumed = asyncio.Event()
+        self.response = asyncio.create_task(client.post("/verify", content=self._body(size)))
+        self.response.add_done_callback(lambda _: self.stalled.set())  # in case it is refused before it stalls
+
+    async def _body(self, size):
         yield HEAD + bytes(size)
-        stalled.set()
-        await resumed.wait()
+        self.stalled.set()
+        await self.resumed.wait()
         yield END
 
-    async def upload_all():
-        transport = httpx.ASGITransport(create_app(model, Settings(workers=1, **settings)))
-        headers = {"content-type": "multipart/form-data; boundary=x"}
-        async with httpx.AsyncClient(transport=transport, base_url="http://service", headers=headers) as client:
-            uploads = []
-            for size in sizes:
-                stalled, resumed = asyncio.Event(), asyncio.Event()
-                response = asyncio.create_task(client.post("/verify", content=body(size, stalled, resumed)))
-                response.add_done_callback(lambda _, stalled=stalled: stalled.set())
-                uploads.append((resumed, response))
-                await stalled.wait()
-            found = []
-            for resumed, response in uploads:
-                if resume:
-                    resumed.set()
-                found.append((await response).status_code)
-            assert "resight_uploading 0.0" in (await client.get("/metrics")).text
-            return found
 
-    return asyncio.run(upload_all())
+def statuses(model, sizes, *, resume=True, **settings):
+    """Start an upload of each size in turn, let all stall, then finish them in turn. Return their statuses."""
+    app = create_app(model, Settings(workers=1, **settings))
+    return asyncio.run(_upload_all(app, sizes, resume))
 
 
-def test_stalled_uploads_hold_none_of_the_places(stored):
+async def _upload_all(app, sizes, resume):
+    transport = httpx.ASGITransport(app)
+    headers = {"content-type": "multipart/form-data; boundary=x"}
+    async with httpx.AsyncClient(transport=transport, base_url="http://service", headers=headers) as client:
+        uploads = []
+        for size in sizes:
+            upload = StallingUpload(client, size)
+            await upload.stalled.wait()
+            uploads.append(upload)
+
+        status_codes = []
+        for upload in uploads:
+            if resume:
+                upload.resumed.set()
+            response = await upload.response
+            status_codes.append(response.status_code)
+
+        metrics = await client.get("/metrics")
+        assert "resight_uploading 0.0" in metrics.text
+        return status_codes
+
+
+def test_stalled_uploads_do_not_make_the_service_busy(stored):
     assert statuses(stored, [10] * 30) == [ADMITTED] * 30
 
 

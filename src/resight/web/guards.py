@@ -1,4 +1,7 @@
-"""The API key that guards the service and a shared review page."""
+"""The API key that guards the service and a shared review page.
+
+The script in every built Bento imports `KeyGuard` from here, so both keep their names.
+"""
 
 import base64
 import secrets
@@ -10,26 +13,38 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from resight.web.errors import Refused
 
-HEALTH = ("/readyz", "/livez", "/healthz")
+HEALTH_PATHS = ("/readyz", "/livez", "/healthz")  # open to all, since an orchestrator's probes carry no key
 
 
 @dataclass
 class KeyGuard:
-    """Takes the key as a bearer token, as `X-API-Key`, or as the password that a browser asks for."""
+    """Middleware that answers 401 to a request without the key. An empty key lets everything through.
+
+    The key may come as a bearer token, as `X-API-Key`, or as the password that a browser asks for.
+    """
 
     app: ASGIApp
     key: str
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        guarded = self.key and scope["type"] == "http" and scope["path"] not in HEALTH
-        if guarded and not secrets.compare_digest(_offered(Headers(scope=scope)), self.key.encode()):
-            return await Refused("Authorization", "needs the service's API key", 401).response()(scope, receive, send)
-        await self.app(scope, receive, send)
+        """Pass the request on to the app, or refuse it."""
+        if self._allows(scope):
+            await self.app(scope, receive, send)
+        else:
+            refusal = Refused("Authorization", "needs the service's API key", 401).response()
+            await refusal(scope, receive, send)
+
+    def _allows(self, scope: Scope) -> bool:
+        if not self.key or scope["type"] != "http" or scope["path"] in HEALTH_PATHS:
+            return True
+        return secrets.compare_digest(_offered_key(Headers(scope=scope)), self.key.encode())
 
 
-def _offered(headers: Headers) -> bytes:
+def _offered_key(headers: Headers) -> bytes:
+    """Return the key in a request's headers, as the bytes that the client sent. It is empty if there is none."""
     scheme, _, token = headers.get("authorization", "").partition(" ")
-    with suppress(ValueError):
-        if scheme.lower() == "basic":
-            return base64.b64decode(token).partition(b":")[2]
-    return headers.get("x-api-key", token).strip().encode("latin-1")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):  # it is not Base64
+            _user, _, password = base64.b64decode(token).partition(b":")
+            return password
+    return headers.get("x-api-key", token).strip().encode("latin-1")  # Starlette decoded the header as Latin-1

@@ -1,4 +1,7 @@
-"""How the service is set up. Each setting comes from the environment, as RESIGHT_ and its name."""
+"""How the service is set up. Each setting comes from the environment, as RESIGHT_ and its name in capitals.
+
+The script in every built Bento imports `Settings` from here, so both keep their names.
+"""
 
 import os
 from pathlib import Path
@@ -12,29 +15,39 @@ from resight.runtime.workers import worker_count
 
 
 class Settings(BaseModel):
+    """The service's key, size and limits. docs/serving.md says what a client gets at each limit."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
 
-    api_key: str = Field("", repr=False)
+    api_key: str = Field("", repr=False)  # with none, the service is open
     workers: PositiveInt = Field(default_factory=worker_count)
     queue: NonNegativeInt = 8  # requests that may wait, per worker
-    max_mb: PositiveFloat = 100
-    max_megapixels: float = Field(64, gt=0, le=MAX_PIXELS / 1e6)
-    max_candidates: PositiveInt = 50
-    max_uploads: PositiveInt = 100  # that are still arriving
-    upload_seconds: PositiveFloat = 120
-    service_cache_mb: NonNegativeInt = 1000
-    log: Path | None = None
-    catalogue: Path | None = None
+    max_mb: PositiveFloat = 100  # of a whole request
+    max_megapixels: float = Field(64, gt=0, le=MAX_PIXELS / 1e6)  # of one photo
+    max_candidates: PositiveInt = 50  # of one request to /rank
+    max_uploads: PositiveInt = 100  # requests that may be arriving at once
+    upload_seconds: PositiveFloat = 120  # for the whole of a request to arrive
+    service_cache_mb: NonNegativeInt = 1000  # with 0, no description or chip reaches the disk
+    log: Path | None = None  # of verdicts and features, for `resight drift`
+    catalogue: Path | None = None  # for /identify
 
     @classmethod
     def from_environment(cls) -> Self:
-        given = {name: value for name in cls.model_fields if (value := os.environ.get(variable(name)))}
+        """Return the settings in the environment, with defaults for variables that are unset or empty.
+
+        Raises `InputError`, which names every variable that has a bad value.
+        """
+        values = {name: os.environ.get(variable(name)) for name in cls.model_fields}
         try:
-            return cls.model_validate(given)
+            return cls.model_validate({name: value for name, value in values.items() if value})
         except ValidationError as error:
-            faults = (f"{variable(str(e['loc'][0]))} is {e['input']!r}. {e['msg']}." for e in error.errors())
+            faults = []
+            for fault in error.errors():
+                setting = str(fault["loc"][0])
+                faults.append(f"{variable(setting)} is {fault['input']!r}. {fault['msg']}.")
             raise InputError(" ".join(faults)) from None
 
 
 def variable(setting: str) -> str:
+    """Return the name of the environment variable that holds a setting."""
     return f"RESIGHT_{setting.upper()}"

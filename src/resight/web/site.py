@@ -1,4 +1,4 @@
-"""What the service and the review app share: their pages, which may load nothing from elsewhere."""
+"""The skeleton of the service and of the review app: a page at `/`, its scripts and styles, and errors as JSON."""
 
 from pathlib import Path
 from typing import Any
@@ -11,17 +11,21 @@ from resight.runtime.version import __version__
 from resight.web.errors import explain_errors
 
 PAGES = Path(__file__).with_name("pages")
-POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'none'"
+#: A page may load nothing from another host, and no other site may frame it.
+CONTENT_SECURITY_POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'none'"
 
 
 def create_site(page: str, **options: Any) -> FastAPI:
-    """An app with that page at `/`. FastAPI's own pages of docs are off, since they fetch scripts."""
+    """Return an app that shows one file of `PAGES` at `/`. `options` are those of `FastAPI`.
+
+    FastAPI's own documentation pages are off, since they fetch scripts from another host.
+    """
     app = FastAPI(title="resight", version=__version__, docs_url=None, redoc_url=None, **options)
     app.mount("/pages", StaticFiles(directory=PAGES))
     explain_errors(app)
 
     @app.get("/", response_class=HTMLResponse, summary="A page for people")
     async def index() -> HTMLResponse:
-        return HTMLResponse((PAGES / page).read_bytes(), headers={"Content-Security-Policy": POLICY})
+        return HTMLResponse((PAGES / page).read_bytes(), headers={"Content-Security-Policy": CONTENT_SECURITY_POLICY})
 
     return app

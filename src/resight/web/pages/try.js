@@ -1,3 +1,5 @@
+// The service's own page: choose two photos, box the animals if need be, and see the verdict and its evidence.
+
 import { Boxable } from "./box.js";
 import { $, ask, copyOf, say } from "./common.js";
 
@@ -7,81 +9,124 @@ const TITLES = {
   incomparable: "These photos cannot be compared",
   review: "A person should check this pair",
 };
-let edition = 0; // of the two photos and their boxes, so that a late answer is dropped
 
-function addSlot(field) {
-  const card = $(".pair").appendChild(copyOf("#slot"));
-  const [frame, picture, input, prompt] = [".boxable", "img", "input", ".drop label"].map((each) => $(each, card));
-  const slot = { field, file: null, boxable: new Boxable(frame, changed), clear: $(".clear", card) };
-  const take = (file) => {
-    if (!file) return;
-    slot.file = file;
-    $(".name", card).textContent = `${field}: ${file.name}`;
-    URL.revokeObjectURL(picture.src);
-    picture.src = URL.createObjectURL(file);
-    slot.clear.onclick();
-  };
-  card.id = field;
-  input.id = prompt.htmlFor = `file-${field}`;
-  input.onchange = () => take(input.files[0]);
-  picture.onload = picture.onerror = ({ type }) => {
-    frame.hidden = type === "error";
-    say(prompt, frame.hidden && "This browser cannot show that file. It will be sent whole.");
-  };
-  slot.clear.onclick = () => {
-    slot.boxable.show(null);
-    changed();
-  };
-  card.ondragover = card.ondragleave = card.ondrop = (event) => {
-    card.classList.toggle("over", event.type === "dragover");
-    if (event.type === "drop") take(event.dataTransfer.files[0]);
-  };
-  return slot;
-}
+// Counts the changes to the photos and their boxes, so that an answer about earlier ones can be dropped.
+let inputVersion = 0;
 
-function changed() {
-  edition += 1;
-  $("#result").hidden = $("#error").hidden = true;
-  $("#compare").disabled = !slots.every((slot) => slot.file);
-  for (const slot of slots) slot.clear.hidden = !slot.boxable.box;
-}
+// The card in which one photo is chosen and boxed. `field` is the photo's name in the form: "a" or "b".
+class PhotoSlot {
+  constructor(field) {
+    this.field = field;
+    this.file = null;
+    this.card = $(".pair").appendChild(copyOf("#slot"));
+    this.card.id = field;
+    this.frame = $(".boxable", this.card);
+    this.picture = $("img", this.card);
+    this.prompt = $(".drop label", this.card);
+    this.clearButton = $(".clear", this.card);
+    this.boxable = new Boxable(this.frame, inputChanged);
 
-async function compare() {
-  changed();
-  const [asked, body] = [edition, new FormData()];
-  for (const { field, file, boxable } of slots) {
-    body.set(field, file);
-    body.set(`meta_${field}`, JSON.stringify({ bbox_fraction: boxable.box }));
+    const input = $("input", this.card);
+    input.id = `file-${field}`;
+    this.prompt.htmlFor = input.id;
+    input.onchange = () => this.#choose(input.files[0]);
+    this.picture.onload = () => this.#showPicture(true);
+    this.picture.onerror = () => this.#showPicture(false);
+    this.clearButton.onclick = () => this.#clearBox();
+    this.card.ondragover = () => this.card.classList.add("over");
+    this.card.ondragleave = () => this.card.classList.remove("over");
+    this.card.ondrop = (event) => {
+      this.card.classList.remove("over");
+      this.#choose(event.dataTransfer.files[0]);
+    };
   }
+
+  addTo(form) {
+    form.set(this.field, this.file);
+    form.set(`meta_${this.field}`, JSON.stringify({ bbox_fraction: this.boxable.box }));
+  }
+
+  #choose(file) {
+    if (!file) return;
+    this.file = file;
+    $(".name", this.card).textContent = `${this.field}: ${file.name}`;
+    URL.revokeObjectURL(this.picture.src);
+    this.picture.src = URL.createObjectURL(file);
+    this.#clearBox();
+  }
+
+  // The service reads formats that a browser may not, such as HEIC. Such a photo cannot be boxed, but is still sent.
+  #showPicture(canShow) {
+    this.frame.hidden = !canShow;
+    say(this.prompt, canShow ? null : "This browser cannot show that file. It will be sent whole.");
+  }
+
+  #clearBox() {
+    this.boxable.show(null);
+    inputChanged();
+  }
+}
+
+// Hides what was said about the earlier photos or boxes, and updates the buttons.
+function inputChanged() {
+  inputVersion += 1;
+  $("#result").hidden = true;
+  $("#error").hidden = true;
+  $("#compare").disabled = !slots.every((slot) => slot.file);
+  for (const slot of slots) slot.clearButton.hidden = !slot.boxable.box;
+}
+
+// Shows the verdict as soon as it comes, and then the evidence, which takes longer to draw.
+async function compare() {
+  inputChanged();
+  const askedVersion = inputVersion;
+  const isOutdated = () => askedVersion !== inputVersion;
+  const form = new FormData();
+  for (const slot of slots) slot.addTo(form);
+  const post = (route) => ask(route, { method: "POST", body: form });
+
   $("#compare").disabled = true;
   try {
-    const verdict = await (await ask("verify", { method: "POST", body })).json();
-    if (asked !== edition) return;
-    show(verdict);
-    const evidence = await (await ask("explain", { method: "POST", body })).blob();
-    if (asked !== edition) return;
-    URL.revokeObjectURL($("#evidence").src);
-    $("#evidence").src = $("#enlarged").href = URL.createObjectURL(evidence);
-    $("#evidence").hidden = false;
+    const verdict = await (await post("verify")).json();
+    if (isOutdated()) return;
+    showVerdict(verdict);
+    const png = await (await post("explain")).blob();
+    if (isOutdated()) return;
+    showEvidence(png);
   } catch (error) {
-    if (asked === edition) say($("#error"), error.message);
+    if (!isOutdated()) say($("#error"), error.message);
   }
   $("#compare").disabled = false;
 }
 
-function show(verdict) {
+function showVerdict(verdict) {
   $("#decision").textContent = TITLES[verdict.decision];
   $("#decision").className = verdict.decision;
   $("#reason").textContent = `${verdict.decision}: ${verdict.reason}`;
   for (const output of document.querySelectorAll("output")) {
-    output.previousElementSibling.value = verdict[output.id];
-    output.textContent = `${(100 * verdict[output.id]).toFixed(1)}%`;
+    const probability = verdict[output.id];
+    const bar = output.previousElementSibling;
+    bar.value = probability;
+    output.textContent = `${(100 * probability).toFixed(1)}%`;
   }
-  [$("#result").hidden, $("#evidence").hidden] = [false, true];
+  $("#evidence").hidden = true;
+  $("#result").hidden = false;
   $("#result").scrollIntoView({ block: "nearest" });
 }
 
-const slots = ["a", "b"].map(addSlot);
+function showEvidence(png) {
+  const evidence = $("#evidence");
+  URL.revokeObjectURL(evidence.src);
+  evidence.src = URL.createObjectURL(png);
+  evidence.hidden = false;
+  $("#enlarged").href = evidence.src;
+}
+
+const slots = [new PhotoSlot("a"), new PhotoSlot("b")];
 $("#compare").onclick = compare;
-window.ondragover = window.ondrop = (event) => event.preventDefault(); // or the browser would open the photo
-$("#model").textContent = `Model ${(await (await ask("model")).json()).model_version}`;
+// Otherwise the browser would leave the page to open a dropped photo.
+window.ondragover = (event) => event.preventDefault();
+window.ondrop = (event) => event.preventDefault();
+
+const modelCard = await (await ask("model")).json();
+$("#model").textContent = `Model ${modelCard.model_version}`;

@@ -1,78 +1,107 @@
-"""Prometheus metrics, and the optional log of features and verdicts."""
+"""What the service tells its operator: Prometheus metrics, and the log of verdicts that `resight drift` reads."""
 
 import json
 import logging
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from resight.runtime.errors import InputError
 
-LOG_FORMAT = 1
-SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+LOG_FORMAT = 1  # on every line of the log. `resight drift` refuses a higher one than it knows
+#: The histograms' bounds, which must span both a cached stage and a long ranking.
+BUCKET_SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
 
 class Monitor:
-    def __init__(self, model_version: str, log: Path | None) -> None:
-        self.log, self.admitted, self.registry = log, 0, CollectorRegistry()
-        own: dict[str, Any] = {"namespace": "resight", "registry": self.registry}
-        self.requests = Histogram("request_seconds", "Whole requests", ["route", "status"], buckets=SECONDS, **own)
-        self.stages = Histogram("stage_seconds", "The stages of a request", ["stage"], buckets=SECONDS, **own)
-        self.decisions = Counter("decisions", "Verdicts and identifications", ["route", "decision"], **own)
-        Gauge("admitted", "Requests that are running or waiting", **own).set_function(lambda: self.admitted)
-        self.uploading = Gauge("uploading", "Requests that are still arriving", **own)
-        Info("model", "The model that is served", **own).info({"version": model_version})
-        try:
-            if log:
-                log.open("a").close()
-        except OSError as error:
-            raise InputError(f"Cannot write the log {log}: {error.strerror}.") from error
+    """The metrics of one app, and its log if it has one. docs/serving.md lists the metrics."""
 
-    @contextmanager
-    def admitting(self) -> Iterator[None]:
-        self.admitted += 1
-        try:
-            yield
-        finally:
-            self.admitted -= 1
+    def __init__(self, model_version: str, log: Path | None) -> None:
+        """Raise `InputError` if the log cannot be written."""
+        self._log = log
+        self._registry = CollectorRegistry()  # not the global one, so that a process may hold several apps
+        shared: dict[str, Any] = {"namespace": "resight", "registry": self._registry}
+        self._requests = Histogram(
+            "request_seconds", "Whole requests", ["route", "status"], buckets=BUCKET_SECONDS, **shared
+        )
+        self._stages = Histogram(
+            "stage_seconds", "The stages of a request", ["stage"], buckets=BUCKET_SECONDS, **shared
+        )
+        self._decisions = Counter("decisions", "Verdicts and identifications", ["route", "decision"], **shared)
+        self.admitted = Gauge("admitted", "Requests that are running or waiting", **shared)
+        self.uploading = Gauge("uploading", "Requests that are still arriving", **shared)
+        Info("model", "The model that is served", **shared).info({"version": model_version})
+        if log:
+            _require_writable(log)
+
+    def metrics_text(self) -> bytes:
+        """Return all the metrics, in Prometheus's text format."""
+        return generate_latest(self._registry)
 
     def timing(self, stage: str) -> AbstractContextManager[object]:
-        return self.stages.labels(stage).time()
+        """Return a block whose duration is recorded as that of a stage."""
+        return self._stages.labels(stage).time()
+
+    def observe_stages(self, seconds_by_stage: Mapping[str, float]) -> None:
+        """Record the durations of the stages that a worker timed."""
+        for stage, seconds in seconds_by_stage.items():
+            self._stages.labels(stage).observe(seconds)
+
+    def observe_request(self, route: str, status: int, seconds: float) -> None:
+        """Record the duration of a whole request."""
+        self._requests.labels(route, status).observe(seconds)
 
     def record(self, route: str, entries: Sequence[Mapping[str, Any]]) -> None:
-        """Count the decisions, and log them. The file is opened anew each time, so that it can be rotated."""
+        """Count each entry's `decision`, and append the entries to the log."""
         for entry in entries:
-            self.decisions.labels(route, entry["decision"]).inc()
-        if self.log and entries:
-            head = {"format": LOG_FORMAT, "time": datetime.now(UTC).isoformat(timespec="seconds"), "route": route}
-            try:
-                with self.log.open("a", encoding="utf-8") as file:
-                    file.writelines(json.dumps({**head, **entry}) + "\n" for entry in entries)
-            except OSError as error:
-                logging.getLogger("resight").warning("Cannot write the log %s: %s.", self.log, error.strerror)
+            self._decisions.labels(route, entry["decision"]).inc()
+        if self._log and entries:
+            _append_to_log(self._log, route, entries)
 
 
 @dataclass
-class Timed:
-    """Times each request under its route, which unlike its path has few values."""
+class RequestTimer:
+    """Middleware that times each request until its answer starts."""
 
     app: ASGIApp
-    watch: Monitor
+    monitor: Monitor
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Pass the request on to the app, and record its duration."""
         start = time.perf_counter()
 
-        async def noting(message: Message) -> None:
+        async def observe_and_send(message: Message) -> None:
             if message["type"] == "http.response.start":
+                # The label is the route and not the path, or a client could create any number of time series.
                 route = getattr(scope.get("route"), "path", "other")
-                self.watch.requests.labels(route, message["status"]).observe(time.perf_counter() - start)
+                self.monitor.observe_request(route, message["status"], time.perf_counter() - start)
             await send(message)
 
-        await self.app(scope, receive, noting)
+        await self.app(scope, receive, observe_and_send)
+
+
+def _require_writable(log: Path) -> None:
+    try:
+        log.open("a").close()
+    except OSError as error:
+        raise InputError(f"Cannot write the log {log}: {error.strerror}.") from error
+
+
+def _append_to_log(log: Path, route: str, entries: Sequence[Mapping[str, Any]]) -> None:
+    """Write a line of JSON per entry. A failure is only a warning, since the client should still get its verdict.
+
+    The file is opened anew each time, so that it can be rotated.
+    """
+    common = {"format": LOG_FORMAT, "time": datetime.now(UTC).isoformat(timespec="seconds"), "route": route}
+    try:
+        with log.open("a", encoding="utf-8") as file:
+            file.writelines(json.dumps({**common, **entry}) + "\n" for entry in entries)
+    except OSError as error:
+        logging.getLogger("resight").warning("Cannot write the log %s: %s.", log, error.strerror)

@@ -1,4 +1,17 @@
-"""Worker processes that each keep one object, and are replaced when they die."""
+"""The service's worker processes, which each keep one object and are replaced when they die.
+
+The standard library's pool will not do: it breaks as a whole when one worker dies, and its workers outlive a killed
+parent. Here each process has a supervising thread in the parent, which takes jobs from a shared queue and talks to
+the process through a pipe:
+
+1. The process builds its object, and sends None to say that it is warm.
+2. Before each job, the thread sends None and the process echoes it.
+3. The thread sends the job, and the process sends back an `_Outcome`.
+
+Step 2 decides who pays for a death. A dying process's pipe still takes bytes, so a successful send proves nothing. If
+the echo fails, the job has not begun and goes back into the queue. After the echo, a death fails the job, since the
+job may be its cause.
+"""
 
 import logging
 import multiprocessing
@@ -8,6 +21,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
 from enum import Enum, auto
 from multiprocessing.connection import Connection
 from queue import Empty, SimpleQueue
@@ -19,6 +33,8 @@ from resight.runtime.workers import ONE_THREAD, computing
 
 State = TypeVar("State")
 Result = TypeVar("Result")
+
+#: How long an idle thread takes to notice a death or a shutdown, and how long it pauses before a restart.
 POLL_SECONDS = 0.2
 
 
@@ -31,26 +47,38 @@ class NoWorkers(Exception):
 
 
 class Health(Enum):
+    """The state of one worker, across the processes that succeed each other in its place."""
+
     STARTING = auto()
     WARM = auto()
     FAILING = auto()  # its last process died as it started, and no other has started since
 
 
+@dataclass(frozen=True)
+class _Outcome:
+    """What a job returned, or the error to raise in its place."""
+
+    result: Any = None
+    error: Exception | None = None
+
+
 class Pool(Generic[State]):
-    """The standard library's pool breaks as a whole when one worker dies, and its workers outlive a killed parent."""
+    """Processes that each call `build` once, and then run jobs on the object that it returned."""
 
     def __init__(self, workers: int, build: Callable[[], State]) -> None:
-        """Returns once every worker has built its object or has been killed. An error in `build` is fatal."""
-        os.environ.update(ONE_THREAD)
-        self._build, self._closed = build, Event()
+        """Wait until every worker has built its object or has been killed. An error in `build` is fatal."""
+        os.environ.update(ONE_THREAD)  # for the workers, which share the cores among themselves
+        self._build = build
+        self._closed = Event()
         self._jobs = SimpleQueue[tuple[Callable[[State], Any], Future[Any]]]()
         self._health = [Health.STARTING] * workers
         self._lock = Lock()  # so that no job is queued between the last worker's failure and the queue's emptying
-        starts = [Future[bool]() for _ in range(workers)]
-        self._threads = [Thread(target=self._tend, args=each, daemon=True) for each in enumerate(starts)]
+        # For each worker, whether its first process was free of errors. One that was killed is worth another try.
+        self._first_starts = [Future[bool]() for _ in range(workers)]
+        self._threads = [Thread(target=self._supervise, args=(worker,), daemon=True) for worker in range(workers)]
         for thread in self._threads:
             thread.start()
-        if not all(started.result() for started in starts):
+        if not all(first_start.result() for first_start in self._first_starts):
             self.close()
             raise ResightError("A worker could not start. Its error is above.")
 
@@ -60,7 +88,11 @@ class Pool(Generic[State]):
         return Health.WARM in self._health
 
     def submit(self, job: Callable[[State], Result]) -> Future[Result]:
-        """The job waits for a worker that is busy or being replaced. It fails with `NoWorkers` if none can start."""
+        """Queue a job, which must be picklable, and return the future of its result.
+
+        The job waits for a worker that is busy or being replaced. It fails with `NoWorkers` if none can start, and
+        with `WorkerLost` if its worker dies.
+        """
         future = Future[Result]()
         with self._lock:
             self._jobs.put((job, future))
@@ -68,35 +100,65 @@ class Pool(Generic[State]):
         return future
 
     def close(self) -> None:
+        """Let the running jobs finish, and wait for the workers to end."""
         self._closed.set()
         for thread in self._threads:
             thread.join()
 
-    def _tend(self, worker: int, started: Future[bool]) -> None:
-        """Keep one process alive and supplied with jobs."""
-        context = multiprocessing.get_context("spawn")
+    def _supervise(self, worker: int) -> None:
+        """Start one process after another in a worker's place, until the pool is closed."""
         while not self._closed.is_set():
-            ours, theirs = context.Pipe()
-            process = context.Process(target=_work, args=(theirs, self._build), daemon=True)
-            with suppress(EOFError, OSError), ours:
-                with theirs:
-                    process.start()
-                ours.recv()
-                self._set_health(worker, Health.WARM)
-                if not started.done():
-                    started.set_result(True)
-                while not self._closed.is_set() and process.is_alive():
-                    with suppress(Empty):
-                        self._pass_on(ours, *self._jobs.get(timeout=POLL_SECONDS))
-            was_warm = self._health[worker] is Health.WARM
-            self._set_health(worker, Health.STARTING if was_warm else Health.FAILING)
-            if process.pid:
-                process.join()
-            if not started.done():
-                killed = process.exitcode is not None and process.exitcode < 0
-                started.set_result(killed)
+            exit_code = self._run_process(worker)
+            was_killed = exit_code is not None and exit_code < 0
+            self._report_first_start(worker, acceptable=was_killed)
             if not self._closed.wait(POLL_SECONDS):
-                logging.getLogger("resight").warning("A worker ended with code %s. Starting another.", process.exitcode)
+                logging.getLogger("resight").warning("A worker ended with code %s. Starting another.", exit_code)
+
+    def _run_process(self, worker: int) -> int | None:
+        """Start a process and give it jobs until it dies or the pool is closed. Return its exit code, if it started."""
+        context = multiprocessing.get_context("spawn")
+        pipe, child_pipe = context.Pipe()
+        process = context.Process(target=_serve_jobs, args=(child_pipe, self._build), daemon=True)
+        with suppress(EOFError, OSError), pipe:
+            with child_pipe:  # our copy must be closed, or the death of the process would not end a `recv`
+                process.start()
+            pipe.recv()
+            self._set_health(worker, Health.WARM)
+            self._report_first_start(worker, acceptable=True)
+            while not self._closed.is_set() and process.is_alive():
+                self._run_next_job(pipe)
+        was_warm = self._health[worker] is Health.WARM
+        self._set_health(worker, Health.STARTING if was_warm else Health.FAILING)
+        if process.pid:
+            process.join()
+        return process.exitcode
+
+    def _run_next_job(self, pipe: Connection) -> None:
+        """Run a job in the process, if one comes soon. Raise `EOFError` or `OSError` if the process is dead."""
+        try:
+            job, future = self._jobs.get(timeout=POLL_SECONDS)
+        except Empty:
+            return
+        try:
+            pipe.send(None)
+            pipe.recv()
+        except (EOFError, OSError):  # it died while idle, so another worker may have the job
+            self._jobs.put((job, future))
+            raise
+        is_wanted = future.set_running_or_notify_cancel()
+        outcome = _Outcome(error=WorkerLost())  # unless the process answers
+        try:
+            pipe.send(job)
+            outcome = pipe.recv()
+        finally:
+            if is_wanted:
+                _settle(future, outcome)
+
+    def _report_first_start(self, worker: int, *, acceptable: bool) -> None:
+        """Tell the waiting constructor how a worker started. Only the first report counts."""
+        first_start = self._first_starts[worker]
+        if not first_start.done():
+            first_start.set_result(acceptable)
 
     def _set_health(self, worker: int, health: Health) -> None:
         with self._lock:
@@ -111,42 +173,34 @@ class Pool(Generic[State]):
                 if future.set_running_or_notify_cancel():
                     future.set_exception(NoWorkers())
 
-    def _pass_on(self, pipe: Connection, job: Callable[[State], Any], future: Future[Any]) -> None:
-        """A dying process's pipe still takes bytes, so the worker must answer before it is given the job."""
-        try:
-            pipe.send(None)
-            pipe.recv()
-        except (EOFError, OSError):  # it died while idle, so another worker may have the job
-            self._jobs.put((job, future))
-            raise
-        wanted, failed, outcome = future.set_running_or_notify_cancel(), True, WorkerLost()
-        try:
-            pipe.send(job)
-            failed, outcome = pipe.recv()
-        finally:
-            if wanted:
-                (future.set_exception if failed else future.set_result)(outcome)
+
+def _settle(future: Future[Any], outcome: _Outcome) -> None:
+    if outcome.error is None:
+        future.set_result(outcome.result)
+    else:
+        future.set_exception(outcome.error)
 
 
-def _work(pipe: Connection, build: Callable[[], State]) -> None:
-    """Ends when the pipe closes. A signal to the whole group must not cut short the jobs in flight."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+def _serve_jobs(pipe: Connection, build: Callable[[], State]) -> None:
+    """Be a worker process: build the object, and run jobs on it until the pipe closes."""
+    # A signal to the whole process group must not cut short the jobs in flight.
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, signal.SIG_IGN)
     with computing(workers=1):
         state = build()
         with suppress(EOFError, OSError):
             pipe.send(None)
             while True:
-                pipe.send(pipe.recv())  # a sign of life
-                pipe.send(_outcome(pipe.recv(), state))
+                pipe.send(pipe.recv())  # the echo
+                pipe.send(_attempt(pipe.recv(), state))
 
 
-def _outcome(job: Callable[[State], Any], state: State) -> tuple[bool, Any]:
+def _attempt(job: Callable[[State], Any], state: State) -> _Outcome:
     try:
-        return False, job(state)
+        return _Outcome(result=job(state))
     except MemoryError:
-        return True, WorkerLost()
+        return _Outcome(error=WorkerLost())
     except ResightError as error:
-        return True, error
+        return _Outcome(error=error)
     except Exception:
-        return True, RuntimeError(traceback.format_exc())
+        return _Outcome(error=RuntimeError(traceback.format_exc()))  # a traceback cannot be pickled, but its text can

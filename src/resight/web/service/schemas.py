@@ -1,4 +1,4 @@
-"""What the service's routes take and give."""
+"""What the service's routes take and give. The docstrings and descriptions here are shown in /openapi.json."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -10,59 +10,73 @@ from resight.verifier import Verdict
 from resight.web.errors import Problem
 
 _EXAMPLE = '{"bbox": [10, 20, 300, 200], "viewpoint": "left"}'
-_COLUMNS = "annotation columns, as in a table, but for `path` and `mask`"
+_COLUMNS = "annotation columns, as in a table, except `path` and `mask`"
 Meta = Annotated[str, Field(description=f"A JSON object of {_COLUMNS}", examples=[_EXAMPLE])]
-Lazily = Annotated[bool, Field(description="Stop early on a pair that is clearly no match")]
+Cascade = Annotated[bool, Field(description="Stop early on a pair that is clearly no match")]
 
+#: How any guarded route can fail, in the form of FastAPI's `responses`.
 UNAUTHORISED: dict[int | str, dict[str, Any]] = {401: {"model": Problem, "description": "The API key is wrong"}}
-REFUSALS = UNAUTHORISED | {
-    status: {"model": Problem, "description": description}
-    for status, description in {
-        400: "The body is not a multipart form",
-        408: "The upload took too long",
-        413: "Too many bytes, pixels or candidates",
-        422: "A field is missing, unknown or unusable",
-        503: "The service is busy, or lost a worker. Retry-After says when to try again",
-    }.items()
+#: How a route that takes photos can fail.
+REFUSALS: dict[int | str, dict[str, Any]] = {
+    **UNAUTHORISED,
+    400: {"model": Problem, "description": "The body is not a multipart form"},
+    408: {"model": Problem, "description": "The upload took too long"},
+    413: {"model": Problem, "description": "Too many bytes, pixels or candidates"},
+    422: {"model": Problem, "description": "A field is missing, unknown or unusable"},
+    503: {"model": Problem, "description": "The service is busy, or lost a worker. Retry-After says when to try again"},
 }
 
 
 class Form(BaseModel):
+    """A multipart form. An unknown field is refused, so that a misspelt one is not silently ignored."""
+
     model_config = ConfigDict(extra="forbid")
 
 
 class PairForm(Form):
+    """Two photos to compare, and what is known about each."""
+
     a: UploadFile
     b: UploadFile
     meta_a: Meta = "{}"
     meta_b: Meta = "{}"
-    cascade: Lazily = False
+    cascade: Cascade = False
 
 
 class QueryForm(Form):
+    """One photo to compare with others, and what is known about it."""
+
     query: UploadFile
     meta_query: Meta = "{}"
 
 
 class IdentifyForm(QueryForm):
+    """A photo to look up in the catalogue."""
+
     same: str = Field("", description="Columns of `meta_query` in which candidates must agree, with commas between")
 
 
 class RankForm(QueryForm):
+    """A query photo, and the candidates to compare it with."""
+
     candidates: list[UploadFile] = Field(min_length=1)
     meta_candidates: str = Field(
         "[]", description=f"A JSON array with an object of {_COLUMNS}, for each candidate", examples=[f"[{_EXAMPLE}]"]
     )
-    cascade: Lazily = False
+    cascade: Cascade = False
 
 
 @dataclass(frozen=True)
 class Ranked(Verdict):
+    """The verdict on one candidate against the query."""
+
     id: Annotated[str, Field(description="The `image_id` in its metadata, or else its file name")]
     index: Annotated[int, Field(description="Its place among the uploaded candidates, from 0")]
 
 
 class Ranking(BaseModel):
+    """The verdicts on all the candidates."""
+
     candidates: list[Ranked] = Field(description="Best first")
 
 
@@ -75,4 +89,4 @@ class Card(BaseModel):
     format_version: int
     features: dict[str, Any]
     thresholds: dict[Literal["accept", "reject", "veto"], float | None]
-    limits: dict[str, float] = Field(description="This service's, on one request")
+    limits: dict[str, float] = Field(description="The limits that this service puts on one request")

@@ -1,4 +1,4 @@
-"""The uploads that are still arriving. They hold none of the service's places, so they have limits of their own."""
+"""The requests that are still arriving. `limits` has not admitted them yet, so they have limits of their own."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -13,7 +13,7 @@ class Uploads:
     At either of the first two limits, the upload that has been silent for longest is dropped. Refusing the newest
     instead would let stalled connections shut everyone else out.
 
-    An upload is known by its deadline, which is brought forward to drop it.
+    Each upload is represented by the `asyncio.Timeout` that it runs under. To drop one is to make that expire now.
     """
 
     def __init__(self, max_count: int, max_bytes: float, max_seconds: float) -> None:
@@ -27,7 +27,7 @@ class Uploads:
 
     @asynccontextmanager
     async def receiving(self) -> AsyncIterator[asyncio.Timeout]:
-        """A block that reads one upload, and ends in `Refused` if that takes too long or is dropped."""
+        """Return a block in which to read one upload. It raises `Refused` if that takes too long or is dropped."""
         upload = asyncio.timeout(self._max_seconds)
         try:
             async with upload:
@@ -35,7 +35,7 @@ class Uploads:
                 self._make_room()
                 yield upload
         except TimeoutError:
-            if upload in self._received:
+            if upload in self._received:  # a dropped upload has been removed
                 raise Refused("request", f"did not arrive within {self._max_seconds:g} seconds", 408) from None
             raise Refused("request", "was dropped to make room for other uploads. Try again", 503) from None
         finally:
@@ -44,11 +44,12 @@ class Uploads:
     def advance(self, upload: asyncio.Timeout, received_bytes: int) -> None:
         """Record that more of an upload has just arrived, to make `received_bytes` in all."""
         if upload in self._received:
-            del self._received[upload]
+            del self._received[upload]  # which moves it to the end of the order
             self._received[upload] = received_bytes
             self._make_room()
 
     def _make_room(self) -> None:
+        """Drop the longest silent uploads until both limits are kept. One with no bytes would free none."""
         while len(self._received) > self._max_count:
             self._drop(next(iter(self._received)))
         while sum(self._received.values()) > self._max_bytes:
