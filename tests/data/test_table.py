@@ -241,7 +241,7 @@ def test_photos_of_another_computer_are_found_but_never_guessed():
             read(f"path\n{rows}", images="in")
 
 
-@pytest.mark.parametrize("limit", ["sheets.MAX_ROWS", "sheets.MAX_BYTES", "photos.MAX_BYTES", "rows.MAX_PIXELS"])
+@pytest.mark.parametrize("limit", ["sheets.MAX_ROWS", "sheets.MAX_BYTES", "photos.MAX_BYTES", "photo_cache.MAX_PIXELS"])
 def test_limits_are_enforced(photo, monkeypatch, limit):
     monkeypatch.setattr(f"resight.data.{limit}", 2)
     with pytest.raises(InputError, match="over the limit"):

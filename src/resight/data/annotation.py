@@ -1,4 +1,8 @@
-"""One animal in one photo, with only what scoring may use: no identity, id or file name."""
+"""The `Annotation`: one animal in one photo. It is what this package hands to verifying, training and identifying.
+
+An annotation holds only what scoring may use. The animal's identity and the row's image id stay in the table, so they
+cannot leak into a verdict.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,37 +11,47 @@ from functools import cached_property
 from resight.data.photos import Photo
 from resight.runtime.cache import digest
 
+#: x, y, width and height, in pixels of the upright photo.
 Box = tuple[float, float, float, float]
+#: The x and y of each point, in pixels of the upright photo.
 Points = tuple[tuple[float, float], ...]
 
-ORDERING_DIGITS = 16  # half of a key
+#: The first half of a key. Two keys differ within it, so it alone settles which annotation of a pair comes first.
+ORDERING_DIGITS = 16
 
 
 @dataclass(frozen=True)
 class Annotation:
-    """`bbox` is x, y, width, height in upright pixels, turned clockwise by `theta` radians about its centre."""
+    """One animal in one photo: where it is, and what is known about the sighting. None means unknown."""
 
     photo: Photo
-    bbox: Box | None = None
-    theta: float = 0.0
-    mask: Photo | None = None
-    viewpoint: str | None = None
-    quality: int | None = None
+    bbox: Box | None = None  # None for the whole photo
+    theta: float = 0.0  # radians by which the box is turned clockwise about its centre
+    mask: Photo | None = None  # a picture, in the photo's proportions, of which pixels are the animal
+    viewpoint: str | None = None  # as `parse_viewpoint` spells it
+    quality: int | None = None  # from 1 (junk) to 5 (excellent)
     time: datetime | None = None
-    place: tuple[float, float] | None = None
+    place: tuple[float, float] | None = None  # latitude and longitude, in degrees
     spine: Points | None = None  # along the body, from the head
     prepared: bool = False  # the photo is a posed chip already
 
     @property
     def box(self) -> Box:
+        """The box that was given, or else the whole photo."""
         return self.bbox or (0, 0, self.photo.width, self.photo.height)
 
     @cached_property
     def key(self) -> str:
-        """Names the pixels. It keys the cache and fixes the order within a pair."""
-        geometry = [float(value) + 0.0 for value in (*self.box, self.theta)]
-        key = digest(self.photo.sha256, geometry, self.mask and self.mask.sha256, *self.spine or ())
+        """A hash of all that decides the annotation's pixels: the photo, box, angle, mask and spine.
+
+        It keys the cache and fixes the order within a pair. Models and catalogues store it, so it must not change.
+        """
+        geometry = [float(value) + 0.0 for value in (*self.box, self.theta)]  # the sum turns -0.0 into 0.0
+        mask_hash = self.mask.sha256 if self.mask else None
+        spine = self.spine or ()
+        key = digest(self.photo.sha256, geometry, mask_hash, *spine)
         if self.photo.is_redecoded or (self.mask and self.mask.is_redecoded):
-            # A cache may hold what was computed from the other pixels. The key's start keeps the order within a pair.
+            # Under the plain key, a cache may hold results from Pillow's own decoding of this file. A new ending
+            # misses those, and the old start keeps the order within a pair.
             return key[:ORDERING_DIGITS] + digest(key, "redecoded")[ORDERING_DIGITS:]
         return key

@@ -1,25 +1,46 @@
-"""Collecting what is wrong with a file, to report it all at once."""
+"""Collecting what is wrong with a file's rows, so that a user sees all of it at once.
+
+A fault makes its row unusable. It stops the command, unless the user gave `--skip-bad`. What can be read, but may
+surprise the user, is a note instead: a plain sentence that is logged.
+"""
 
 import logging
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import groupby
+from typing import NamedTuple
 
 from resight.runtime.errors import InputError
 
-SPELT_OUT = 20  # faults of one kind. The rest are given by row alone
+#: Faults of one kind that get a line each. The rest are given by row alone, so that they hide no other kind.
+MAX_LINES_PER_KIND = 20
+
+
+class Fault(NamedTuple):
+    """What is wrong with one cell."""
+
+    column: str
+    value: str  # as it was typed
+    problem: str  # the rest of a sentence about the cell, such as "is not a number"
+
+    def __str__(self) -> str:
+        return f"{self.column} {self.value!r}: {self.problem}"
 
 
 @dataclass
 class Faults:
-    source: str
+    """The faults of one file. Readers `add` to it, and `settle` then raises them or lets the bad rows be skipped."""
+
+    source: str  # the file's name, for messages
     unit: str = "row"  # what the file is made of
-    headers: Mapping[str, str] = field(default_factory=dict)  # the file's own names for our columns
+    headers: Mapping[str, str] = field(default_factory=dict)  # the file's own names for resight's columns
+    #: For each bad row, the problem with each of its bad cells, by the cell's header and value.
     rows: dict[object, dict[tuple[str, str], str]] = field(default_factory=dict)
 
     def add(self, row: object, column: str, value: str, problem: object) -> None:
-        self.rows.setdefault(row, {})[self.headers.get(column, column), value] = str(problem)
+        """Record a cell's fault, under the file's own header. `problem` is text, or the error that a parser raised."""
+        header = self.headers.get(column, column)
+        self.rows.setdefault(row, {})[header, value] = str(problem)
 
     def include(self, other: "Faults", rows: Iterable[object]) -> None:
         """Add the faults that `other` has in these rows."""
@@ -28,42 +49,69 @@ class Faults:
                 self.rows.setdefault(row, {}).update(other.rows[row])
 
     def report(self) -> str:
-        lines, seen = [f"{self.source} has {self._count()}:"], Counter[tuple[str, str]]()
-        more: dict[tuple[str, str], list[object]] = {}
-        for row, column, problem, line in self._lines():
-            seen[column, problem] += 1
-            if seen[column, problem] <= SPELT_OUT:
-                lines.append(line)
+        """Return the message that lists the faults. Its last line says how to go on."""
+        lines = [f"{self.source} has {self._count()}:"]
+        seen = Counter[tuple[str, str]]()
+        further_rows = defaultdict[tuple[str, str], list[object]](list)
+        for row, fault in self._faults():
+            kind = (fault.column, fault.problem)
+            seen[kind] += 1
+            if seen[kind] <= MAX_LINES_PER_KIND:
+                lines.append(self._line(row, fault))
             else:
-                more.setdefault((column, problem), []).append(row)
-        lines += [f"  also {self.unit}s {_runs(rows)}, {column}: {problem}" for (column, problem), rows in more.items()]
-        return "\n".join([*lines, "Correct these, or go on without them (--skip-bad)."])
+                further_rows[kind].append(row)
+        for (column, problem), rows in further_rows.items():
+            lines.append(f"  also {self.unit}s {_as_ranges(rows)}, {column}: {problem}")
+        lines.append("Correct these, or go on without them (--skip-bad).")
+        return "\n".join(lines)
 
     def settle(self, skip_bad: bool = False) -> None:
-        """Raise, or with `skip_bad` list the rows that the caller leaves out."""
-        if self.rows and not skip_bad:
+        """Raise `InputError` if there are faults. With `skip_bad`, only log them: the caller leaves their rows out."""
+        if not self.rows:
+            return
+        if not skip_bad:
             raise InputError(self.report())
-        if self.rows:
-            lines = "\n".join(line for *_, line in self._lines())
-            logging.getLogger("resight").warning("Skipping %s of %s:\n%s", self._count(), self.source, lines)
+        lines = "\n".join(self._line(row, fault) for row, fault in self._faults())
+        logging.getLogger("resight").warning("Skipping %s of %s:\n%s", self._count(), self.source, lines)
 
     def _count(self) -> str:
-        return f"{len(self.rows):,} bad {self.unit}{'s' * (len(self.rows) > 1)}"
+        """Such as `3 bad rows`."""
+        unit = f"{self.unit}s" if len(self.rows) > 1 else self.unit
+        return f"{len(self.rows):,} bad {unit}"
 
-    def _lines(self) -> Iterable[tuple[object, str, str, str]]:
-        for row, faults in self.rows.items():
-            for (column, value), problem in faults.items():
-                yield row, column, problem, f"  {self.unit} {row}, {column} {value!r}: {problem}"
+    def _faults(self) -> Iterator[tuple[object, Fault]]:
+        """Each fault, with its row."""
+        for row, problems in self.rows.items():
+            for (header, value), problem in problems.items():
+                yield row, Fault(header, value, problem)
+
+    def _line(self, row: object, fault: Fault) -> str:
+        return f"  {self.unit} {row}, {fault}"
+
+
+def log_notes(notes: Iterable[str]) -> None:
+    """Show the user the notes on how a file was read."""
+    for note in notes:
+        logging.getLogger("resight").warning("Note: %s", note)
 
 
 def some(names: Iterable[object], most: int = 3) -> str:
-    """The first few, for a message."""
+    """Quote the first few names for a message, as in `'a', 'b', 'c' and 12 more`."""
     listed = list(names)
-    return ", ".join(map(repr, listed[:most])) + f" and {len(listed) - most:,} more" * (len(listed) > most)
+    text = ", ".join(map(repr, listed[:most]))
+    if len(listed) > most:
+        text += f" and {len(listed) - most:,} more"
+    return text
 
 
-def _runs(rows: list[object]) -> str:
-    """As in `2-40, 42`."""
-    groups = groupby(enumerate(rows), lambda each: each[1] - each[0] if isinstance(each[1], int) else each)
-    runs = ([row for _, row in group] for _, group in groups)
+def _as_ranges(rows: list[object]) -> str:
+    """Write rows as in `2-40, 42`. Those that are not numbers, such as some formats' ids, stand alone."""
+    runs: list[list[object]] = []
+    previous = None
+    for row in rows:
+        if isinstance(row, int) and isinstance(previous, int) and row == previous + 1:
+            runs[-1].append(row)
+        else:
+            runs.append([row])
+        previous = row
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

@@ -1,4 +1,9 @@
-"""Decoding photos upright, and refusing those that are damaged."""
+"""Checking and decoding photos.
+
+`open_photo` checks a file from end to end while a table is read, and returns a small record of it, the `Photo`.
+Much later, and only if a chip is not cached, `read_pixels` decodes that photo upright. The modules `exif`, `jpeg`,
+`raw` and `depth` handle what Pillow alone would miss or get wrong.
+"""
 
 import hashlib
 import io
@@ -16,18 +21,27 @@ import numpy as np
 from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from resight.data.depth import is_underfilled, rescaled, to_eight_bits
+from resight.data.depth import is_underfilled, rescale_underfilled, to_eight_bits
 from resight.data.exif import exif_place, exif_time
 from resight.data.jpeg import START_OF_IMAGE, jpeg_damage
 from resight.data.raw import RAW_SUFFIXES, RawFile, has_raw_signature, seek_full_image
 from resight.runtime.arrays import Pixels
 from resight.runtime.errors import InputError
 
+#: The only decoders of Pillow's that are tried.
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "BMP")
+#: The suffixes of those formats.
 READABLE = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".heic", ".heif", ".hif", ".bmp"}
-SUFFIXES = READABLE | RAW_SUFFIXES  # of the files that are photos, and not tables
-MAX_PIXELS, MAX_BYTES = 120_000_000, 1_000_000_000
+#: The suffixes of the files that are photos, and not tables, whether or not they can be read.
+SUFFIXES = READABLE | RAW_SUFFIXES
+#: Room for a 100-megapixel camera. The limit stops a small file from declaring a picture that would fill the memory.
+MAX_PIXELS = 120_000_000
+#: A file is read whole. This has room for `MAX_PIXELS` in four uncompressed channels of 16 bits.
+MAX_BYTES = 1_000_000_000
+#: Halfway between black and white.
 NEUTRAL_GREY = 128
+
+#: What Pillow and its plugins raise on a broken file.
 _DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
 
 register_heif_opener()
@@ -35,107 +49,127 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # th
 
 
 class PhotoTooLarge(InputError):
-    """It declares more pixels than the limit."""
+    """A photo declares more pixels than the limit."""
 
 
 @dataclass(frozen=True)
 class Photo:
-    """A photo that is known to decode. `width` and `height` are those of the upright picture."""
+    """The facts of a photo that is known to decode. It holds no pixels.
 
-    source: Path | bytes = field(compare=False, repr=False)
-    sha256: str
-    width: int
+    Catalogues and the cache store these fields by name, through `to_json`.
+    """
+
+    source: Path | bytes = field(compare=False, repr=False)  # its file, or the content of an upload
+    sha256: str  # of the file
+    width: int  # of the upright picture
     height: int
-    time: datetime | None = None
-    place: tuple[float, float] | None = None
-    orientation: int = 1  # as EXIF numbers it
+    time: datetime | None = None  # from EXIF
+    place: tuple[float, float] | None = None  # latitude and longitude, from EXIF
+    orientation: int = 1  # how the stored pixels are turned, as EXIF numbers it
     picture: str = ""  # a hash of the pixels, which copies share even if their metadata differs
     redecoded: bool | None = field(default=None, compare=False)  # see `is_redecoded`. Older catalogues do not say
 
     @cached_property
     def is_redecoded(self) -> bool:
-        """Whether its pixels are not those that `picture` is a hash of.
+        """Whether `read_pixels` gives other pixels than Pillow's plain decoding, which `picture` is a hash of.
 
         That is so if they are rescaled from 16 bits, or come from the page of a TIFF that follows a preview.
         """
         if self.redecoded is not None:
             return self.redecoded
         with suppress(OSError, InputError):  # a lost or damaged photo is reported where its pixels are needed
-            with io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb") as file:
-                if file.read(len(START_OF_IMAGE)) == START_OF_IMAGE:
-                    return False
-            with _decoding(content := _content(self.source)) as image:
+            if _is_jpeg(self.source):
+                return False
+            content = _read_content(self.source)
+            with _decoding(content) as image:
                 seek_full_image(image)
-                return _is_redecoded(image, content)
+                return _needs_redecoding(image, content)
         return False
 
     def to_json(self) -> str:
-        """All but its source."""
-        return json.dumps(
-            {each.name: getattr(self, each.name) for each in fields(self)} | {"source": None}, default=str
-        )
+        """Return every field but `source` as JSON."""
+        facts = {fact.name: getattr(self, fact.name) for fact in fields(self)}
+        facts["source"] = None
+        return json.dumps(facts, default=str)
 
     @classmethod
     def from_json(cls, text: str | bytes, source: Path | bytes) -> "Photo":
+        """Return the photo that `to_json` described, as found at `source`. The file is not opened."""
         facts = json.loads(text)
-        time, place = facts["time"] and datetime.fromisoformat(facts["time"]), facts["place"] and tuple(facts["place"])
-        return cls(**facts | {"source": source, "time": time, "place": place})
+        facts["source"] = source
+        if facts["time"]:
+            facts["time"] = datetime.fromisoformat(facts["time"])
+        if facts["place"]:
+            facts["place"] = tuple(facts["place"])
+        return cls(**facts)
 
 
 def open_photo(source: Path | bytes, max_pixels: float = MAX_PIXELS) -> Photo:
-    """Check a file, or an upload's bytes, from end to end. The error says what is wrong but not with which file."""
-    content = _content(source)
-    named_raw = isinstance(source, Path) and source.suffix.lower() in RAW_SUFFIXES
-    if has_raw_signature(content) or (named_raw and not content.startswith(START_OF_IMAGE)):
+    """Check a file, or an upload's bytes, from end to end, and return its facts.
+
+    Raises `InputError` with the rest of a sentence about the file, such as "is empty". The caller names the file.
+    """
+    content = _read_content(source)
+    if _is_raw(source, content):
         raise RawFile
     with _decoding(content, max_pixels) as image:
         exif = image.getexif()
-        time, place = exif_time(exif), exif_place(exif)
+        time = exif_time(exif)
+        place = exif_place(exif)
         seek_full_image(image)
         _check_size(image, max_pixels)
+
         width, height = image.size
-        image.draft(None, (1, 1))  # reads all of a JPEG, at an eighth of its size
-        stored = image.size
-        orientation, upright = image.getexif().get(ExifTags.Base.Orientation), ImageOps.exif_transpose(image)
-        if upright.size != stored:
+        image.draft(None, (1, 1))  # a JPEG is then decoded at an eighth of its size, which still reads all of it
+        # Both are taken before the pixels are loaded, since loading turns a TIFF and drops its orientation.
+        stored_size = image.size
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        upright = ImageOps.exif_transpose(image)
+        if upright.size != stored_size:
             width, height = height, width
-        if content.startswith(START_OF_IMAGE) and (damage := jpeg_damage(content, image)):
+
+        damage = jpeg_damage(content, image) if _is_jpeg(content) else None
+        if damage:
             raise InputError(f"is damaged ({damage})")
-        redecoded = _is_redecoded(image, content)
-        picture = _picture_of_first_page(content) if _follows_preview(image) else _picture(upright)
-    orientation = int(orientation or 1) if orientation in range(9) else 1
-    sha256 = hashlib.sha256(content).hexdigest()
-    return Photo(source, sha256, width, height, time, place, orientation, picture, redecoded)
-
-
-def xmp_packet(path: Path) -> bytes:
-    """A photo's XMP, read without decoding it. Empty if it has none, or is no photo."""
-    with suppress(*_DECODING_ERRORS, Image.DecompressionBombError), Image.open(path, formats=FORMATS) as image:
-        packet = image.info.get("xmp") or b""
-        return packet.encode() if isinstance(packet, str) else bytes(packet)
-    return b""
+        redecoded = _needs_redecoding(image, content)
+        picture = _hash_first_page(content) if _follows_preview(image) else _hash_pixels(upright)
+    return Photo(
+        source=source,
+        sha256=hashlib.sha256(content).hexdigest(),
+        width=width,
+        height=height,
+        time=time,
+        place=place,
+        orientation=int(orientation) if orientation in range(1, 9) else 1,
+        picture=picture,
+        redecoded=redecoded,
+    )
 
 
 def read_pixels(photo: Photo, scale: float = 1, backdrop: int = NEUTRAL_GREY) -> Pixels:
-    """The upright picture as (height, width, 3) RGB. What is transparent becomes the `backdrop` grey.
+    """Return the upright picture as RGB bytes, shape (height, width, 3). What is transparent gets the `backdrop` grey.
 
-    A JPEG is decoded at a half, quarter or eighth of its size, if that is at least `scale`.
+    To save time, a JPEG comes at a half, a quarter or an eighth of its size, if that is at least `scale`.
     """
-    with _decoding(content := read_file(photo)) as stored:
+    content = read_file(photo)
+    with _decoding(content) as stored:
         if photo.is_redecoded:
             seek_full_image(stored)
         stored.draft(None, (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
-        image = ImageOps.exif_transpose(rescaled(stored, content) if is_underfilled(stored, content) else stored)
-        if image.mode[0] in "IF":
+        image = rescale_underfilled(stored, content) if is_underfilled(stored, content) else stored
+        image = ImageOps.exif_transpose(image)
+        if image.mode.startswith(("I", "F")):  # grey, in integers of 16 or 32 bits or in floats
             image = Image.fromarray(to_eight_bits(np.asarray(image)))
         if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, (backdrop,) * 3), image.convert("RGBA"))
+            background = Image.new("RGBA", image.size, (backdrop, backdrop, backdrop))
+            image = Image.alpha_composite(background, image.convert("RGBA"))
         return np.asarray(image.convert("RGB"))
 
 
 def read_file(photo: Photo) -> bytes:
+    """Return the bytes of a photo's file. Raises `InputError` if it has gone or changed since it was checked."""
     try:
-        content = _content(photo.source)
+        content = _read_content(photo.source)
     except InputError as error:  # it was there when the table was read, but this may be another machine
         raise InputError(f"{photo.source!s} {error}.") from error
     if hashlib.sha256(content).hexdigest() != photo.sha256:
@@ -143,40 +177,67 @@ def read_file(photo: Photo) -> bytes:
     return content
 
 
-def _picture(upright: Image.Image) -> str:
-    """Catalogues know their photos by this hash, so it never changes for a file, even where `read_pixels` does."""
-    return hashlib.sha256(upright.tobytes() + bytes(upright.getpalette() or ())).hexdigest()
+def xmp_packet(path: Path) -> bytes:
+    """Return a photo's XMP metadata without decoding its pixels. It is empty if there is none, or this is no photo."""
+    with suppress(*_DECODING_ERRORS, Image.DecompressionBombError), Image.open(path, formats=FORMATS) as image:
+        packet = image.info.get("xmp") or b""
+        return packet.encode() if isinstance(packet, str) else bytes(packet)
+    return b""
 
 
-def _picture_of_first_page(content: bytes) -> str:
+def _is_jpeg(source: Path | bytes) -> bool:
+    if isinstance(source, bytes):
+        return source.startswith(START_OF_IMAGE)
+    with source.open("rb") as file:
+        return file.read(len(START_OF_IMAGE)) == START_OF_IMAGE
+
+
+def _is_raw(source: Path | bytes, content: bytes) -> bool:
+    """Whether the content or the suffix is a RAW file's. A JPEG with such a suffix is still a JPEG."""
+    has_raw_suffix = isinstance(source, Path) and source.suffix.lower() in RAW_SUFFIXES
+    return has_raw_signature(content) or (has_raw_suffix and not _is_jpeg(content))
+
+
+def _hash_pixels(upright: Image.Image) -> str:
+    """A `Photo.picture`. Catalogues know their photos by it, so it must not change, even where `read_pixels` does."""
+    palette = bytes(upright.getpalette() or ())
+    return hashlib.sha256(upright.tobytes() + palette).hexdigest()
+
+
+def _hash_first_page(content: bytes) -> str:
     with _decoding(content) as image:
-        return _picture(ImageOps.exif_transpose(image))
+        return _hash_pixels(ImageOps.exif_transpose(image))
 
 
 def _follows_preview(image: Image.Image) -> bool:
+    """Whether `seek_full_image` has moved this image past its first page."""
     return image.format == "TIFF" and image.tell() > 0
 
 
-def _is_redecoded(image: Image.Image, content: bytes) -> bool:
+def _needs_redecoding(image: Image.Image, content: bytes) -> bool:
     return _follows_preview(image) or is_underfilled(image, content)
 
 
 def _check_size(image: Image.Image, max_pixels: float) -> None:
+    """Raise the error of Pillow's own limit, which `_decoding` turns into `PhotoTooLarge`."""
     if image.width * image.height > max_pixels:
         raise Image.DecompressionBombError
 
 
-def _content(source: Path | bytes) -> bytes:
+def _read_content(source: Path | bytes) -> bytes:
+    if isinstance(source, bytes):
+        return source
     try:
-        if isinstance(source, Path) and source.stat().st_size > MAX_BYTES:
+        if source.stat().st_size > MAX_BYTES:
             raise InputError(f"is over the limit of {MAX_BYTES // 10**6:,} MB")
-        return source if isinstance(source, bytes) else source.read_bytes()
+        return source.read_bytes()
     except OSError as error:
         raise InputError(f"cannot be opened ({error.strerror})") from error
 
 
 @contextmanager
 def _decoding(content: bytes, max_pixels: float = MAX_PIXELS) -> Iterator[Image.Image]:
+    """Open an image. Pillow decodes lazily, so its errors anywhere within the block become `InputError`."""
     if not content:
         raise InputError("is empty")
     try:

@@ -1,34 +1,41 @@
-"""From a user's files, in any format, to the annotation table."""
+"""`read_data`: from a user's files, in any format, to a `Dataset`. The package's docstring explains the steps."""
 
-import logging
 import os
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 
 from resight.data.annotation import Annotation
-from resight.data.cells import PARSERS, is_missing, parse_name
-from resight.data.faults import Faults, some
+from resight.data.cells import is_missing
+from resight.data.columns import carried_columns, choose_columns
+from resight.data.faults import Faults, log_notes, some
 from resight.data.formats import read_json, read_listing
 from resight.data.formats.listing import Listing
 from resight.data.formats.megadetector import add_boxes
-from resight.data.formats.tables import SYNONYMS
 from resight.data.losses import notes_on_losses
 from resight.data.name_dates import DatePattern, date_by_names
 from resight.data.pairs import read_pairs
 from resight.data.paths import Finder, files_below, match_ends
-from resight.data.periods import PERIODS, in_period
-from resight.data.rows import FILES, Style
+from resight.data.rows import FILES, Conventions, ParsedRow
+from resight.data.selection import select_by_cells, select_by_period, split_conditions
 from resight.data.sheets import squash
-from resight.data.table import COLUMNS, annotations_of, image_ids, parse_rows
-from resight.data.tags import add_tags, tag_values, take_tags
+from resight.data.table import (
+    KnownAnnotations,
+    annotations_of,
+    build_table,
+    check_unique_ids,
+    image_ids,
+    parse_rows,
+    record_faults,
+)
+from resight.data.tags import add_tags, take_tags
 from resight.data.times import ORDERS, date_orders
 from resight.data.units import check_units
 from resight.runtime.arrays import Mask
@@ -39,219 +46,236 @@ File = str | os.PathLike[str]
 
 
 class Options(TypedDict, total=False):
-    """docs/data.md explains each, as a flag."""
+    """How to read a file. Each is also a flag of the commands, which docs/data.md explains."""
 
-    format: str | None
-    columns: Mapping[str, str] | None
-    images: File | None
-    boxes: File | None
-    confidence: float | None
-    dates: str | None
-    date_pattern: str | None
-    where: Mapping[str, str] | None
-    skip_bad: bool
+    format: str | None  # in place of recognising it
+    columns: Mapping[str, str] | None  # the file's header for each of resight's columns that is named
+    images: File | None  # the folder of the photos
+    boxes: File | None  # MegaDetector's output for the photos
+    confidence: float | None  # the least that a detection needs
+    dates: str | None  # the order of day, month and year
+    date_pattern: str | None  # for dates in the photos' names
+    where: Mapping[str, str] | None  # the value that a row must have in each column that is named
+    skip_bad: bool  # leave faulty rows out, in place of raising
 
 
 @dataclass(frozen=True)
 class Dataset:
-    table: pd.DataFrame  # the sound rows
+    """All that was read from a user's files. Call `settled` before using it, unless you report its faults yourself."""
+
+    table: pd.DataFrame  # the annotation table of the selected rows that are sound
     format: str
-    origin: dict[str, tuple[str, ...]]  # the file's headers for each of our columns
-    notes: list[str]
-    faults: Faults
-    reviews: pd.DataFrame | None  # pairs that the file itself labels
-    listed: set[str]  # every image id, whether or not its row is selected or sound
+    origin: dict[str, tuple[str, ...]]  # the file's headers for each of resight's columns
+    notes: list[str]  # on what was assumed or left out
+    faults: Faults  # of the rows that are not sound
+    reviews: pd.DataFrame | None  # pairs that the file itself labels, with the columns of a pair file
+    listed: set[str]  # every image id in the file, whether or not its row is selected or sound
     skip_bad: bool
     anonymous: frozenset[str] = frozenset()  # identities that join photos, but may be any other animal's too
-    unreviewed: int = 0  # of a catalogue's annotations
+    unreviewed: int = 0  # annotations that await review, if this is a catalogue
+    known: KnownAnnotations | None = field(default=None, repr=False, compare=False)  # see `annotations`
 
     @cached_property
     def annotations(self) -> dict[str, Annotation]:
-        """The annotation of each row of `table`, by image id and in the table's order."""
-        return dict(zip(image_ids(self.table), annotations_of(self.table), strict=True))
+        """The annotation of each row of `table`, by image id and in the table's order.
+
+        They come from reading, also in a copy whose table was filtered or sorted. An edited table is parsed afresh.
+        """
+        ids = image_ids(self.table)
+        if self.known and self.known.hold_for(self.table):
+            return {image_id: self.known.by_id[image_id] for image_id in ids}
+        return dict(zip(ids, annotations_of(self.table), strict=True))
 
     def settled(self) -> "Dataset":
-        """Itself, once its notes are logged and its faults raised or skipped."""
-        for note in self.notes:
-            logging.getLogger("resight").warning("Note: %s", note)
+        """Log the notes, raise the faults or with `skip_bad` log them, and return this dataset.
+
+        Also raises `InputError` if no row is left.
+        """
+        log_notes(self.notes)
         self.faults.settle(self.skip_bad)
         if self.table.empty:
             raise InputError(f"{self.faults.source} has no usable photos.")
         return self
 
     def pairs(self, path: Path, *, labelled: bool = False) -> pd.DataFrame:
-        """The pairs of a pair file whose two rows are in the table."""
-        return _within(self.table, read_pairs(path, self.listed, labelled=labelled, skip_bad=self.skip_bad))
+        """Return the pairs of a pair file, as `read_pairs` does, without those of rows that were left out."""
+        pairs = read_pairs(path, self.listed, labelled=labelled, skip_bad=self.skip_bad)
+        return _pairs_within(self.table, pairs)
 
 
 def read_annotations(data: File, **options: Unpack[Options]) -> pd.DataFrame:
     """Read a table, an export, a folder of photos or one photo, and check every row and photo.
 
-    The result has all of `COLUMNS` (None where unknown) and then the file's other columns. Paths are
-    absolute, boxes are in upright pixels, and time and place fall back on EXIF.
+    Returns the annotation table. It has all of resight's columns, with None where a value is unknown, and then the
+    file's other columns. Paths are absolute, boxes are in upright pixels, and time and place fall back on EXIF.
+    Raises `InputError`, with every faulty row, unless `skip_bad` is given.
     """
     return read_data(data, **options).settled().table
 
 
 def read_data(data: File, **options: Unpack[Options]) -> Dataset:
-    if unknown := options.keys() - Options.__annotations__.keys():
+    """Read a table, an export, a folder of photos or one photo.
+
+    Faulty rows are left out and listed in the dataset. `InputError` is raised only for what stops all reading.
+    """
+    _check_options(options)
+    date_pattern = DatePattern.parse(text) if (text := options.get("date_pattern")) else None
+    choices = options.get("columns") or {}
+    confidence = options.get("confidence")
+    faults = Faults(str(Path(data)))
+
+    # List the rows as text, find their photos, and choose the columns.
+    with _unreadable_as_input_error():
+        listing = read_listing(Path(data), options.get("format"), choices, confidence, faults)
+        finder = _find_photos(listing, choices, options.get("images"))
+        tag_groups = _complete_columns(listing, finder, choices)
+        ids_before_boxes = set(listing.ours["image_id"])
+        if boxes := options.get("boxes"):
+            listing = add_boxes(listing, finder, read_json(Path(boxes)), Path(boxes), confidence)
+
+        # Select rows, and parse them.
+        conditions = split_conditions(listing, options.get("where") or {})
+        selected = select_by_cells(listing, conditions.on_cells, tag_groups)
+        cells = _our_cells(listing)[selected]
+        rows = parse_rows(cells, _conventions(listing, finder, options.get("dates")))
+
+    # Check what only whole columns show, and settle the times.
+    check_unique_ids(cells["image_id"], rows, listing.unit)
+    notes = listing.notes + check_units(cells, rows)
+    if date_pattern:
+        notes += date_by_names(date_pattern, cells, rows)
+    in_period, period_notes = select_by_period(rows, conditions.period)
+    notes += period_notes
+
+    # Build the table from the sound rows.
+    usable = _set_faulty_rows_aside(listing, cells.index, rows, in_period, faults)
+    cells = cells[usable]
+    rows = list(compress(rows, usable))
+    notes += notes_on_losses(cells, rows)
+    table = build_table(cells["image_id"], rows, carried_columns(listing, tag_groups)[selected][usable])
+    return Dataset(
+        table=table,
+        format=listing.format,
+        origin=listing.origin,
+        notes=notes,
+        faults=faults,
+        reviews=None if listing.reviews is None else _pairs_within(table, listing.reviews),
+        listed=ids_before_boxes | set(listing.ours["image_id"]),
+        skip_bad=options.get("skip_bad", False),
+        known=KnownAnnotations.of(table, rows),
+    )
+
+
+def _check_options(options: Options) -> None:
+    unknown = options.keys() - Options.__annotations__.keys()
+    if unknown:
         raise TypeError(f"Unexpected argument {some(sorted(unknown))}")
+    dates = options.get("dates")
+    if dates not in (None, *ORDERS):
+        raise InputError(f"--dates is {dates!r}, and must be one of {', '.join(ORDERS)}.")
+
+
+@contextmanager
+def _unreadable_as_input_error() -> Iterator[None]:
     try:
-        return _read(Path(data), options)
+        yield
     except OSError as error:  # such as a folder that may not be listed
         raise InputError(f"Cannot open {error.filename}: {error.strerror}.") from error
 
 
-def _read(path: Path, options: Options) -> Dataset:
-    faults, columns, dates = Faults(str(path)), options.get("columns") or {}, options.get("dates")
-    if dates not in (None, *ORDERS):
-        raise InputError(f"--dates is {dates!r}, and must be one of {', '.join(ORDERS)}.")
-    date_pattern = DatePattern.parse(text) if (text := options.get("date_pattern")) else None
-    listing = read_listing(path, options.get("format"), columns, options.get("confidence"), faults)
-    # The photos are found first, since the other choices may name a group of their tags.
-    _map_columns(listing, {name: header for name, header in columns.items() if squash(name) in FILES})
-    finder = _finder(listing, options.get("images"))
-    protect(_listed_files(listing, finder))
-    tag_groups = add_tags(listing, finder)
-    _map_columns(listing, columns)
-    take_tags(listing, tag_groups, columns)
-    listing.ours["image_id"] = image_ids(pd.DataFrame(listing.ours, listing.theirs.index, dtype=object))
-    listed, ragged = set(listing.ours["image_id"]), set(faults.rows)
-    if boxes := options.get("boxes"):
-        listing = add_boxes(listing, finder, read_json(Path(boxes)), Path(boxes), options.get("confidence"))
-    faults.unit, faults.headers = listing.unit, {key: ", ".join(each) for key, each in listing.origin.items() if each}
+def _find_photos(listing: Listing, choices: Mapping[str, str], images: File | None) -> Finder:
+    """Settle which columns name files, and return their finder. Refuses to go on if an output would replace one.
 
-    ours = pd.DataFrame(listing.ours, listing.theirs.index, dtype=object)
-    where = options.get("where") or {}
-    period = {name: value for name, value in where.items() if _is_period(listing, name)}
-    chosen = _select(listing, {name: value for name, value in where.items() if name not in period}, tag_groups)
-    cells, orders = ours[chosen], [dates] if dates else date_orders([*ours.get("date", ()), *ours.get("time", ())])
-    row_faults = replace(faults, rows={})
-    rows, sound = parse_rows(cells, Style(finder, orders, listing.stored_pixels), row_faults)
-    notes = listing.notes + check_units(cells, rows, sound, row_faults)
-    if date_pattern:
-        notes += date_by_names(date_pattern, cells, rows)
-    wanted = _select_period(rows, sound, period, notes)
-    faults.include(row_faults, cells.index[wanted])
-    usable = wanted & sound & ~cells.index.isin(ragged)
-    notes += notes_on_losses(cells[usable], list(compress(rows, usable)))
-
-    table = pd.DataFrame(rows, columns=COLUMNS[1:], dtype=object)
-    for column in FILES:
-        table[column] = pd.Series([photo and str(photo.source) for photo in table[column]], dtype=object)
-    table.insert(0, "image_id", pd.Series(list(cells["image_id"]), dtype=object))
-    table = table.join(_carried(listing, tag_groups)[chosen].reset_index(drop=True))
-    table = table[usable].reset_index(drop=True)
-    reviews = None if listing.reviews is None else _within(table, listing.reviews)
-    listed |= set(listing.ours["image_id"])
-    return Dataset(
-        table, listing.format, listing.origin, notes, faults, reviews, listed, options.get("skip_bad", False)
-    )
-
-
-def _within(table: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
-    return pairs[pairs[["a", "b"]].isin(set(table["image_id"])).all(axis=1)]
-
-
-def _map_columns(listing: Listing, columns: Mapping[str, str]) -> None:
-    """Apply the user's choices."""
-    ours, origin = listing.ours, listing.origin
-    for name, header in columns.items():
-        column = next((each for each in SYNONYMS if squash(each) == squash(name)), None)
-        if column is None:
-            raise InputError(f"{name!r} is not one of resight's columns, which are {', '.join(SYNONYMS)}.")
-        if header and not listing.header(header):
-            raise InputError(f"There is no column {header!r}. The columns are {', '.join(listing.theirs.columns)}.")
-        for other in list(ours):
-            if other == column or (column, other) in (("bbox", "bbox_fraction"), ("bbox_fraction", "bbox")):
-                del ours[other], origin[other]
-        listing.take(column, *[header] * bool(header))
-    chosen = {listing.header(header) for header in columns.values() if header}
-    for column, sources in list(origin.items()):  # a header that was given one meaning loses the one that we guessed
-        if len(sources) == 1 and sources[0] in chosen and squash(column) not in map(squash, columns):
-            del ours[column], origin[column]
-    if "path" not in ours and len(listing.theirs):
-        raise InputError("No column names the photos. Give --column path=HEADER.")
-    ours.setdefault("path", [])
-
-
-def _finder(listing: Listing, images: File | None) -> Finder:
-    """The folder is listed only if some path does not lead to a file. `images` outranks an absolute path."""
-    folder, paths = Path(images or listing.folder), {text for name in FILES for text in listing.ours.get(name, ())}
+    This comes before the other choices of columns, since those may name a group of the photos' tags.
+    """
+    choose_columns(listing, {name: header for name, header in choices.items() if squash(name) in FILES})
+    folder = Path(images or listing.folder)
     if not folder.is_dir():
         raise InputError(f"--images {images} is not a folder.")
-    sought = (text for text in paths if not is_missing(text)) if images or listing.anywhere else ()
-    lost = {text for text in sought if (images and Path(text).is_absolute()) or not os.path.isfile(folder / text)}  # noqa: PTH113
-    matched = match_ends(paths, files_below(folder)) if lost else {}
-    advice = f" from {folder.absolute()}" + "; if the photos are elsewhere, give --images DIR" * (not images)
-    return Finder(folder, {text: found for text, found in matched.items() if text in lost}, advice)
+
+    paths = list(_file_cells(listing))
+    matched = {}
+    if images or listing.anywhere:
+        matched = _search_below(folder, set(paths), search_absolute=bool(images))
+    advice = f" from {folder.absolute()}"
+    if not images:
+        advice += "; if the photos are elsewhere, give --images DIR"
+    finder = Finder(folder, matched, advice)
+    protect(_existing_files(paths, finder))
+    return finder
 
 
-def _listed_files(listing: Listing, finder: Finder) -> Iterator[Path]:
-    """Every photo and mask that can be found, also of the rows that are not selected or not sound."""
+def _file_cells(listing: Listing) -> Iterator[str]:
+    """Every cell that names a photo or a mask, also of the rows that will not be selected."""
     for column in FILES:
-        for text in listing.ours.get(column, ()):
-            with suppress(ValueError):
-                yield finder.find(text)
+        yield from listing.ours.get(column, ())
 
 
-def _carried(listing: Listing, tag_groups: Collection[str]) -> pd.DataFrame:
-    """The columns that are not ours. One that would pass for ours when read back gets another name."""
-    used = {header for headers in listing.origin.values() for header in headers}
-    used -= {group for group in tag_groups if squash(group) not in listing.ours}
-    kept = listing.theirs[[name for name in listing.theirs.columns if name not in used]].astype(object)
-    taken = {squash(name) for name in (*COLUMNS, *SYNONYMS["date"], "bbox_fraction")}
-    names, present = [], set(map(squash, kept.columns))
-    for name in kept.columns:
-        while squash(name) in taken:
-            name = f"original_{name}"
-            taken |= present & {squash(name)}
-        names.append(name)
-        taken.add(squash(name))
-    return kept.set_axis(names, axis=1)
+def _search_below(folder: Path, paths: set[str], search_absolute: bool) -> dict[str, list[str]]:
+    """Match the paths that do not lead straight to a file with the files below a folder, which is listed only then.
+
+    With `search_absolute`, the folder outranks an absolute path, even one that exists.
+    """
+
+    def needs_search(path: str) -> bool:
+        if is_missing(path):
+            return False
+        if search_absolute and Path(path).is_absolute():
+            return True
+        return not os.path.isfile(folder / path)  # noqa: PTH113 (`Path.is_file` raises on a name that is too long)
+
+    sought = set(filter(needs_search, paths))
+    if not sought:
+        return {}
+    matches = match_ends(paths, files_below(folder))  # all the paths, since one that is found keeps its file
+    return {path: files for path, files in matches.items() if path in sought}
 
 
-def _is_period(listing: Listing, name: str) -> bool:
-    """Whether `--where` means a part of the photos' time by this name. A column of the file's own outranks that."""
-    return squash(name) in PERIODS and squash(name) not in listing.ours and not listing.header(name)
+def _existing_files(paths: Sequence[str], finder: Finder) -> Iterator[Path]:
+    for path in paths:
+        with suppress(ValueError):
+            yield finder.find(path)
 
 
-def _select_period(rows: list[dict[str, Any]], sound: Mask, period: Mapping[str, str], notes: list[str]) -> Mask:
-    """The rows in the period, and the faulty ones with no time, which may belong to it. Adds to `notes`."""
-    times = [row["time"] for row in rows]
-    undated = np.array([time is None for time in times], bool)
-    if not period or (undated.all() and not sound.all()):
-        return np.ones(len(rows), bool)
-    if left_out := (undated & sound).sum():
-        notes.append(f"{left_out:,} row(s) have no time, so --where {next(iter(period))} left them out.")
-    return np.array(in_period(times, period), bool) | (undated & ~sound)
+def _complete_columns(listing: Listing, finder: Finder, choices: Mapping[str, str]) -> list[str]:
+    """Add the photos' tags, apply the user's choices, and give each row an image id. Returns the tag groups."""
+    tag_groups = add_tags(listing, finder)
+    choose_columns(listing, choices)
+    take_tags(listing, tag_groups, choices)
+    listing.ours["image_id"] = image_ids(_our_cells(listing))
+    return tag_groups
 
 
-def _select(listing: Listing, where: Mapping[str, str], tag_groups: Collection[str]) -> Mask:
-    """By our name for a column or by the file's. One of a photo's several tags in a group is enough."""
-    chosen = pd.Series(True, range(len(listing.theirs)))
-    for column, value in where.items():
-        own = next((cells for name, cells in listing.ours.items() if squash(name) == squash(column)), None)
-        if own is None and not listing.header(column):
-            columns = ", ".join(dict.fromkeys([*listing.ours, *_carried(listing, tag_groups).columns, *PERIODS]))
-            raise InputError(f"There is no column {column!r} to select on. The columns are {columns}.")
-        found = pd.Series(listing.get(column) if own is None else own, dtype=object)
-        headers = [listing.header(column)] if own is None else listing.origin.get(squash(column), ())
-        are_tags = any(header in tag_groups for header in headers)
-        meant = _meaning(column, value)
-        fitting = [
-            cell
-            for cell in found.unique()
-            if any(_meaning(column, part) == meant for part in (tag_values(cell) if are_tags else [cell]))
-        ]
-        matching = found.isin(fitting)
-        if not (chosen & matching).any():
-            raise InputError(f"No row has {column} {value!r}. Its values are {some(found[chosen].unique(), 8)}.")
-        chosen &= matching
-    return chosen.to_numpy()
+def _our_cells(listing: Listing) -> pd.DataFrame:
+    """The text of resight's columns, indexed by where each row is in the file."""
+    return pd.DataFrame(listing.ours, listing.theirs.index, dtype=object)
 
 
-def _meaning(column: str, text: str) -> str:
-    with suppress(KeyError, ValueError):
-        text = str(PARSERS[squash(column)](text))
-    return parse_name(text).casefold()
+def _conventions(listing: Listing, finder: Finder, dates: str | None) -> Conventions:
+    """How to parse the file's rows. Without `--dates`, all of its dates tell their order, selected or not."""
+    typed_dates = [*listing.ours.get("date", ()), *listing.ours.get("time", ())]
+    orders = [dates] if dates else date_orders(typed_dates)
+    return Conventions(finder, orders, listing.stored_pixels)
+
+
+def _set_faulty_rows_aside(
+    listing: Listing, numbers: pd.Index, rows: Sequence[ParsedRow], wanted: Mask, faults: Faults
+) -> Mask:
+    """Add the faults of the `wanted` rows to the file's, in the file's own words. Returns the wanted, sound rows.
+
+    `numbers` say where the rows are in the file. `faults` may hold some already, for having too many cells.
+    """
+    too_long = numbers.isin(set(faults.rows))
+    faults.unit = listing.unit
+    faults.headers = {column: ", ".join(headers) for column, headers in listing.origin.items() if headers}
+    of_all_rows = replace(faults, rows={})
+    record_faults(numbers, rows, of_all_rows)
+    faults.include(of_all_rows, numbers[wanted])
+    sound = np.array([row.is_sound for row in rows], bool)
+    return wanted & sound & ~too_long
+
+
+def _pairs_within(table: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    """The pairs whose two image ids are both in the table."""
+    is_in_table = pairs[["a", "b"]].isin(set(table["image_id"]))
+    return pairs[is_in_table.all(axis=1)]

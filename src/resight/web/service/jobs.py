@@ -14,8 +14,9 @@ from PIL import Image
 from resight.catalogue.lookup import Identification, Reader
 from resight.catalogue.store import Catalogue
 from resight.data.annotation import Annotation
+from resight.data.photo_cache import open_upload
 from resight.data.photos import PhotoTooLarge
-from resight.data.rows import open_upload, read_row
+from resight.data.rows import read_row
 from resight.features.feature_set import describe_all
 from resight.features.metadata import PLACE
 from resight.features.pairs import Pair
