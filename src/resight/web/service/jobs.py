@@ -1,4 +1,7 @@
-"""What a worker of the service does with uploads."""
+"""What a worker process of the service does with a request's photos: decode, describe and compare them.
+
+`dispatch` sends `Worker.run` to a process, with one of `verify`, `explain` and `identify` as its job.
+"""
 
 import io
 import time
@@ -26,60 +29,71 @@ from resight.verifier import Verdict, Verifier
 from resight.web.errors import Refused
 from resight.web.settings import Settings
 
+LOGGED_DIGITS = 7  # significant digits of a logged feature: about the precision of a float32
+
 
 @dataclass(frozen=True)
 class Upload:
-    field: str
+    """One photo of a request, as it travels to a worker."""
+
+    field: str  # as a refusal names it, such as `a` or `candidates[2]`
     content: bytes
-    columns: Mapping[str, str]
+    columns: Mapping[str, str]  # annotation columns
 
 
 @dataclass
-class Done:
+class JobReport:
+    """What a worker sends back: the job's result, and what the metrics and the log need to know."""
+
     result: Any = None
     seconds: dict[str, float] = field(default_factory=dict)  # by stage
     entries: list[dict[str, Any]] = field(default_factory=list)  # for the log: verdicts, with their features
 
 
 class Worker:
-    def __init__(self, model: Path, cache: Cache, settings: Settings) -> None:
-        """Returns warmed up, with its kernels compiled."""
-        self.verifier, self.settings, self.done = Verifier.load(model, cache), settings, Done()
-        self.reader = settings.catalogue and Reader(Catalogue(settings.catalogue, cache))
-        blots = Image.fromarray(np.random.default_rng(0).integers(0, 256, (30, 40), np.uint8)).resize((400, 300))
-        blots.save(content := io.BytesIO(), "PNG")
-        a, b = (read_row({"bbox": [x, 0, 380, 300]}, open_upload(content.getvalue(), Cache())) for x in (0, 20))
-        for cascade in (False, True):
-            Verifier(self.verifier.model, Cache()).verify(a, b, cascade=cascade)
+    """The object that each worker process keeps: a verifier and, if there is one, a reader of the catalogue."""
 
-    def run(self, job: "Callable[[Worker, Sequence[Upload]], Any]", uploads: Sequence[Upload]) -> Done:
-        self.done = Done()
-        self.done.result = job(self, uploads)
-        return self.done
+    def __init__(self, model: Path, cache: Cache, settings: Settings) -> None:
+        """Load the model and warm it up, so that the first request is no slower than the others."""
+        self.verifier = Verifier.load(model, cache)
+        self.settings = settings
+        self.reader = Reader(Catalogue(settings.catalogue, cache)) if settings.catalogue else None
+        self._report = JobReport()  # of the job in hand
+        _warm_up(self.verifier)
+
+    def run(self, job: "Callable[[Worker, Sequence[Upload]], Any]", uploads: Sequence[Upload]) -> JobReport:
+        """Run one job, and return its result with its timings and log entries."""
+        self._report = JobReport()
+        self._report.result = job(self, uploads)
+        return self._report
 
     def verify(self, uploads: Sequence[Upload], cascade: bool) -> list[Verdict]:
-        """The first photo against each of the others."""
-        first, *others = self._read(uploads)
-        return self._judge([(first, other) for other in others], cascade)
+        """Return the verdict on the first photo against each of the others."""
+        first, *others = self._describe(uploads)
+        return self._compare([(first, other) for other in others], cascade)
 
     def explain(self, uploads: Sequence[Upload], cascade: bool) -> bytes:
-        from resight.evaluation.evidence import plot_verdict
+        """Return a PNG of the verdict on two photos and its evidence."""
+        from resight.evaluation.evidence import plot_verdict  # Matplotlib is slow to import, and large
 
-        a, b = self._read(uploads)
-        (verdict,) = self._judge([(a, b)], cascade)
+        a, b = self._describe(uploads)
+        (verdict,) = self._compare([(a, b)], cascade)
         with self._stage("draw"):
             return plot_verdict((a, b), verdict, self.verifier.model.features, self.verifier.cache)
 
     def identify(self, uploads: Sequence[Upload], same: Sequence[str]) -> Identification:
-        assert self.reader
+        """Return the catalogue's answer for one photo. Its candidates must agree with it in the columns `same`."""
+        assert self.reader, "the route exists only if there is a catalogue"
+        (upload,) = uploads
         with self._stage("decode"):
-            photo, cells = self._annotation(uploads[0]).photo, uploads[0].columns
+            photo = self._annotation(upload).photo
         with self._stage("search"):
-            found = self.reader.look_up(photo, cells, same)
-        self.done.entries = [{"decision": found.status, "model_version": found.model_version}]
-        return found
+            identification = self.reader.look_up(photo, upload.columns, same)
+        self._report.entries = [{"decision": identification.status, "model_version": identification.model_version}]
+        return identification
 
-    def _read(self, uploads: Sequence[Upload]) -> list[Annotation]:
+    def _describe(self, uploads: Sequence[Upload]) -> list[Annotation]:
+        """Return the uploads' annotations. They are described here, into the cache, so that this has its own timing."""
         with self._stage("decode"):
             annotations = [self._annotation(upload) for upload in uploads]
         features = self.verifier.model.features
@@ -88,30 +102,53 @@ class Worker:
         return annotations
 
     def _annotation(self, upload: Upload) -> Annotation:
+        """Return an upload's annotation, or raise `Refused` for the field at fault: the photo's or its metadata's."""
         try:
             photo = open_upload(upload.content, self.verifier.cache, self.settings.max_megapixels * 1e6)
+        except PhotoTooLarge as error:
+            raise Refused(upload.field, str(error), 413) from None
         except InputError as error:
-            raise Refused(upload.field, str(error), 413 if isinstance(error, PhotoTooLarge) else 422) from None
+            raise Refused(upload.field, str(error)) from None
         try:
             return read_row(upload.columns, photo)
         except InputError as error:
             raise Refused(f"meta_{upload.field}", str(error)) from None
 
-    def _judge(self, pairs: Sequence[Pair], cascade: bool) -> list[Verdict]:
+    def _compare(self, pairs: Sequence[Pair], cascade: bool) -> list[Verdict]:
+        """Return the pairs' verdicts, and put a log entry for each in the report."""
         with self._stage("compare"):
-            verdicts, measured = self.verifier.verify_with_features(pairs, cascade)
-        self.done.entries = [dict(zip(verdicts, row, strict=True)) for row in verdicts.to_numpy().tolist()]
-        judged = [Verdict(**entry) for entry in self.done.entries]
+            table, features = self.verifier.verify_with_features(pairs, cascade)
+        entries = [dict(zip(table.columns, row, strict=True)) for row in table.to_numpy().tolist()]
+        verdicts = [Verdict(**entry) for entry in entries]
         if self.settings.log:
+            feature_set = self.verifier.model.features
             # Distances to photos whose places are known would give a place away.
-            names = [name for name in self.verifier.model.features.names if name not in PLACE]
-            for k, vector in zip(measured.index, measured[names].to_numpy(), strict=True):
-                values = (None if np.isnan(value) else float(f"{value:.7g}") for value in vector)
-                self.done.entries[k]["features"] = dict(zip(names, values, strict=True))
-        return judged
+            names = [name for name in feature_set.names if name not in PLACE]
+            # A pair that the cascade stopped has no row of features.
+            for position, vector in zip(features.index, features[names].to_numpy(), strict=True):
+                entries[position]["features"] = dict(zip(names, map(_as_logged, vector), strict=True))
+        self._report.entries = entries
+        return verdicts
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:
+        """Time the block, as a stage in the report."""
         start = time.perf_counter()
         yield
-        self.done.seconds[name] = time.perf_counter() - start
+        self._report.seconds[name] = time.perf_counter() - start
+
+
+def _warm_up(verifier: Verifier) -> None:
+    """Verify two overlapping crops of random blots, which compiles the kernels. Nothing reaches the shared cache."""
+    noise = np.random.default_rng(0).integers(0, 256, (30, 40), np.uint8)
+    png = io.BytesIO()
+    Image.fromarray(noise).resize((400, 300)).save(png, "PNG")
+    a = read_row({"bbox": [0, 0, 380, 300]}, open_upload(png.getvalue(), Cache()))
+    b = read_row({"bbox": [20, 0, 380, 300]}, open_upload(png.getvalue(), Cache()))
+    for cascade in (False, True):
+        Verifier(verifier.model, Cache()).verify(a, b, cascade=cascade)
+
+
+def _as_logged(value: float) -> float | None:
+    """Return a feature's value rounded for the log, or None for NaN, which JSON lacks."""
+    return None if np.isnan(value) else float(f"{value:.{LOGGED_DIGITS}g}")
