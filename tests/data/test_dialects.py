@@ -22,8 +22,8 @@ def photos():
     stand_ins("a.png", "b.png", "c.png", "d.png")
 
 
-def read(content, **options):
-    """Reads text or a JSON object, and checks that the clean table reads back the same."""
+def read_dataset(content, **options):
+    """Read text or a JSON object as a file, and check that its clean table reads back the same."""
     Path("data").write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
     dataset = read_data("data", **options).settled()
     write_annotations(dataset.table, Path("clean.csv"))
@@ -31,58 +31,74 @@ def read(content, **options):
     return dataset
 
 
-def wildbook(headers, *lines):
-    """`headers` leave out `Encounter.`."""
-    full = (name if name.startswith("Annotation") else f"Encounter.{name}" for name in headers.split())
-    return read("\n".join([",".join(full), *lines]))
+def read_wildbook(headers, *lines):
+    """Read a Wildbook export. `headers` are separated by spaces, and leave out the prefix `Encounter.`."""
+    full_headers = [name if name.startswith("Annotation") else f"Encounter.{name}" for name in headers.split()]
+    return read_dataset("\n".join([",".join(full_headers), *lines]))
 
 
-def rows(dataset, *columns):
+def values(dataset, *columns):
+    """A tuple of these columns for each row."""
     return [tuple(row) for row in dataset.table[list(columns)].to_numpy()]
 
 
-def noted(dataset, start):
+def has_note(dataset, start):
+    """Whether one of the notes starts so."""
     return any(note.startswith(start) for note in dataset.notes)
 
 
+# Wildbook
+
+
 def test_wildbooks_padded_milliseconds_count_only_where_no_year_is_given():
-    found = wildbook(
+    dataset = read_wildbook(
         "mediaAsset0 year month day dateInMilliseconds",
-        *("a.png,2019,-1,0,1546300800000", "b.png,2019,3,,1551398400000"),
-        *("c.png,0,-1,0,1717165800000", "d.png,2019,1,1,1546300800000"),
+        "a.png,2019,-1,0,1546300800000",
+        "b.png,2019,3,,1551398400000",
+        "c.png,0,-1,0,1717165800000",
+        "d.png,2019,1,1,1546300800000",
     )
-    assert list(found.table["time"]) == [None, None, datetime(2024, 5, 31, 14, 30, tzinfo=UTC), datetime(2019, 1, 1)]
-    assert noted(found, "2 row(s) give only a part of their date")
-    assert rows(wildbook("mediaAsset0 year dateInMilliseconds", "a.png,2019,1546300800000"), "time") == [(None,)]
+    assert list(dataset.table["time"]) == [None, None, datetime(2024, 5, 31, 14, 30, tzinfo=UTC), datetime(2019, 1, 1)]
+    assert has_note(dataset, "2 row(s) give only a part of their date")
+
+
+def test_wildbooks_milliseconds_do_not_complete_a_year_that_has_no_month_column():
+    dataset = read_wildbook("mediaAsset0 year dateInMilliseconds", "a.png,2019,1546300800000")
+    assert list(dataset.table["time"]) == [None]
 
 
 def test_a_name_in_two_species_is_two_animals_and_a_vaguer_species_agrees():
-    found = wildbook(
+    dataset = read_wildbook(
         "mediaAsset0 individualID genus specificEpithet",
-        *("a.png,F01,Panthera,pardus", "b.png,F01,Acinonyx,jubatus", "c.png,F01,panthera,", "d.png,F01,,"),
-        *("a.png,M02,Panthera,pardus", "b.png,M02,,", "c.png,M02,panthera,Pardus fusca"),
+        "a.png,F01,Panthera,pardus",
+        "b.png,F01,Acinonyx,jubatus",
+        "c.png,F01,panthera,",
+        "d.png,F01,,",
+        "a.png,M02,Panthera,pardus",
+        "b.png,M02,,",
+        "c.png,M02,panthera,Pardus fusca",
     )
     leopard = "F01 (Panthera pardus)"
-    assert list(found.table["identity"]) == [leopard, "F01 (Acinonyx jubatus)", leopard, None, "M02", "M02", "M02"]
-    assert noted(found, "1 name(s) are used with several species")
-    assert noted(found, "1 row(s) do not say which animal")
+    assert list(dataset.table["identity"]) == [leopard, "F01 (Acinonyx jubatus)", leopard, None, "M02", "M02", "M02"]
+    assert has_note(dataset, "1 name(s) are used with several species")
+    assert has_note(dataset, "1 row(s) do not say which animal")
 
 
 def test_a_photo_named_twice_in_a_wildbook_row_is_one_annotation():
-    found = wildbook(
+    dataset = read_wildbook(
         "mediaAsset0 mediaAsset1 mediaAsset1.keywords mediaAsset2", "a.png,A.PNG,Left,b.png", "c.png,c.png,,"
     )
-    assert rows(found, "image_id", "viewpoint") == [("a.png", "left"), ("b.png", None), ("c.png", None)]
-    assert noted(found, "2 photo(s) are named again")
+    assert values(dataset, "image_id", "viewpoint") == [("a.png", "left"), ("b.png", None), ("c.png", None)]
+    assert has_note(dataset, "2 photo(s) are named again")
 
 
 def test_of_a_photos_boxes_in_one_row_the_one_to_match_against_is_kept():
-    found = wildbook(
+    dataset = read_wildbook(
         "mediaAsset0 Annotation0.bbox Annotation0.theta Annotation0.MatchAgainst "
         "mediaAsset1 Annotation1.bbox Annotation1.MatchAgainst",
         "a.png,0 0 400 300,0.5,false,a.png,10 20 30 40,true",
     )
-    assert rows(found, "bbox", "theta") == [((10, 20, 30, 40), None)]
+    assert values(dataset, "bbox", "theta") == [((10, 20, 30, 40), None)]
 
 
 @pytest.mark.parametrize(
@@ -98,13 +114,17 @@ def test_of_a_photos_boxes_in_one_row_the_one_to_match_against_is_kept():
     ],
 )
 def test_wildbooks_keywords_give_each_photo_its_viewpoint(headers, cells, viewpoints):
-    found = wildbook(f"mediaAsset0 mediaAsset1 {headers}", f"a.png,b.png,{cells}")
-    assert list(found.table["viewpoint"]) == viewpoints
-    assert noted(found, "1 photo(s) have keywords for several sides") == (viewpoints == [None, None])
+    dataset = read_wildbook(f"mediaAsset0 mediaAsset1 {headers}", f"a.png,b.png,{cells}")
+    assert list(dataset.table["viewpoint"]) == viewpoints
+    sides_conflict = viewpoints == [None, None]
+    assert has_note(dataset, "1 photo(s) have keywords for several sides") == sides_conflict
+
+
+# Species and parts
 
 
 def coco(*annotations):
-    """Each annotation is a name and a category, on a photo of its own."""
+    """A COCO document. Each annotation is given as a name and a category, and is on a photo of its own."""
     return {
         "categories": [{"id": name, "name": name} for name in {category for _, category in annotations}],
         "images": [{"id": number, "file_name": f"{name}.png"} for number, name in enumerate("abcd")],
@@ -117,14 +137,14 @@ def coco(*annotations):
 
 def test_a_coco_category_with_a_plus_is_a_part_of_the_same_animal():
     document = coco(("T1", "turtle_green"), ("T1", "turtle_green+head"))
-    found = read(document)
-    assert rows(found, "identity", "species", "part") == [
+    dataset = read_dataset(document)
+    assert values(dataset, "identity", "species", "part") == [
         ("T1", "turtle_green", "body"),
         ("T1", "turtle_green", "head"),
     ]
-    assert "--where part=head" in found.notes[0]
-    assert noted(found, "2 photo(s) have no annotation")
-    assert rows(read(document, where={"part": "head"}), "image_id") == [("1",)]
+    assert "--where part=head" in dataset.notes[0]
+    assert has_note(dataset, "2 photo(s) have no annotation")
+    assert values(read_dataset(document, where={"part": "head"}), "image_id") == [("1",)]
 
 
 @pytest.mark.parametrize(
@@ -138,20 +158,25 @@ def test_a_coco_category_with_a_plus_is_a_part_of_the_same_animal():
     ids=["coco", "wildlife-datasets", "miewid"],
 )
 def test_species_separate_names_and_parts_do_not(content):
-    assert list(read(content).table["identity"]) == ["F01 (leopard)", "F01 (leopard)", "F01 (cheetah)"]
+    assert list(read_dataset(content).table["identity"]) == ["F01 (leopard)", "F01 (leopard)", "F01 (cheetah)"]
+
+
+# Boxes in other tools' tables
 
 
 def test_ecoassists_table_gives_the_time_of_capture_the_box_and_the_species():
-    header = "absolute_path,relative_path,data_type,label,bbox_left,bbox_top,bbox_right,bbox_bottom,file_height,"
-    header += "file_width,DateTimeOriginal,DateTime"
-    detections = [("a.png,img,tiger", "31/05/2024 14:30:00"), ("b.png,img,animal", "NA"), ("b.png,img,person", "NA")]
-    lines = [f"D:/x,{what},10,20,110,70,300,400,{time},30/06/2024 09:00:00" for what, time in detections]
-    found = read("\n".join([header, *lines]))
-    assert rows(found, "time", "bbox", "species") == [
+    dataset = read_dataset(
+        "absolute_path,relative_path,data_type,label,bbox_left,bbox_top,bbox_right,bbox_bottom,"
+        "file_height,file_width,DateTimeOriginal,DateTime\n"
+        "D:/x,a.png,img,tiger,10,20,110,70,300,400,31/05/2024 14:30:00,30/06/2024 09:00:00\n"
+        "D:/x,b.png,img,animal,10,20,110,70,300,400,NA,30/06/2024 09:00:00\n"
+        "D:/x,b.png,img,person,10,20,110,70,300,400,NA,30/06/2024 09:00:00"
+    )
+    assert values(dataset, "time", "bbox", "species") == [
         (datetime(2024, 5, 31, 14, 30), (10, 20, 100, 50), "tiger"),
         (None, (10, 20, 100, 50), None),
     ]
-    assert noted(found, "1 detection(s) are of people")
+    assert has_note(dataset, "1 detection(s) are of people")
 
 
 @pytest.mark.parametrize(
@@ -164,28 +189,32 @@ def test_ecoassists_table_gives_the_time_of_capture_the_box_and_the_species():
         ("bbox_x,bbox_y,bbox_width,bbox_height", "10,20,100,50"),
     ],
 )
-def test_a_box_in_four_columns(headers, cells):
-    assert rows(read(f"file,{headers}\na.png,{cells}"), "bbox") == [((10, 20, 100, 50),)]
+def test_a_box_is_read_from_four_columns(headers, cells):
+    assert values(read_dataset(f"file,{headers}\na.png,{cells}"), "bbox") == [((10, 20, 100, 50),)]
 
 
 def test_ndd20s_orientation_is_no_viewpoint_and_its_outline_gives_the_box():
     outline = np.array([10.0, 20, 110, 25, 60, 70] * 20)
     nested = [outline.tolist()]
     cut_short = np.tile(outline, 10)  # NumPy prints only the ends of so long an array
-    outlines = [outline, nested, cut_short, np.array([1.0, 2, 3, 4])]
+    too_few_points = np.array([1.0, 2, 3, 4])
+    outlines = [outline, nested, cut_short, too_few_points]
     table = pd.DataFrame({"image_id": range(4), "identity": 1, "path": [f"{name}.png" for name in "abcd"]})
     text = table.assign(orientation=["above", "below"] * 2, segmentation=outlines).to_csv(index=False)
-    found = read(text)
-    assert rows(found, "viewpoint", "bbox") == [(None, (10, 20, 100, 50))] * 2 + [(None, None)] * 2
-    assert noted(found, "4 row(s) have the orientation above or below")
-    assert noted(found, "2 row(s) have no box, and a segmentation")
-    assert len(read(text, where={"orientation": "below"}).table) == 2
-    assert rows(read("path,orientation\na.png,above\nb.png,left"), "viewpoint") == [("up",), ("left",)]
+    dataset = read_dataset(text)
+    assert values(dataset, "viewpoint", "bbox") == [(None, (10, 20, 100, 50))] * 2 + [(None, None)] * 2
+    assert has_note(dataset, "4 row(s) have the orientation above or below")
+    assert has_note(dataset, "2 row(s) have no box, and a segmentation")
+    assert len(read_dataset(text, where={"orientation": "below"}).table) == 2
+
+
+def test_an_orientation_that_also_names_a_side_is_the_viewpoint():
+    assert values(read_dataset("path,orientation\na.png,above\nb.png,left"), "viewpoint") == [("up",), ("left",)]
 
 
 def test_a_box_outranks_an_outline():
-    found = read("image_id,identity,path,bbox,segmentation\n1,x,a.png,1 2 30 40,[10 20 110 25 60 70]")
-    assert rows(found, "bbox") == [((1, 2, 30, 40),)]
+    dataset = read_dataset("image_id,identity,path,bbox,segmentation\n1,x,a.png,1 2 30 40,[10 20 110 25 60 70]")
+    assert values(dataset, "bbox") == [((1, 2, 30, 40),)]
 
 
 @settings(max_examples=30, derandomize=True)
@@ -196,47 +225,52 @@ def test_a_box_outranks_an_outline():
     st.sampled_from([str, repr]),
 )
 def test_a_box_is_read_however_numpy_prints_it(numbers, number_type, container, printed):
-    assert parse_box(printed(container([number_type(number) for number in numbers]))) == tuple(numbers)
+    box = container([number_type(number) for number in numbers])
+    assert parse_box(printed(box)) == tuple(numbers)
 
 
-def test_a_spine_of_numpys_numbers():
+def test_a_spine_is_read_as_numpy_prints_its_numbers():
     assert parse_spine(str([[np.int64(2), np.float64(5.5)], [np.int64(18), np.int64(5)]])) == ((2, 5.5), (18, 5))
 
 
-def classified(**photos):
-    """MegaDetector's output, from each photo's detections' `classifications`."""
-    images = [
-        {
-            "file": f"{name}.png",
-            "detections": [
-                {"category": "1", "conf": 0.9, "bbox": [0.5 * place, 0, 0.5, 1], "classifications": classes}
-                for place, classes in enumerate(detections)
-            ],
-        }
-        for name, detections in photos.items()
+# MegaDetector's classifications
+
+TIGER = "0"
+CHITAL = "1"
+ANY_ANIMAL = "2"
+
+
+def detected(file, *classifications):
+    """A photo in MegaDetector's output, with a detection for each list of classes and their confidences."""
+    detections = [
+        {"category": "1", "conf": 0.9, "bbox": [0.5 * position, 0, 0.5, 1], "classifications": classes}
+        for position, classes in enumerate(classifications)
     ]
-    return {
-        "info": {"format_version": "1.6", "classifier_metadata": {"typical_classification_threshold": 0.5}},
-        "classification_categories": {"0": "tiger", "1": "chital", "2": "animal"},
-        "images": images,
-    }
+    return {"file": file, "detections": detections}
 
 
-CLASSIFIED = classified(
-    a=[[["0", 0.9], ["1", 0.1]]], b=[[["1", 0.8]], [["0", 0.7]]], c=[[["0", 0.3]]], d=[[["2", 0.9]], None]
-)
+CLASSIFIED = {
+    "info": {"format_version": "1.6", "classifier_metadata": {"typical_classification_threshold": 0.5}},
+    "classification_categories": {TIGER: "tiger", CHITAL: "chital", ANY_ANIMAL: "animal"},
+    "images": [
+        detected("a.png", [(TIGER, 0.9), (CHITAL, 0.1)]),
+        detected("b.png", [(CHITAL, 0.8)], [(TIGER, 0.7)]),
+        detected("c.png", [(TIGER, 0.3)]),
+        detected("d.png", [(ANY_ANIMAL, 0.9)], None),
+    ],
+}
 
 
 def test_megadetectors_classifications_are_the_species():
-    found = read(CLASSIFIED)
-    assert list(found.table["species"]) == ["tiger", "chital", "tiger", None, None, None]
-    assert noted(found, "3 detection(s) in data were not classified")
-    assert rows(read(CLASSIFIED, where={"species": "tiger"}), "image_id") == [("a.png",), ("b.png#2",)]
+    dataset = read_dataset(CLASSIFIED)
+    assert list(dataset.table["species"]) == ["tiger", "chital", "tiger", None, None, None]
+    assert has_note(dataset, "3 detection(s) in data were not classified")
+    assert values(read_dataset(CLASSIFIED, where={"species": "tiger"}), "image_id") == [("a.png",), ("b.png#2",)]
 
 
 def test_classifications_come_with_the_boxes_where_the_table_cannot_tell():
     Path("md.json").write_text(json.dumps(CLASSIFIED))
     tigers = read_annotations(".", boxes="md.json", where={"species": "tiger"})
     assert list(tigers["bbox"]) == [(0, 0, 200, 300), (200, 0, 200, 300)]
-    found = read("path,species\na.png,Bengal tiger\nb.png,Bengal tiger\nc.png,leopard", boxes="md.json")
-    assert list(found.table["species"]) == ["Bengal tiger", "chital", "tiger", "leopard"]
+    dataset = read_dataset("path,species\na.png,Bengal tiger\nb.png,Bengal tiger\nc.png,leopard", boxes="md.json")
+    assert list(dataset.table["species"]) == ["Bengal tiger", "chital", "tiger", "leopard"]

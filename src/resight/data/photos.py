@@ -140,7 +140,7 @@ def open_photo(source: Path | bytes, max_pixels: float = MAX_PIXELS) -> Photo:
         height=height,
         time=time,
         place=place,
-        orientation=int(orientation) if orientation in range(1, 9) else 1,
+        orientation=int(orientation) if orientation and orientation in range(1, 9) else 1,
         picture=picture,
         redecoded=redecoded,
     )
