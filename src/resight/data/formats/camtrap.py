@@ -1,40 +1,31 @@
-"""Camtrap DP: observations, joined to their media and deployments."""
+"""The reader of Camtrap DP, the exchange format for camera-trap data.
 
-import re
-from collections import Counter
+A package has three tables. A *deployment* is one camera at one place for a while. A *medium* is a photo, video or
+sound that a deployment recorded. An *observation* says what is in one medium or in a whole event. The listing has a
+row per animal observed in a photo, with the cells of its medium and its deployment. `camtrap_events` spreads events
+over their photos, and `camtrap_paths` says where to find each photo.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
 
 import pandas as pd
 from pydantic import BaseModel
 
-from resight.data.cells import is_missing, parse_name
+from resight.data.cells import is_missing
 from resight.data.faults import Faults, some
 from resight.data.formats.camtrap_events import observations_per_medium
-from resight.data.formats.listing import Listing, shaped
+from resight.data.formats.camtrap_paths import local_path, put_paths
+from resight.data.formats.json_files import validate
+from resight.data.formats.listing import Format, Listing
 from resight.data.formats.species import separate_species
-from resight.data.paths import pattern_below
 from resight.data.sheets import Sheet, read_sheet, squash
 
+#: The file that lists a package's tables.
 DESCRIPTOR = "datapackage.json"
-NEEDED = {
-    "observations": ("observationID", "observationLevel", "observationType"),
-    "media": ("mediaID", "deploymentID", "filePath"),
-    "deployments": ("deploymentID",),
-}
-#: Read as empty, where a table lacks them.
-OPTIONAL = {
-    "observations": (
-        *("deploymentID", "mediaID", "eventID", "eventStart", "eventEnd"),
-        *("scientificName", "count", "individualID"),
-    ),
-    "media": ("timestamp", "fileName", "fileMediatype"),
-    "deployments": ("locationName", "locationID", "timestampIssues"),
-}
-#: What a deployment's folder may be named after, in the order in which they are tried.
-FOLDER_NAMES = ("deploymentID", "locationName", "locationID")
-PHOTOS_NAMED = 10  # in a note
-FIELDS = {
+#: The header, in any of the three tables, that fills each of resight's columns as it is.
+HEADER_OF_COLUMN = {
     "image_id": "observationID",
     "time": "timestamp",
     "latitude": "latitude",
@@ -42,7 +33,45 @@ FIELDS = {
     "group": "eventID",
     "species": "scientificName",
 }
-BOX = ("bboxX", "bboxY", "bboxWidth", "bboxHeight")
+BOX_HEADERS = ("bboxX", "bboxY", "bboxWidth", "bboxHeight")
+#: How many photos the note on wrong clocks names. More would bury the other notes.
+MAX_PHOTOS_NAMED = 10
+
+
+@dataclass(frozen=True)
+class _Table:
+    """One of a package's three tables, and those of its headers that the reader relies on."""
+
+    name: str
+    required: tuple[str, ...]
+    optional: tuple[str, ...]  # read as empty where the table lacks them
+
+
+_OBSERVATIONS = _Table(
+    "observations",
+    required=("observationID", "observationLevel", "observationType"),
+    optional=(
+        "deploymentID",
+        "mediaID",
+        "eventID",
+        "eventStart",
+        "eventEnd",
+        "scientificName",
+        "count",
+        "individualID",
+    ),
+)
+_MEDIA = _Table(
+    "media",
+    required=("mediaID", "deploymentID", "filePath"),
+    optional=("timestamp", "fileName", "fileMediatype"),
+)
+_DEPLOYMENTS = _Table(
+    "deployments",
+    required=("deploymentID",),
+    optional=("locationName", "locationID", "timestampIssues"),
+)
+_TABLES = (_OBSERVATIONS, _MEDIA, _DEPLOYMENTS)
 
 
 class _Resource(BaseModel):
@@ -50,148 +79,141 @@ class _Resource(BaseModel):
     path: object = None
 
 
-class _Package(BaseModel):
+class _Descriptor(BaseModel):
     resources: list[_Resource]
 
 
-def read_camtrap(descriptor: object, path: Path, faults: Faults) -> Listing:
-    """`path` is the descriptor or else, with None for that, the table of observations."""
-    files = {name: path.parent / f"{name}.csv" for name in NEEDED} | {"observations": path}
-    if descriptor is not None:
-        given = {each.name: each.path for each in shaped(descriptor, _Package, path, "a Camtrap DP package").resources}
-        files = {name: path.parent / str(given.get(name) or f"{name}.csv") for name in NEEDED}
-    faults.source = str(files["observations"])
-    sheets = {name: _table(files[name], name, faults) for name in NEEDED}
+def are_observation_headers(squashed_headers: Collection[str]) -> bool:
+    """Return whether a table with these headers is Camtrap DP's table of observations."""
+    return all(squash(header) in squashed_headers for header in _OBSERVATIONS.required)
+
+
+def read_package(document: object, path: Path, faults: Faults) -> Listing:
+    """Return the listing of a package. `document` is the parsed JSON of its descriptor, which is at `path`."""
+    descriptor = validate(document or {}, _Descriptor, path, "a Camtrap DP package")
+    listed = {resource.name: resource.path for resource in descriptor.resources}
+    files = {table: path.parent / str(listed.get(table.name) or f"{table.name}.csv") for table in _TABLES}
+    return _read_tables(files, path.parent, faults)
+
+
+def read_observations(path: Path, faults: Faults) -> Listing:
+    """Return the listing of the observations at `path`, which have `media.csv` and `deployments.csv` beside them."""
+    files = {table: path.parent / f"{table.name}.csv" for table in _TABLES}
+    files[_OBSERVATIONS] = path
+    return _read_tables(files, path.parent, faults)
+
+
+def _read_tables(files: Mapping[_Table, Path], folder: Path, faults: Faults) -> Listing:
+    """Join the three tables into a row per animal and photo, and fill resight's columns."""
+    sheets = _read_sheets(files, faults)
     notes = [note for sheet in sheets.values() for note in sheet.notes]
-    observations, media, deployments = (_completed(sheets[name].cells, name) for name in NEEDED)
-    media = _one_row_per(media, "mediaID", notes)
-    deployments = _one_row_per(deployments, "deploymentID", notes)
-    media = _joined(media, deployments, "deploymentID")
+    observations = _with_optional_headers(sheets[_OBSERVATIONS], _OBSERVATIONS)
+    media = _first_row_per("mediaID", _with_optional_headers(sheets[_MEDIA], _MEDIA), notes)
+    deployments = _first_row_per("deploymentID", _with_optional_headers(sheets[_DEPLOYMENTS], _DEPLOYMENTS), notes)
+    media = _join(media, deployments, on="deploymentID")
 
-    cells, event_notes = observations_per_medium(observations, media)
-    cells = _joined(cells.drop(columns="deploymentID"), media, "mediaID")
-    films = cells["fileMediatype"].str.match("video|audio")
-    given_headers = {"count"} | {header for sheet in sheets.values() for header in sheet.cells.columns}
-    cells = cells.loc[~films, [header for header in cells.columns if header in given_headers]]
+    animals, event_notes = observations_per_medium(observations, media)
+    animals = _join(animals.drop(columns="deploymentID"), media, on="mediaID")
+    is_recording = animals["fileMediatype"].str.match("video|audio")
+    # The optional headers that were added above go again, but for `count`, which the events may have filled.
+    kept_headers = {"count"}.union(*(sheet.cells.columns for sheet in sheets.values()))
+    cells = animals.loc[~is_recording, [header for header in animals.columns if header in kept_headers]]
 
-    listing = Listing("camtrap-dp", cells, path.parent, anywhere=True, notes=notes + event_notes)
-    listing.note(films.sum(), "{} observation(s) are of videos or sounds, and were left out.")
-    for column, header in FIELDS.items():
+    listing = Listing(Format.CAMTRAP_DP, cells, folder, anywhere=True, notes=notes + event_notes)
+    listing.note(is_recording.sum(), "{} observation(s) are of videos or sounds, and were left out.")
+    for column, header in HEADER_OF_COLUMN.items():
         listing.take(column, header)
-    _put_paths(listing, media)
+    put_paths(listing, media)
     _put_boxes(listing)
-    several = [not is_missing(count) and count not in ("1", "1.0") for count in listing.get("count")]
-    names = zip(listing.get("individualID"), several, strict=True)
-    listing.put("identity", ("" if many else name for name, many in names), "individualID")
-    listing.note(sum(several), "{} observation(s) count several animals, and so have no identity.")
+    _put_identities(listing)
     separate_species(listing)
     _note_wrong_clocks(listing)
     return listing
 
 
-def _put_paths(listing: Listing, media: pd.DataFrame) -> None:
-    """Cameras repeat their file names, so a medium with no path of its own is looked for in its deployment's folder."""
-    paths = dict(zip(media["mediaID"], map(_local_path, media["filePath"], media["fileName"]), strict=True))
-    path_uses = Counter(map(_comparable, paths.values()))
-    file_names = {medium: re.split(r"[\\/]", path)[-1] for medium, path in paths.items()}
-    name_uses = Counter(map(_comparable, file_names.values()))
-    folder_uses = Counter(
-        (_comparable(file_names[medium["mediaID"]]), header, _comparable(medium[header]))
-        for medium in media[["mediaID", *FOLDER_NAMES]].to_dict("records")
-        for header in FOLDER_NAMES
-    )
-
-    observed = media[media["mediaID"].isin(set(listing.get("mediaID")))]
-    namesakes = []
-    for medium in observed[["mediaID", *FOLDER_NAMES]].to_dict("records"):
-        media_id = medium["mediaID"]
-        file_name = file_names[media_id]
-        has_own_path = paths[media_id] != file_name and path_uses[_comparable(paths[media_id])] == 1
-        if is_missing(file_name) or has_own_path or name_uses[_comparable(file_name)] == 1:
-            continue
-        own_folders = [
-            medium[header]
-            for header in FOLDER_NAMES
-            if not is_missing(medium[header])
-            and folder_uses[_comparable(file_name), header, _comparable(medium[header])] == 1
-        ]
-        paths[media_id] = pattern_below(dict.fromkeys(own_folders or [media_id]), file_name)
-        namesakes.append(file_name)
-
-    listing.put("path", (paths.get(media_id, "") for media_id in listing.get("mediaID")), "filePath")
-    listing.note(
-        len(namesakes),
-        "{} photo(s) share their file name with other media, so each is looked for below a folder named after its "
-        f"deployment or location or, where those are shared too, its mediaID: {some(dict.fromkeys(namesakes))}.",
-    )
+def _read_sheets(files: Mapping[_Table, Path], faults: Faults) -> dict[_Table, Sheet]:
+    """The three tables. A malformed observation joins `faults`, and can be skipped. Any other malformed row raises."""
+    faults.source = str(files[_OBSERVATIONS])
+    sheets = {_OBSERVATIONS: _read_sheet(files[_OBSERVATIONS], _OBSERVATIONS, faults)}
+    for table in (_MEDIA, _DEPLOYMENTS):
+        table_faults = Faults(str(files[table]))
+        sheets[table] = _read_sheet(files[table], table, table_faults)
+        table_faults.settle()
+    return sheets
 
 
-def _local_path(file_path: str, file_name: str) -> str:
-    """Nothing is downloaded: a photo at a web address is looked for by its name."""
-    if "://" not in file_path:
-        return file_path
-    if not is_missing(file_name):
-        return file_name
-    return unquote(file_path.partition("?")[0].rpartition("/")[2])
+def _read_sheet(path: Path, table: _Table, faults: Faults) -> Sheet:
+    """One table, in which the headers that the reader relies on have the standard's spelling."""
+    required = set(map(squash, table.required))
+    sheet = read_sheet(path, required.issubset, ", ".join(table.required), faults)
+    standard = {squash(header): header for header in (*table.required, *table.optional)}
+    cells = sheet.cells.rename(columns=lambda header: standard.get(squash(header), header))
+    return Sheet(cells, sheet.notes)
 
 
-def _comparable(path: str) -> str:
-    return parse_name(path).replace("\\", "/").casefold()
+def _with_optional_headers(sheet: Sheet, table: _Table) -> pd.DataFrame:
+    """The sheet's cells, and empty ones under each optional header that it lacks."""
+    lacking = {header: "" for header in table.optional if header not in sheet.cells}
+    return sheet.cells.assign(**lacking).astype(object)
+
+
+def _first_row_per(key: str, cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """The first row for each value under the header `key`. A note on any other rows is added to `notes`."""
+    is_repeat = cells.duplicated(key)
+    if is_repeat.any():
+        repeated = cells.loc[is_repeat, key]
+        notes.append(f"{len(repeated):,} row(s) repeat a {key}, and were left out: {some(repeated)}.")
+    return cells[~is_repeat]
+
+
+def _join(left: pd.DataFrame, right: pd.DataFrame, on: str) -> pd.DataFrame:
+    """`left`, with those headers of `right` that it lacks. Their cells are empty where `right` has no such row."""
+    present = set(map(squash, left.columns))
+    new_headers = [header for header in right.columns if squash(header) not in present]
+    return left.astype(object).join(right.set_index(on)[new_headers], on=on).fillna("")
 
 
 def _put_boxes(listing: Listing) -> None:
+    """Fill `bbox_fraction`. An observation with a position and no size marks a point, which is no box."""
     boxes = []
     points = 0
-    for x, y, width, height in zip(*map(listing.get, BOX), strict=True):
+    for x, y, width, height in zip(*map(listing.get, BOX_HEADERS), strict=True):
         if is_missing(width) and is_missing(height):
             boxes.append("")
-            points += not is_missing(x)
+            if not is_missing(x):
+                points += 1
         else:
             boxes.append(f"{x}; {y}; {width}; {height}")
-    listing.put("bbox_fraction", boxes, *BOX)
+    listing.put("bbox_fraction", boxes, *BOX_HEADERS)
     listing.note(points, "{} observation(s) mark only a point, and so have no box.")
 
 
+def _put_identities(listing: Listing) -> None:
+    """Fill `identity`, but not for an observation of several animals, whose name may be any one's."""
+    names = listing.get("individualID")
+    several = [row for row, count in enumerate(listing.get("count")) if not _is_one_animal(count)]
+    for row in several:
+        names[row] = ""
+    listing.put("identity", names, "individualID")
+    listing.note(len(several), "{} observation(s) count several animals, and so have no identity.")
+
+
+def _is_one_animal(count: str) -> bool:
+    return is_missing(count) or count in ("1", "1.0")
+
+
 def _note_wrong_clocks(listing: Listing) -> None:
+    """Name the photos of the deployments that have `timestampIssues`. Their times are still used."""
     rows = zip(*map(listing.get, ("timestampIssues", "deploymentID", "filePath", "fileName")), strict=True)
-    photos = dict.fromkeys(
-        (deployment, _local_path(file_path, file_name))
-        for flag, deployment, file_path, file_name in rows
-        if flag.casefold() in ("true", "1")
+    affected = dict.fromkeys(
+        (deployment, local_path(file_path, file_name))
+        for has_issues, deployment, file_path, file_name in rows
+        if has_issues.casefold() in ("true", "1")
     )
-    deployments = dict.fromkeys(deployment for deployment, _ in photos)
+    deployments = dict.fromkeys(deployment for deployment, _ in affected)
+    photos = [photo for _, photo in affected]
     listing.note(
         len(photos),
         "{} photo(s) may have wrong times, and so fall into the wrong occasion, since timestampIssues is set for "
-        f"the deployment(s) {some(deployments)}: {some((photo for _, photo in photos), PHOTOS_NAMED)}.",
+        f"the deployment(s) {some(deployments)}: {some(photos, MAX_PHOTOS_NAMED)}.",
     )
-
-
-def _table(path: Path, name: str, faults: Faults) -> Sheet:
-    """One of the three tables, with the headers that are read here in their standard spelling."""
-    own = faults if name == "observations" else Faults(str(path))
-    needed = set(map(squash, NEEDED[name]))
-    sheet = read_sheet(path, needed.issubset, ", ".join(NEEDED[name]), own)
-    if own is not faults:
-        own.settle()
-    spelling = {squash(header): header for header in (*NEEDED[name], *OPTIONAL[name])}
-    return Sheet(sheet.cells.rename(columns=lambda header: spelling.get(squash(header), header)), sheet.notes)
-
-
-def _completed(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    return table.assign(**{header: "" for header in OPTIONAL[name] if header not in table}).astype(object)
-
-
-def _one_row_per(table: pd.DataFrame, key: str, notes: list[str]) -> pd.DataFrame:
-    """The first row for each key. A note on any others is added to `notes`."""
-    repeats = table.duplicated(key)
-    if repeats.any():
-        notes.append(f"{repeats.sum():,} row(s) repeat a {key}, and were left out: {some(table.loc[repeats, key])}.")
-    return table[~repeats]
-
-
-def _joined(table: pd.DataFrame, other: pd.DataFrame, key: str) -> pd.DataFrame:
-    """`table`, with those columns of `other` that it lacks."""
-    present = set(map(squash, table.columns))
-    new = [header for header in other.columns if squash(header) not in present]
-    return table.astype(object).join(other.set_index(key)[new], on=key).fillna("")

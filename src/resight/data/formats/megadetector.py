@@ -1,201 +1,209 @@
-"""MegaDetector's batch output, alone or as the boxes of another listing."""
+"""The two uses of MegaDetector's output: as a listing of its own, and as the boxes of another listing (`--boxes`)."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from posixpath import commonpath, dirname
 
-from pydantic import BaseModel
-
 from resight.data.cells import is_missing
 from resight.data.faults import some
-from resight.data.formats.folders import with_folders
-from resight.data.formats.listing import Listing, shaped
+from resight.data.formats.detections import DetectedAnimal, Detections, parse_detections
+from resight.data.formats.folders import cells_of_files
+from resight.data.formats.listing import Format, Listing
 from resight.data.paths import Finder, match_ends
 from resight.data.sheets import limit_rows
-from resight.runtime.errors import InputError
 
-USUAL_CONFIDENCE = 0.2
-NO_SPECIES = ("animal", "no cv result")  # what SpeciesNet answers when it cannot tell
-OF_ONE_ANIMAL = ("identity", "encounter", "viewpoint", "quality", "theta", "spine", "mask")
-
-
-class _Detection(BaseModel):
-    category: str | int
-    conf: float
-    bbox: list[float]
-    classifications: list[tuple[str | int, float]] | None = None  # category and confidence
-
-
-class _Image(BaseModel):
-    file: str
-    detections: list[_Detection] | None = None
-    frame_rate: float | None = None
-
-
-class _Metadata(BaseModel):
-    typical_detection_threshold: float | None = None
-    typical_classification_threshold: float | None = None
-
-
-class _Info(BaseModel):
-    detector_metadata: _Metadata | None = None
-    classifier_metadata: _Metadata | None = None
-
-
-class _File(BaseModel):
-    images: list[_Image]
-    detection_categories: dict[str, str] = {"1": "animal"}
-    classification_categories: dict[str, str] | None = None
-    info: _Info | None = None
-
-
-@dataclass(frozen=True)
-class _Animal:
-    bbox: list[float]  # in fractions of the photo
-    conf: float
-    species: str  # empty if unknown
+#: The columns that describe one animal and not its whole photo. They cannot go to a box that may be another animal's.
+PER_ANIMAL_COLUMNS = ("identity", "encounter", "viewpoint", "quality", "theta", "spine", "mask")
 
 
 def read_megadetector(document: object, path: Path, confidence: float | None) -> Listing:
-    found, notes = _animals(document, path, confidence)
-    rows = [(file, k, each) for file, detections in found.items() for k, each in enumerate(detections, 1)]
-    limit_rows(path, len(rows))
-    cells = with_folders([file for file, _, _ in rows]).set_axis(range(1, len(rows) + 1))
-    cells = cells.assign(bbox=[str(each.bbox) for *_, each in rows], confidence=[str(each.conf) for *_, each in rows])
-    listing = Listing("megadetector", cells, path.parent, anywhere=True, unit="detection", notes=notes)
+    """Return a listing with a row per detected animal. `document` is the parsed JSON of the file at `path`.
+
+    The image id is the photo's name, followed by `#1`, `#2` and so on if the photo shows several animals.
+    """
+    detections = parse_detections(document, path, confidence)
+    photos = []
+    image_ids = []
+    animals = []
+    for photo, in_photo in detections.animals.items():
+        for number, animal in enumerate(in_photo, 1):
+            photos.append(photo)
+            image_ids.append(f"{photo}#{number}" if len(in_photo) > 1 else photo)
+            animals.append(animal)
+    limit_rows(path, len(animals))
+
+    cells = cells_of_files(photos)
+    listing = Listing(Format.MEGADETECTOR, cells, path.parent, anywhere=True, unit="detection", notes=detections.notes)
+    listing.carry("bbox", (str(animal.box) for animal in animals))
+    listing.carry("confidence", (str(animal.confidence) for animal in animals))
     listing.take("path", "file")
     listing.take("bbox_fraction", "bbox")
-    if any(animal.species for *_, animal in rows):
-        listing.carry("classifications", (animal.species for *_, animal in rows))
+    if detections.has_species():
+        listing.carry("classifications", (animal.species for animal in animals))
         listing.take("species", "classifications")
-    listing.put("image_id", (f"{file}#{k}" if len(found[file]) > 1 else file for file, k, _ in rows))
-    listing.note(sum(not each for each in found.values()), "{} photo(s) have no confident animal, and were left out.")
+    listing.put("image_id", image_ids)
+    empty_photos = sum(not in_photo for in_photo in detections.animals.values())
+    listing.note(empty_photos, "{} photo(s) have no confident animal, and were left out.")
     return listing
 
 
+@dataclass(frozen=True)
+class _BoxedRow:
+    """A row of the listing that `add_boxes` returns."""
+
+    source: int  # the position of the row of the original listing that it is a copy of
+    animal: DetectedAnimal | None = None  # None if the row stays as it was
+    number: int | None = None  # counts the photo's boxes from 1, if it is not known which box the source row means
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return self.number is not None
+
+
 def add_boxes(listing: Listing, finder: Finder, document: object, path: Path, confidence: float | None) -> Listing:
-    """Boxes for the photos that have none. It is not known which of several boxes, or rows, is which animal."""
-    found, notes = _animals(document, path, confidence)
-    ours, blank = listing.ours, listing.get()
-    given = zip(ours["path"], ours.get("bbox", blank), ours.get("bbox_fraction", blank), strict=True)
-    boxed, uses = {file for file, *boxes in given if not all(map(is_missing, boxes))}, Counter(ours["path"])
-    entry = _entries(uses, finder, found)
+    """Return a copy of the listing in which the photos that had no box have the detector's boxes.
 
-    rows: list[tuple[int, str, int]] = []  # the place in the listing, the box, and its number if it is in doubt
-    done, bare = set(), set()
-    for place, file in enumerate(ours["path"]):
-        boxes = [str(each.bbox) for each in found[entry[file]]] if file in entry and file not in boxed else []
-        if not boxes:
-            rows.append((place, ours.get("bbox_fraction", blank)[place], 0))
-            bare |= {file} - boxed
-        elif len(boxes) == uses[file] == 1:
-            rows.append((place, boxes[0], 0))
-        elif file not in done:
-            rows += [(place, box, k) for k, box in enumerate(boxes, 1)]
-            done.add(file)
-
-    names: dict[str, list[str]] = {file: [] for file in done}
-    for file, name in zip(ours["path"], ours.get("identity", blank), strict=True):
-        names.get(file, []).extend([name] * (not is_missing(name)))
-    new = {
-        column: ["" if k and column in OF_ONE_ANIMAL else cells[place] for place, _, k in rows]
-        for column, cells in ours.items()
-    }
-    if "species" in new:
-        new["species"] = ["" if k and uses[ours["path"][place]] > 1 else ours["species"][place] for place, _, k in rows]
-    origin = listing.origin | {"bbox_fraction": (path.name,)}
-    if any(animal.species for animals in found.values() for animal in animals):
-        given_species = new.get("species", [""] * len(rows))
-        detected = ([] if file in boxed or file not in entry else found[entry[file]] for file in new["path"])
-        new["species"] = list(map(_species_of_box, given_species, detected, (number for *_, number in rows)))
-        origin["species"] = (*origin.get("species", ()), path.name)
-    new["image_id"] = [f"{ours['image_id'][place]}#{k}" if k else ours["image_id"][place] for place, _, k in rows]
-    new["bbox_fraction"] = [box for _, box, _ in rows]
-    theirs = listing.theirs.iloc[[place for place, _, _ in rows]]
-    if doubted := [file for file, each in names.items() if each]:
-        theirs = theirs.assign(identity_in_photo=["; ".join(names.get(file, ())) for file in new["path"]])
-        notes.append(
-            f"{len(doubted):,} named photo(s) have several boxes or animals, so no box got a name: "
-            f"{some(sorted(doubted))}. To name them, edit the table that `check -o` writes."
-        )
-    if bare:
-        notes.append(f"{path} has no animal for {len(bare):,} photo(s), which stay whole: {some(sorted(bare))}.")
-    return replace(listing, theirs=theirs, ours=new, origin=origin, notes=listing.notes + notes, stored_pixels=False)
-
-
-def _species_of_box(given: str, animals: list[_Animal], number: int) -> str:
-    """The table's species outranks the classifier's, unless the photo shows several species.
-
-    `animals` are the photo's detections, and `number` counts from 1 among them. It is 0 for a photo's only box.
+    A photo with one row and one detected animal keeps all its cells. With several of either, it is not known which
+    row means which animal. The photo then gets a row per box, without the `PER_ANIMAL_COLUMNS`, and its names move
+    to the header `identity_in_photo`.
     """
-    if not animals:
-        return given
-    detected = animals[max(number, 1) - 1].species
-    is_mixed = len({animal.species for animal in animals if animal.species}) > 1
-    return detected if is_missing(given) or is_mixed else given
+    detections = parse_detections(document, path, confidence)
+    animals_by_photo = _animals_of_unboxed_photos(listing, finder, detections)
+    rows = _boxed_rows(listing.ours["path"], animals_by_photo)
+
+    boxed = replace(
+        listing,
+        theirs=listing.theirs.iloc[[row.source for row in rows]],
+        ours=_copy_cells(listing, rows),
+        origin=listing.origin | {"bbox_fraction": (path.name,)},
+        notes=listing.notes + detections.notes,
+        stored_pixels=False,
+    )
+    if detections.has_species():
+        boxed.ours["species"] = _species_of_rows(boxed, rows, animals_by_photo)
+        boxed.origin["species"] = (*listing.origin.get("species", ()), path.name)
+    given_boxes = listing.our_cells("bbox_fraction")
+    boxed.ours["bbox_fraction"] = [str(row.animal.box) if row.animal else given_boxes[row.source] for row in rows]
+
+    ambiguous_photos = {listing.ours["path"][row.source] for row in rows if row.is_ambiguous}
+    _carry_names_of_photos(boxed, _names_by_photo(listing, ambiguous_photos))
+    empty = sorted(photo for photo, animals in animals_by_photo.items() if not animals)
+    if empty:
+        boxed.notes.append(f"{path} has no animal for {len(empty):,} photo(s), which stay whole: {some(empty)}.")
+    return boxed
 
 
-def _entries(files: Iterable[str], finder: Finder, listed: Collection[str]) -> dict[str, str]:
-    """The detector's name for each file: the one that its place here ends with, less another computer's root."""
-    places = {}
-    for file in files:
-        with suppress(ValueError):
-            places[file] = str(finder.find(file).absolute())
-    names = {name.replace("\\", "/"): name for name in listed}
-    if names and all(re.match("(.:)?/", name) for name in names):
-        root = commonpath([dirname(name).lstrip("/") for name in names])
-        names = {name.lstrip("/").removeprefix(root): listed_as for name, listed_as in names.items()}
-    fits = match_ends(places.values(), names)
-    return {file: names[fits[place][0]] for file, place in places.items() if len(fits.get(place, ())) == 1}
-
-
-def _animals(document: object, path: Path, confidence: float | None) -> tuple[dict[str, list[_Animal]], list[str]]:
-    """Each processed photo's animals, the surest first; and notes."""
-    file = shaped(document, _File, path, "MegaDetector's output")
-    if confidence is None:
-        typical = file.info and file.info.detector_metadata and file.info.detector_metadata.typical_detection_threshold
-        confidence = typical or USUAL_CONFIDENCE
-    if not 0 <= confidence <= 1:
-        raise InputError(f"The least confidence for {path} is {confidence}. Give --confidence from 0 to 1.")
-    kept = {category for category, name in file.detection_categories.items() if name.casefold() == "animal"}
-    if not kept:
-        raise InputError(f"{path} has no category 'animal', but {some(file.detection_categories.values())}.")
-    photos = {
-        image.file: image.detections for image in file.images if image.detections is not None and not image.frame_rate
+def _animals_of_unboxed_photos(
+    listing: Listing, finder: Finder, detections: Detections
+) -> dict[str, list[DetectedAnimal]]:
+    """The detected animals, perhaps none, of each photo that has no box in any of its rows."""
+    photos = listing.ours["path"]
+    rows = zip(photos, listing.our_cells("bbox"), listing.our_cells("bbox_fraction"), strict=True)
+    boxed = {photo for photo, box, fractions in rows if not (is_missing(box) and is_missing(fractions))}
+    distinct = dict.fromkeys(photos)
+    names = _detector_names(distinct, finder, detections.animals)
+    return {
+        photo: detections.animals[names[photo]] if photo in names else [] for photo in distinct if photo not in boxed
     }
-    found: dict[str, list[_Animal]] = {name: [] for name in photos}
-    left_out = Counter[str]()
-    for name, detections in photos.items():
-        for detection in sorted(detections, key=lambda each: -each.conf):
-            if not detection.conf >= confidence:
-                left_out[f"have a confidence below {confidence:g}, and were left out (see --confidence)"] += 1
-            elif str(detection.category) not in kept:
-                left_out["are not of animals, and were left out"] += 1
-            else:
-                species = _species(detection, file)
-                found[name].append(_Animal(detection.bbox, detection.conf, species))
-                if file.classification_categories and not species:
-                    left_out["were not classified surely enough, and so have no species"] += 1
-
-    notes = []
-    if unread := [image.file for image in file.images if image.file not in photos]:
-        notes.append(f"{len(unread):,} file(s) in {path} are videos, or failed: {some(unread)}.")
-    notes += [f"{count:,} detection(s) in {path} {reason}." for reason, count in left_out.items()]
-    return found, notes
 
 
-def _species(detection: _Detection, file: _File) -> str:
-    """The likeliest class, if it reaches the threshold that the file suggests. Empty if there is none."""
-    if not detection.classifications:
-        return ""
-    category, confidence = max(detection.classifications, key=lambda each: each[1])
-    metadata = file.info.classifier_metadata if file.info else None
-    threshold = metadata.typical_classification_threshold if metadata else None
-    name = (file.classification_categories or {}).get(str(category), str(category))
-    if confidence < (threshold or 0) or is_missing(name) or name.casefold() in NO_SPECIES:
-        return ""
-    return name
+def _detector_names(photos: Iterable[str], finder: Finder, names: Collection[str]) -> dict[str, str]:
+    """For each of the listing's photos, the one of the detector's `names` that its full path ends with, if any.
+
+    Absolute names may come from another computer, so the folder that they all start with is ignored.
+    """
+    full_paths = {}
+    for photo in photos:
+        with suppress(ValueError):  # a missing photo is reported when its row is parsed
+            full_paths[photo] = str(finder.find(photo).absolute())
+
+    name_by_ending = {name.replace("\\", "/"): name for name in names}
+    if name_by_ending and all(re.match("(.:)?/", ending) for ending in name_by_ending):
+        root = commonpath([dirname(ending).lstrip("/") for ending in name_by_ending])
+        name_by_ending = {ending.lstrip("/").removeprefix(root): name for ending, name in name_by_ending.items()}
+
+    endings_by_path = match_ends(full_paths.values(), name_by_ending)
+    name_by_photo = {}
+    for photo, full_path in full_paths.items():
+        endings = endings_by_path.get(full_path, ())
+        if len(endings) == 1:
+            name_by_photo[photo] = name_by_ending[endings[0]]
+    return name_by_photo
+
+
+def _boxed_rows(photos: list[str], animals_by_photo: Mapping[str, list[DetectedAnimal]]) -> list[_BoxedRow]:
+    """The new rows for a listing whose rows name `photos`. An ambiguous photo's boxes all copy its first row."""
+    rows_per_photo = Counter(photos)
+    rows = []
+    expanded = set()
+    for source, photo in enumerate(photos):
+        animals = animals_by_photo.get(photo)
+        if not animals:
+            rows.append(_BoxedRow(source))
+        elif len(animals) == 1 and rows_per_photo[photo] == 1:
+            rows.append(_BoxedRow(source, animals[0]))
+        elif photo not in expanded:
+            rows += [_BoxedRow(source, animal, number) for number, animal in enumerate(animals, 1)]
+            expanded.add(photo)
+    return rows
+
+
+def _copy_cells(listing: Listing, rows: list[_BoxedRow]) -> dict[str, list[str]]:
+    """The cells of resight's columns for the new rows. An ambiguous row keeps only what holds for its whole photo."""
+    photos = listing.ours["path"]
+    rows_per_photo = Counter(photos)
+
+    def cell_of(row: _BoxedRow, column: str) -> str:
+        cell = listing.ours[column][row.source]
+        if not row.is_ambiguous:
+            return cell
+        if column == "image_id":
+            return f"{cell}#{row.number}"
+        may_be_other_species = column == "species" and rows_per_photo[photos[row.source]] > 1
+        if column in PER_ANIMAL_COLUMNS or may_be_other_species:
+            return ""
+        return cell
+
+    cells = {}
+    for column in listing.ours:
+        cells[column] = [cell_of(row, column) for row in rows]
+    return cells
+
+
+def _species_of_rows(
+    boxed: Listing, rows: list[_BoxedRow], animals_by_photo: Mapping[str, list[DetectedAnimal]]
+) -> list[str]:
+    """Each new row's species. The listing's own outranks the classifier's, unless the photo shows several species."""
+    species = boxed.our_cells("species")
+    for position, (row, photo) in enumerate(zip(rows, boxed.ours["path"], strict=True)):
+        if row.animal is None:
+            continue
+        species_in_photo = {animal.species for animal in animals_by_photo[photo] if animal.species}
+        if is_missing(species[position]) or len(species_in_photo) > 1:
+            species[position] = row.animal.species
+    return species
+
+
+def _names_by_photo(listing: Listing, photos: Collection[str]) -> dict[str, list[str]]:
+    """The identities that the listing gives in each of these photos. A photo with none is left out."""
+    names = defaultdict[str, list[str]](list)
+    for photo, name in zip(listing.ours["path"], listing.our_cells("identity"), strict=True):
+        if photo in photos and not is_missing(name):
+            names[photo].append(name)
+    return dict(names)
+
+
+def _carry_names_of_photos(boxed: Listing, names_by_photo: Mapping[str, list[str]]) -> None:
+    """Keep the names that no box could be given, so that the user can assign them."""
+    if not names_by_photo:
+        return
+    boxed.carry("identity_in_photo", ("; ".join(names_by_photo.get(photo, ())) for photo in boxed.ours["path"]))
+    boxed.note(
+        len(names_by_photo),
+        "{} named photo(s) have several boxes or animals, so no box got a name: "
+        f"{some(sorted(names_by_photo))}. To name them, edit the table that `check -o` writes.",
+    )
