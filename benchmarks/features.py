@@ -16,17 +16,17 @@ from threadpoolctl import threadpool_limits
 
 import resight as library
 from resight.data.table import annotations_of
-from resight.features.alignment import GROUPS
-from resight.features.local import measure_groups
+from resight.features.alignment import FAMILIES
+from resight.features.keypoints import measure_verified_matches
 from resight.features.matching.correspondences import join, keypoint_correspondences, neighbourhood_support
 from resight.features.matching.dense import dense_correspondences
 from resight.features.matching.nearest import match
 from resight.features.matching.overlay import match_again, overlay
 from resight.features.matching.warp import grow_warp
 from resight.runtime.cache import Cache
-from resight.training.cross_validation import others
-from resight.training.fitting import ForestSettings, Learner, match_state_examples, out_of_fold
-from resight.training.split import FOLDS
+from resight.training.fitting import ForestSettings, Learner, match_state_examples
+from resight.training.out_of_fold import predict_out_of_fold
+from resight.training.split import FOLDS, other_folds
 from resight.vision.description import describe
 from resight.vision.pattern import pattern_of
 
@@ -40,13 +40,15 @@ def ablation(work: Path) -> None:
         verifier = library.load(trained(name, work))
         runs = model_file(name, work).parent / "mlruns"
         table = pd.read_parquet(next(runs.glob(f"*/*/{verifier.card['run_id']}/artifacts/pair_table.parquet")))
-        trials = {"thesis": []} | {f"+ {group}": list(GROUPS)[: k + 1] for k, group in enumerate(GROUPS)}
+        trials = {"thesis": []} | {f"+ {group}": list(FAMILIES)[: k + 1] for k, group in enumerate(FAMILIES)}
         for title, kept in trials.items():
-            names = [each for each in verifier.model.features.names if each.split("(")[0] not in GROUPS.keys() - kept]
+            names = [each for each in verifier.model.features.names if each.split("(")[0] not in FAMILIES.keys() - kept]
             settings = ForestSettings(64, 5, "entropy")
             learner = Learner(match_state_examples(table, names, 1), settings, 0, Cache(work / "cache"))
             rows = table[table["evaluation"]]
-            shares = out_of_fold([learner.fit(others(fold)).forest for fold in range(FOLDS)], rows, names)["given"]
+            shares = predict_out_of_fold([learner.fit(other_folds(fold)).forest for fold in range(FOLDS)], rows, names)[
+                "given"
+            ]
             precision = average_precision_score(rows["label"] == "positive", shares[:, 0])
             found.setdefault(title, {"Features": title})[name] = f"{precision:.3f}"
     print_table(list(found.values()))
@@ -69,7 +71,7 @@ def costs(work: Path) -> None:
             described = [describe(each, extractor, cache) for each in pair]
             a, b = (pattern_of(each, extractor, pattern_model, cache) for each in pair)
             matches = timed("thesis", match, *described)
-            timed("thesis", measure_groups, *described, matches, features.ratio_thresholds)
+            timed("thesis", measure_verified_matches, *described, matches, features.ratio_thresholds)
             keypoints = timed("consensus", keypoint_correspondences, *described, matches)
             timed("consensus", neighbourhood_support, keypoints)
             links = join(timed("dense", dense_correspondences, a, b, (0,), keypoints), keypoints)

@@ -2,7 +2,6 @@ import json
 import os
 import pickle
 import shutil
-from dataclasses import asdict, replace
 from types import SimpleNamespace
 
 import pytest
@@ -93,7 +92,7 @@ def cascading(stored):
 def linking(stored, tmp_path_factory):
     """The stored model's file, with thresholds for identification."""
     model, path = resight.load(stored).model, tmp_path_factory.mktemp("linking") / "linking.resight"
-    resight.Verifier(replace(model, card=model.card | {"linking": asdict(EAGER)})).save(path)
+    resight.Verifier(model.with_card(linking=EAGER)).save(path)
     return path
 
 

@@ -35,8 +35,10 @@ def skilled_record(split, skill, seed):
 def nominee(store, verifier, herd, average_precision, skill, *, seed=0, candidates=1, **card):
     """A logged run whose verifier reports that average precision, and has verdicts of that skill."""
     split = split_of(herd.table, herd.pairs)
-    card = verifier.card | {"metrics": verifier.card["metrics"] | {"average_precision": average_precision}} | card
-    changed = Verifier(replace(verifier.model, card=card, record=skilled_record(split, skill, seed)))
+    metrics = verifier.card["metrics"] | {"average_precision": average_precision}
+    changed = Verifier(
+        replace(verifier.model.with_card(metrics=metrics, **card), record=skilled_record(split, skill, seed))
+    )
     with start_run(store, store.experiment("nominees"), "nominee", {}) as run:
         logged = store.client.create_logged_model(run.experiment, "both", run.id)
         changed.save(run.folder / "model/artifacts/verifier.resight")

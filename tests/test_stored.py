@@ -9,9 +9,9 @@ import pytest
 from helpers import ROOT
 
 import resight
-from resight.features.alignment import FULL_NAMES
-from resight.features.feature_set import compute_features
-from resight.features.stages import STAGES, glance_at
+from resight.features.alignment import ALIGNMENT_NAMES
+from resight.features.feature_set import FeatureSet, compute_features
+from resight.features.stages import STAGES, compute_stage_features
 from resight.runtime.cache import Cache
 from resight.verifier import as_annotation
 from resight.vision.description import posed_extractor
@@ -29,7 +29,7 @@ PAIR = (
 def vector(orientation):
     features = resight.load(STORED / "format-1.resight").model.features
     extractor = replace(features.extractor, orientation=orientation, chip_size=450, keypoints=1500)
-    features = replace(features, extractor=extractor, ratio_thresholds=(0.85, 1.0))
+    features = FeatureSet.standard(extractor, (0.85, 1.0))
     return compute_features([tuple(map(as_annotation, PAIR))], features, Cache()).iloc[0]
 
 
@@ -55,7 +55,7 @@ def full_vector(pose):
     features = resight.load(STORED / "format-2.resight").model.features
     pair = PAIR if pose == "box" else (STORED / "tray-a.jpg", STORED / "tray-b.jpg")
     features = replace(features, extractor=posed_extractor(pose))
-    return compute_features([tuple(map(as_annotation, pair))], features, Cache()).iloc[0][FULL_NAMES].astype(float)
+    return compute_features([tuple(map(as_annotation, pair))], features, Cache()).iloc[0][ALIGNMENT_NAMES].astype(float)
 
 
 @pytest.mark.parametrize("pose", POSES)
@@ -75,5 +75,7 @@ def test_a_stored_cascade_sees_and_decides_as_it_did(cascading):
     for name, pair in pairs.items():
         assert asdict(cascading.verify(*pair, cascade=True)) == pytest.approx(stored[name], abs=0.02)
     for stage in STAGES:
-        seen = glance_at(stage, [tuple(map(as_annotation, PAIR))], cascading.model.features, Cache())[0]
+        seen = compute_stage_features(stage, [tuple(map(as_annotation, PAIR))], cascading.model.features, Cache()).iloc[
+            0
+        ]
         np.testing.assert_allclose(seen, np.array(stored[stage], float), rtol=0.02 * SLACK, atol=0.01 * SLACK)

@@ -70,7 +70,7 @@ def test_a_damaged_or_newer_file_is_named(verifier, tmp_path):
 def test_scores_are_written_part_by_part(cli, project, herd, monkeypatch):
     arguments = "score", herd.table, herd.pairs, "--cascade", "--json", "-o"
     whole = cli(*arguments, "whole.csv").json
-    monkeypatch.setattr("resight.verifier.CHUNK", 4)
+    monkeypatch.setattr("resight.verifier.PAIRS_PER_PART", 4)
     assert cli(*arguments, "parts.csv", "--workers", 1).json["stages"] == whole["stages"]
     assert (project / "parts.csv").read_bytes() == (project / "whole.csv").read_bytes()
     assert len(pd.read_csv("parts.csv")) == whole["pairs"] > 8

@@ -1,4 +1,7 @@
-"""The one deployable object: annotations in, verdicts out."""
+"""The one deployable object: annotations in, verdicts out.
+
+`Verifier.verify_in_full` is the verify journey. Everything else here is a way to hand it pairs.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +9,7 @@ from functools import partial
 from itertools import combinations, islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -16,8 +19,9 @@ from resight.data.rows import read_row
 from resight.data.table import annotations_of, image_ids
 from resight.features.feature_set import compute_features, describe_all
 from resight.features.pairs import Pair
-from resight.features.stages import glance_at
+from resight.features.stages import compute_stage_features
 from resight.model.cascade import FULL
+from resight.model.decision import decide
 from resight.model.file_format import describe_model, load_model, save_model
 from resight.model.model import Model
 from resight.runtime.cache import Cache
@@ -25,105 +29,157 @@ from resight.runtime.errors import InputError
 
 #: A photo's path, or one row of annotation columns.
 Subject: TypeAlias = "str | PathLike[str] | Mapping[str, Any] | pd.Series[Any] | Annotation"
-
+#: Pairs of image ids: a table with the columns `a` and `b`, or tuples.
 IdPairs: TypeAlias = pd.DataFrame | Iterable[tuple[str, str]]
 
-USUAL_SECONDS = 0.015  # per pair
+#: Scoring all pairs is refused beyond this many, which is about a working day of one core.
 MAX_ALL_PAIRS = 2_000_000
-CHUNK = 20_000
+#: For that refusal's estimate, where the model does not record its own cost.
+USUAL_SECONDS_PER_PAIR = 0.015
+#: Pairs are scored so many at a time, which bounds the memory.
+PAIRS_PER_PART = 20_000
+MAX_IDS_NAMED = 10  # in an error
 
 
 @dataclass(frozen=True)
 class Verdict:
-    p_positive: float
-    p_negative: float
-    p_incomparable: float
-    p_photobomb: float
+    """What a model says about one pair. The three probabilities of the match state sum to 1."""
+
+    p_positive: float  # the same animal
+    p_negative: float  # different animals
+    p_incomparable: float  # the photos cannot tell
+    p_photobomb: float  # a second animal is causing the match
     decision: Literal["positive", "negative", "incomparable", "review"]
     reason: str
-    stage: str  # full, or the stage of the cascade at which the pair stopped
+    stage: str  # `full`, or the stage of the cascade at which the pair stopped
     model_version: str
 
 
+class Verified(NamedTuple):
+    """Verdicts, and the features that they rest on. Both are indexed by the pairs' positions."""
+
+    verdicts: pd.DataFrame  # the fields of a `Verdict`
+    features: pd.DataFrame  # only of the pairs that reached the full model
+
+
 class Verifier:
-    """Both forests, their thresholds and the feature extractor. Get one from `resight.load`."""
+    """Says whether two annotations show the same animal. Get one from `resight.load`."""
 
     def __init__(self, model: Model, cache: Cache | None = None) -> None:
-        self.model, self.cache = model, cache or Cache.default()
+        self.model = model
+        self.cache = cache or Cache.default()
 
     @classmethod
     def load(cls, path: str | PathLike[str], cache: Cache | None = None) -> "Verifier":
+        """The verifier in a verifier file."""
         return cls(load_model(Path(path)), cache)
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write a verifier file."""
         save_model(self.model, Path(path))
 
     @property
     def version(self) -> str:
-        return str(self.model.card["model_version"])
+        """The model's name and version, as its verdicts give them."""
+        return self.model.card.model_version
 
     @property
     def card(self) -> dict[str, Any]:
-        """What the model was trained on, how well it did, its settings and its thresholds."""
-        stored = describe_model(self.model)
+        """What the model was trained on, how well it did, its settings and its thresholds, as plain data."""
+        description = describe_model(self.model)
         shown = ("format_version", "features", "thresholds", "cascade")
-        return {**self.model.card, **{name: stored.get(name) for name in shown}}
+        return description["card"] | {name: description.get(name) for name in shown}
 
     def verify(self, a: Subject, b: Subject, *, cascade: bool = False) -> Verdict:
         """The verdict on one pair, which is the same in either order. With `cascade`, it may stop at an early stage."""
-        return Verdict(*self.verify_pairs([(as_annotation(a), as_annotation(b))], cascade).to_numpy()[0])
+        verdicts = self.verify_pairs([(as_annotation(a), as_annotation(b))], cascade)
+        return Verdict(*verdicts.to_numpy()[0])
 
     def score(self, annotations: pd.DataFrame, pairs: IdPairs | None = None, *, cascade: bool = False) -> pd.DataFrame:
-        """`a`, `b` and the verdict's fields for pairs of image ids; without `pairs`, for all of them."""
-        return pd.concat(self.score_in_parts(annotations, pairs, cascade), ignore_index=True)
-
-    def score_in_parts(self, annotations: pd.DataFrame, pairs: IdPairs | None, cascade: bool) -> Iterator[pd.DataFrame]:
-        """At least one part of `score`, each of at most `CHUNK` rows."""
+        """A row with `a`, `b` and the verdict's fields for each pair of image ids. Without `pairs`, for all pairs."""
         ids = image_ids(annotations)
         if pairs is None:
-            self.afford_all_pairs(len(ids))
-        listed = pairs[["a", "b"]].itertuples(index=False) if isinstance(pairs, pd.DataFrame) else pairs
-        names = combinations(ids, 2) if listed is None else ((as_text(a), as_text(b)) for a, b in listed)
-        by_id, part = dict(zip(ids, annotations_of(annotations), strict=True)), list(islice(names, CHUNK))
+            self.refuse_too_many_pairs(len(ids))  # before any photo is opened
+        by_id = dict(zip(ids, annotations_of(annotations), strict=True))
+        return pd.concat(self.score_in_parts(by_id, pairs, cascade), ignore_index=True)
+
+    def score_in_parts(
+        self, annotations: Mapping[str, Annotation], pairs: IdPairs | None, cascade: bool
+    ) -> Iterator[pd.DataFrame]:
+        """The rows of `score`, for annotations by image id, in one or more parts of up to `PAIRS_PER_PART`."""
+        if pairs is None:
+            self.refuse_too_many_pairs(len(annotations))
+        id_pairs = combinations(annotations, 2) if pairs is None else _as_id_pairs(pairs)
+        part = list(islice(id_pairs, PAIRS_PER_PART))
         while True:
-            if unknown := sorted({name for pair in part for name in pair} - by_id.keys()):
-                raise InputError(f"The annotation table has no image_id {', '.join(map(repr, unknown[:10]))}.")
-            yield pd.DataFrame(part, columns=["a", "b"]).join(
-                self.verify_pairs([(by_id[a], by_id[b]) for a, b in part], cascade)
-            )
-            if not (part := list(islice(names, CHUNK))):
+            _refuse_unknown_ids(part, annotations)
+            verdicts = self.verify_pairs([(annotations[a], annotations[b]) for a, b in part], cascade)
+            yield pd.DataFrame(part, columns=["a", "b"]).join(verdicts)
+            part = list(islice(id_pairs, PAIRS_PER_PART))
+            if not part:
                 return
 
-    def afford_all_pairs(self, annotations: int) -> None:
-        if (count := annotations * (annotations - 1) // 2) > MAX_ALL_PAIRS:
-            hours = count * (self.model.cascade.seconds[FULL] if self.model.cascade else USUAL_SECONDS) / 3600
-            raise InputError(
-                f"{annotations:,} annotations make {count:,} pairs, over the limit of {MAX_ALL_PAIRS:,}. Scoring them "
-                f"in full would take about {hours:,.0f} CPU hours. `resight search` finds each photo's likely matches "
-                "without trying every pair. Or list the pairs that you want."
-            )
+    def refuse_too_many_pairs(self, annotations: int) -> None:
+        """Raise `InputError`, with the cost and a better way, if so many annotations make too many pairs to score."""
+        count = annotations * (annotations - 1) // 2
+        if count <= MAX_ALL_PAIRS:
+            return
+        seconds_per_pair = self.model.cascade.seconds[FULL] if self.model.cascade else USUAL_SECONDS_PER_PAIR
+        hours = count * seconds_per_pair / 3600
+        raise InputError(
+            f"{annotations:,} annotations make {count:,} pairs, over the limit of {MAX_ALL_PAIRS:,}. Scoring them "
+            f"in full would take about {hours:,.0f} CPU hours. `resight search` finds each photo's likely matches "
+            "without trying every pair. Or list the pairs that you want."
+        )
 
     def verify_pairs(self, pairs: Sequence[Pair], cascade: bool = False) -> pd.DataFrame:
-        return self.verify_with_features(pairs, cascade)[0]
+        """A row with the verdict's fields for each pair."""
+        return self.verify_with_features(pairs, cascade).verdicts
 
-    judge = verify_pairs  # the scripts that release 1 stored with its MLflow models call this
+    judge = verify_pairs  # the name that the scripts stored with older MLflow models call
 
-    def verify_with_features(self, pairs: Sequence[Pair], cascade: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The verdicts, and the features of the pairs that were judged in full: all, if the model has no cascade."""
-        model, cache, stopped = self.model, self.cache, pd.DataFrame()
-        if cascade and model.cascade and model.cascade.stages and pairs:
-            describe_all(
-                (each for pair in pairs for each in pair), model.features.extractor, cache, model.features.pattern_model
-            )
-            stopped = model.cascade.stop(pairs, partial(glance_at, features=model.features, cache=cache))
-        rest = pd.RangeIndex(len(pairs)).difference(stopped.index)
-        measured = compute_features([pairs[k] for k in rest], model.features, cache).set_axis(rest)
-        full = model.judge(measured).set_axis(rest)
-        verdicts = pd.concat([full, stopped]).sort_index() if len(stopped) else full
-        return verdicts.assign(model_version=self.version), measured
+    def verify_with_features(self, pairs: Sequence[Pair], cascade: bool) -> Verified:
+        """The verdicts and their features. With `cascade`, only the pairs that it lets through are verified in full."""
+        stopped = self._stop_early(pairs) if cascade else pd.DataFrame()
+        if stopped.empty:
+            return self.verify_in_full(pairs)
+        remaining = pd.RangeIndex(len(pairs)).difference(stopped.index)
+        full = self.verify_in_full([pairs[place] for place in remaining])
+        verdicts = pd.concat([full.verdicts.set_axis(remaining), stopped]).sort_index()
+        return Verified(verdicts, full.features.set_axis(remaining))
+
+    def verify_in_full(self, pairs: Sequence[Pair]) -> Verified:
+        """The verify journey: annotations, descriptions, features, probabilities, decision."""
+        features = compute_features(pairs, self.model.features, self.cache)  # describes each photo, then each pair
+        predictions = self.model.predict(features)
+        verdicts = decide(predictions, self.model.calibration, self.model.thresholds)
+        return Verified(verdicts.assign(stage=FULL, model_version=self.version), features)
+
+    def _stop_early(self, pairs: Sequence[Pair]) -> pd.DataFrame:
+        """The verdicts of the pairs that the cascade stops, by position. A model with no stages stops none."""
+        cascade = self.model.cascade
+        if not (pairs and cascade and cascade.stages):
+            return pd.DataFrame()
+        describe_all((annotation for pair in pairs for annotation in pair), self.model.features, self.cache)
+        stage_features = partial(compute_stage_features, feature_set=self.model.features, cache=self.cache)
+        return cascade.stop_early(pairs, stage_features).assign(model_version=self.version)
 
 
 def as_annotation(subject: Subject) -> Annotation:
+    """The annotation that a path, or a row of annotation columns, stands for."""
     if isinstance(subject, Annotation):
         return subject
-    return read_row({"path": subject} if isinstance(subject, str | PathLike) else dict(subject))
+    if isinstance(subject, str | PathLike):
+        return read_row({"path": subject})
+    return read_row(dict(subject))
+
+
+def _as_id_pairs(pairs: IdPairs) -> Iterator[tuple[str, str]]:
+    rows = pairs[["a", "b"]].itertuples(index=False) if isinstance(pairs, pd.DataFrame) else pairs
+    return ((as_text(a), as_text(b)) for a, b in rows)
+
+
+def _refuse_unknown_ids(id_pairs: Iterable[tuple[str, str]], annotations: Mapping[str, Annotation]) -> None:
+    unknown = sorted({image_id for pair in id_pairs for image_id in pair} - annotations.keys())
+    if unknown:
+        raise InputError(f"The annotation table has no image_id {', '.join(map(repr, unknown[:MAX_IDS_NAMED]))}.")

@@ -8,8 +8,8 @@ from helpers import bend, save, texture
 
 from resight.data.reading import read_data
 from resight.data.rows import read_row
-from resight.features.alignment import FULL_NAMES
-from resight.features.feature_set import compute_features
+from resight.features.alignment import ALIGNMENT_NAMES
+from resight.features.feature_set import FeatureSet, compute_features
 from resight.features.matching.correspondences import Correspondences, neighbourhood_support
 from resight.features.matching.warp import grow_warp
 from resight.runtime.cache import Cache
@@ -68,14 +68,16 @@ def test_odd_and_blank_chips_give_finite_features(verifier, shape):
     rows = measure(verifier.model.features, odd, texture(0), blank, odd) + measure(
         verifier.model.features, blank, blank
     )
-    assert np.isfinite([row[FULL_NAMES] for row in rows]).all()
+    assert np.isfinite([row[ALIGNMENT_NAMES] for row in rows]).all()
 
 
 def test_new_ratio_thresholds_repeat_no_alignment(verifier, tmp_path):
     features, cache = verifier.model.features, Cache(tmp_path)
     measure(features, texture(0), texture(1), cache=cache)
     before = computed.copy()
-    measure(replace(features, ratio_thresholds=(0.7,)), texture(0), texture(1), cache=cache)
+    measure(
+        FeatureSet.standard(features.extractor, (0.7,), features.pattern_model), texture(0), texture(1), cache=cache
+    )
     assert computed - before == {"photos": 2, "features": 1}  # the files were saved again
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from resight.data.annotation import Annotation
 from resight.data.rows import read_row
 from resight.features.feature_set import FeatureSet, compute_features
-from resight.features.local import measure_groups, summarise
+from resight.features.keypoints import measure_verified_matches, summarise
 from resight.features.matching.geometry import verify_geometry
 from resight.features.matching.nearest import Frames, match
 from resight.features.metadata import GLOBAL_NAMES, global_features
@@ -36,7 +36,7 @@ def warped(path, seed, degrees=0.0, zoom=1.0):
 
 @pytest.mark.parametrize(("thresholds", "count"), [((0.8,), 70), (THESIS, 131), ((0.6, 0.8, 1.0), 192)])
 def test_there_are_9_plus_61_names_per_threshold(thresholds, count):
-    assert len(set(FeatureSet(Extractor(), thresholds).names)) == count
+    assert len(set(FeatureSet.standard(Extractor(), thresholds).names)) == count
 
 
 @given(st.integers(0, 1000), st.integers(2, 600), st.integers(2, 40), st.integers(1, 3))
@@ -77,7 +77,7 @@ def test_measurements_and_groups_have_their_known_values():
     b[:, 0, 100] = [50] * 5 + [250] * 3
     xy = np.random.default_rng(0).uniform(20, 200, (8, 2))
     a, b = described(a, xy, weight=0.25), described(b, 1.5 * xy, scale=3.0)
-    strict, loose = measure_groups(a, b, match(a, b), (0.625, 1.0))
+    strict, loose = measure_verified_matches(a, b, match(a, b), (0.625, 1.0))
     assert (len(strict), len(loose)) == (5, 5)  # the other three are nearer to a stranger than is distinctive
     unit, ratio = 512 * np.sqrt(2), 50 / np.sqrt(2 * 150**2 + 50**2)
     normaliser = 50 / ratio / unit
@@ -85,7 +85,7 @@ def test_measurements_and_groups_have_their_known_values():
     np.testing.assert_allclose(
         strict[0], [*appearance, *xy[0] / [400, 300], *1.5 * xy[0] / [400, 300], 2, 3], atol=1e-5
     )
-    assert [len(group) for group in measure_groups(a, b, match(a, b), (ratio - 0.01, ratio + 0.01))] == [0, 5]
+    assert [len(group) for group in measure_verified_matches(a, b, match(a, b), (ratio - 0.01, ratio + 0.01))] == [0, 5]
 
 
 def test_statistics_with_and_without_correspondences():
@@ -97,7 +97,9 @@ def test_statistics_with_and_without_correspondences():
 @pytest.mark.parametrize(("orientation", "degrees"), [("upright", 0), ("tilted", 18), ("any", 110)])
 def test_a_known_warp_is_recovered(tmp_path, orientation, degrees):
     a, b = warped(tmp_path / "a.png", 0), warped(tmp_path / "b.png", 0, degrees, 1.25)
-    row = compute_features([(a, b)], FeatureSet(Extractor(orientation, keypoints=500), THESIS), Cache()).iloc[0]
+    row = compute_features([(a, b)], FeatureSet.standard(Extractor(orientation, keypoints=500), THESIS), Cache()).iloc[
+        0
+    ]
     med = {
         name: row[f"med({name}[ratio<0.625])"]
         for name in ("scale1", "scale2", "sver_err_xy", "sver_err_scale", "sver_err_ori")
@@ -115,15 +117,15 @@ def test_upright_keypoints_match_neither_a_turned_copy_nor_a_stranger(tmp_path):
         warped(tmp_path / "b.png", 0, 110),
         warped(tmp_path / "c.png", 1),
     )
-    rows = compute_features([(a, turned), (a, stranger)], FeatureSet(Extractor(), THESIS), Cache())
+    rows = compute_features([(a, turned), (a, stranger)], FeatureSet.standard(Extractor(), THESIS), Cache())
     assert (rows["len(matches[ratio<0.625])"] == 0).all()
 
 
 def test_new_ratio_thresholds_repeat_no_description_or_matching(tmp_path):
     pair, cache = (warped(tmp_path / "a.png", 0), warped(tmp_path / "b.png", 0, 3)), Cache(tmp_path)
-    compute_features([pair], FeatureSet(Extractor(), THESIS), cache)
+    compute_features([pair], FeatureSet.standard(Extractor(), THESIS), cache)
     before = computed.copy()
-    compute_features([pair[::-1]], FeatureSet(Extractor(), (0.9,)), cache)
+    compute_features([pair[::-1]], FeatureSet.standard(Extractor(), (0.9,)), cache)
     assert computed - before == {"features": 1}
 
 

@@ -11,11 +11,11 @@ from resight import Verifier
 from resight.evaluation.boolean_forms import assess_gate
 from resight.model.calibration import PROBABILITIES, Calibration
 from resight.model.cascade import Stage
-from resight.model.model import Thresholds
+from resight.model.decision import Thresholds
 from resight.runtime.cache import Cache
 from resight.runtime.workers import computed, computing
 from resight.training.budget import Budget
-from resight.training.cascade import COSTS, Detectors, fit_cascade, stopping
+from resight.training.cascade import COSTS, Detectors, fit_cascade, stopping_stage
 
 SECONDS = {"signature": 0.3, "coarse": 1.0, "full": 20.0}
 
@@ -26,7 +26,7 @@ def simulated(seed, *separations, count=6000):
     odds = rng.normal(size=(count, 1)) * 0.5 + rng.normal(size=(count, 3)) + np.outer(positive, [*separations, 6]) - 3
     label, animals = np.where(positive, "positive", "negative"), np.arange(count)
     rows = pd.DataFrame({"label": label, "animal_a": animals, "animal_b": animals, "scenery": 0})
-    stages = [Stage(name, (), Calibration(), 0) for name in list(SECONDS)[:2]]
+    stages = [Stage(name, (), (), Calibration()) for name in list(SECONDS)[:2]]
     scores = 1 / (1 + np.exp(-odds[None]))
     return Detectors(stages, SECONDS, rows.assign(evaluation=True, recapture=True), scores, positive & (odds[:, 2] > 0))
 
@@ -34,9 +34,7 @@ def simulated(seed, *separations, count=6000):
 def fitted(detectors, reject=0.1, alpha=0.99):
     rules = SimpleNamespace(thresholds=Thresholds(0.5, reject, None))
     verdicts = detectors.rows.assign(p_photobomb=0.0)
-    return fit_cascade(
-        SimpleNamespace(rules=lambda: rules, verdicts=verdicts, budget=Budget(0.01, 0.05)), detectors, alpha
-    )
+    return fit_cascade(SimpleNamespace(rule=rules, verdicts=verdicts, budget=Budget(0.01, 0.05)), detectors, alpha)
 
 
 @pytest.mark.parametrize(("separations", "kept"), [((0, 5), ["coarse"]), ((7, 5), ["signature"]), ((0, 0), [])])
@@ -49,7 +47,7 @@ def test_the_stages_share_one_budget_with_the_full_model(reject):
     """The gate stops more matches than the budget allows, and at 0.6 the full model spends a part of that too."""
     cascade, unseen = fitted(simulated(0, 0, 3), reject, alpha=0.7), simulated(1, 0, 3, count=40_000)
     _, coarse, full = unseen.scores[0, unseen.rows["label"] == "positive"].T
-    stopped = stopping(cascade.gate, coarse[:, None]) == 0
+    stopped = stopping_stage(cascade.gate, coarse[:, None]) == 0
     assert stopped.mean() > 0.1
     assert 0.03 < np.where(stopped, coarse < cascade.reject, full < reject).mean() < 0.05
 

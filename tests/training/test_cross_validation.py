@@ -14,17 +14,20 @@ from resight.evaluation import figures, galleries
 from resight.evaluation.metrics import classifications, decision_rates, measure_trial
 from resight.features.feature_set import FeatureSet
 from resight.model.calibration import PROBABILITIES
+from resight.model.decision import decide
 from resight.model.model import Model
 from resight.runtime.cache import Cache
 from resight.training.budget import Budget, cut
-from resight.training.cross_validation import CrossValidation, OutOfFold, both_learners, others, run_trial
-from resight.training.fitting import VIEWS, ForestSettings
-from resight.training.pair_table import FoldedFeatures
+from resight.training.cross_validation import CrossValidation, cross_validate
+from resight.training.feature_sets import FeatureSets
+from resight.training.fitting import ForestSettings
+from resight.training.out_of_fold import VIEWS, OutOfFold
 from resight.training.selection import nested
+from resight.training.split import other_folds
 from resight.training.thresholds import veto_curve
 from resight.vision.description import Extractor
 
-FEATURES = FeatureSet(Extractor(), (0.8,))
+FEATURES = FeatureSet.standard(Extractor(), (0.8,))
 #: Of `pair_table`'s 750 non-matches and 150 matches, each budget needs more than two thirds.
 TIGHT = Budget(false_match=0.005, missed_match=0.025)
 
@@ -56,7 +59,7 @@ def simulated(seed, budget=TIGHT, separation=5):
     bomb = expit(rng.normal(4 * table["photobomb"] - 3))
     match_state = OutOfFold(None, None, dict.fromkeys(VIEWS, np.column_stack([p, 1 - p, 0 * p])))
     photobomb = OutOfFold(None, None, dict.fromkeys(VIEWS, np.column_stack([1 - bomb, bomb])))
-    return CrossValidation(table, FoldedFeatures(FEATURES, (FEATURES,) * 3), budget, match_state, photobomb)
+    return CrossValidation(table, FeatureSets(FEATURES, (FEATURES,) * 3), budget, match_state, photobomb)
 
 
 def with_forests(signal, budget):
@@ -67,8 +70,9 @@ def with_forests(signal, budget):
     vectors[:, 30:40] += 2 * np.c_[table["photobomb"]]
     table = table.join(pd.DataFrame(vectors, columns=FEATURES.names, dtype=np.float32))
     table.loc[::47, "blank"] = 1.0
-    learners = both_learners(table, FEATURES.names, ForestSettings(6, 5, "entropy"), 1, 0, Cache())
-    return run_trial(table, FoldedFeatures(FEATURES, (FEATURES,) * 3), learners, budget)
+    feature_sets = FeatureSets(FEATURES, (FEATURES,) * 3)
+    settings = ForestSettings(6, 5, "entropy")
+    return cross_validate(table, feature_sets, settings, budget, encounter_gap=1, seed=0, cache=Cache())
 
 
 def switched_on(rules):
@@ -79,10 +83,10 @@ def test_a_budget_that_only_all_the_folds_certify_is_estimated_as_it_ships():
     gaps = []
     for seed in range(6):
         trial = simulated(seed)
-        rules = trial.rules()
+        rules = trial.rule
         assert switched_on(rules) == {"accept", "reject", "veto"}
         positive = (trial.table["label"] == "positive").to_numpy()
-        p = rules.calibration.apply(trial.match_state.shares["given"])[:, 0]
+        p = rules.calibration.apply(trial.match_state.uncalibrated["given"])[:, 0]
         two_folds = ~positive & (trial.table["fold"] > 0)
         assert cut(p[two_folds], np.arange(1000).reshape(-1, 2), TIGHT.false_match).score is None
         gaps.append(decision_rates(trial)["positives_accepted"] - (p[positive] > rules.thresholds.accept).mean())
@@ -93,14 +97,14 @@ def test_a_budget_that_only_all_the_folds_certify_is_estimated_as_it_ships():
 def test_every_fold_has_just_the_decisions_that_ship(budget):
     trial = simulated(0, budget)
     trial.table["photobomb"] &= trial.table["fold"] == 0  # so the other folds cannot place this one's veto
-    assert [switched_on(rules) for rules in trial.fold_rules] == [switched_on(trial.rules())] * 3
+    assert [switched_on(rules) for rules in trial.fold_rules] == [switched_on(trial.rule)] * 3
 
 
 def test_a_folds_own_errors_do_not_move_its_thresholds():
     trial, spoiled = simulated(0), simulated(0)
-    spoiled.match_state.shares["given"][[0, 3]] = [0.001, 0.999, 0], [0.999, 0.001, 0]  # both of fold 0
+    spoiled.match_state.uncalibrated["given"][[0, 3]] = [0.001, 0.999, 0], [0.999, 0.001, 0]  # both of fold 0
     assert spoiled.fold_rules[0].thresholds == trial.fold_rules[0].thresholds
-    assert spoiled.rules().thresholds.accept > trial.rules().thresholds.accept
+    assert spoiled.rule.thresholds.accept > trial.rule.thresholds.accept
     assert list(spoiled.verdicts["decision"][[0, 3]]) == ["negative", "positive"]
 
 
@@ -115,13 +119,18 @@ def test_out_of_fold_verdicts_are_those_of_a_model_of_the_other_folds():
     trial = with_forests(1.2, Budget(0.05, 0.3))
     guarded = 0
     for fold, rules in enumerate(trial.fold_rules):
-        forests = [each.learner.fit(others(fold)).forest for each in (trial.match_state, trial.photobomb)]
-        guards = tuple(trial.match_state.learner.fit([k]).forest for k in others(fold))
-        model = Model(FEATURES, *forests, rules.calibration, rules.thresholds, guards)
+        forests = [each.learner.fit(other_folds(fold)).forest for each in (trial.match_state, trial.photobomb)]
+        guards = tuple(trial.match_state.learner.fit([k]).forest for k in other_folds(fold))
+        model = Model(FEATURES, FEATURES.names, *forests, rules.calibration, rules.thresholds, guards)
         rows = trial.table[trial.table["fold"] == fold]
-        judged = model.judge(rows).set_axis(rows.index).drop(columns="stage")
+        judged = decide(model.predict(rows), rules.calibration, rules.thresholds).set_axis(rows.index)
         pd.testing.assert_frame_equal(trial.verdicts.loc[rows.index, judged.columns], judged)
-        guarded += (replace(model, guards=()).judge(rows)["decision"].to_numpy() != judged["decision"]).sum()
+        guarded += (
+            decide(replace(model, fold_forests=()).predict(rows), rules.calibration, rules.thresholds)[
+                "decision"
+            ].to_numpy()
+            != judged["decision"]
+        ).sum()
     assert guarded > 0
     np.testing.assert_array_equal(trial.probabilities("given"), trial.verdicts[list(PROBABILITIES)])
 
@@ -129,7 +138,7 @@ def test_out_of_fold_verdicts_are_those_of_a_model_of_the_other_folds():
 def test_a_nested_estimate_stands_for_the_winners_rules():
     winner = with_forests(0.3, Budget(0.05, 0.3))
     assessed = nested([with_forests(2, winner.budget)], winner)
-    assert assessed.rules() == winner.rules()
+    assert assessed.rule == winner.rule
     assert decision_rates(assessed)["positives_accepted"] > decision_rates(winner)["positives_accepted"]
 
 
@@ -163,9 +172,9 @@ def test_each_gallery_counts_a_cell_of_a_confusion_matrix_and_names_its_pairs():
 
 def test_the_veto_figure_shows_the_mcc_of_the_metrics():
     trial = simulated(0)
-    curve = veto_curve(trial.table, trial.photobomb.shares, np.ones(len(trial.table), bool))
+    curve = veto_curve(trial.table, trial.photobomb.uncalibrated, np.ones(len(trial.table), bool))
     axes = Figure().subplots()
-    figures.photobomb_threshold(axes, (classifications(trial)[2], curve, trial.rules().thresholds.veto))
+    figures.photobomb_threshold(axes, (classifications(trial)[2], curve, trial.rule.thresholds.veto))
     assert f"held out: MCC {measure_trial(trial)['photobomb/mcc']:.3f}" in axes.get_legend_handles_labels()[1]
 
 

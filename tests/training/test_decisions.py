@@ -10,14 +10,15 @@ from sklearn.metrics import matthews_corrcoef
 
 from resight.features.feature_set import FeatureSet
 from resight.model.calibration import Calibration
+from resight.model.decision import Thresholds, decide
 from resight.model.file_format import load_model, save_model
 from resight.model.forest import Forest
-from resight.model.model import Model, Thresholds
+from resight.model.model import Model
 from resight.training.budget import cut, design_effect
 from resight.training.thresholds import calibrate, like_recaptures, mcc_by_threshold
 from resight.vision.description import Extractor
 
-FEATURES = FeatureSet(Extractor(), (0.8,))
+FEATURES = FeatureSet.standard(Extractor(), (0.8,))
 
 
 def constant(*shares):
@@ -38,7 +39,9 @@ def test_stored_trees_predict_exactly_as_scikit_learn(tmp_path, classes):
         vectors[:600], labels[:600]
     )
     forest = Forest.from_sklearn(fitted, 3, np.arange(12))
-    save_model(Model(FEATURES, forest, forest, Calibration(), Thresholds(None, None, None), ()), tmp_path / "m")
+    save_model(
+        Model(FEATURES, FEATURES.names, forest, forest, Calibration(), Thresholds(None, None, None), ()), tmp_path / "m"
+    )
     expected = np.zeros((900, 3))
     expected[:, classes] = fitted.predict_proba(vectors)
     np.testing.assert_array_equal(load_model(tmp_path / "m").match_state.predict(vectors), expected)
@@ -87,6 +90,7 @@ def test_decisions(shares, photobomb, guard, blank, decision, reason):
     guards = constant(0, 1, 0), constant(guard, 1 - guard, 0)
     model = Model(
         FEATURES,
+        FEATURES.names,
         constant(*shares),
         constant(1 - photobomb, photobomb),
         Calibration(),
@@ -94,12 +98,14 @@ def test_decisions(shares, photobomb, guard, blank, decision, reason):
         guards,
     )
     measured = pd.DataFrame(0.0, [0], FEATURES.names).assign(blank=blank)
-    verdict = model.judge(measured).iloc[0]
+    verdict = decide(model.predict(measured), model.calibration, model.thresholds).iloc[0]
     assert verdict["decision"] == decision
     assert reason in verdict["reason"]
     assert verdict[["p_positive", "p_negative", "p_incomparable"]].sum() == pytest.approx(1)
     off = replace(model, thresholds=Thresholds(None, None, None))
-    assert off.judge(measured)["decision"][0] == ("incomparable" if blank else "review")
+    assert decide(off.predict(measured), off.calibration, off.thresholds)["decision"][0] == (
+        "incomparable" if blank else "review"
+    )
 
 
 def test_calibration_recovers_true_probabilities_and_absent_classes_stay_at_zero():

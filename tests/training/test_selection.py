@@ -1,4 +1,3 @@
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,13 +6,13 @@ import pandas as pd
 from resight.features.feature_set import FeatureSet
 from resight.runtime.cache import Cache
 from resight.training.budget import Budget
-from resight.training.cross_validation import both_learners, run_trial
+from resight.training.cross_validation import cross_validate
+from resight.training.feature_sets import FeatureSets
 from resight.training.fitting import ForestSettings
-from resight.training.pair_table import FoldedFeatures
-from resight.training.selection import choose, match_state_task, nested, outer_score
+from resight.training.selection import choose, match_state_task, nested
 from resight.vision.description import Extractor
 
-FEATURES = FeatureSet(Extractor(), (0.8,))
+FEATURES = FeatureSet.standard(Extractor(), (0.8,))
 
 
 def trial(signal_in_folds):
@@ -31,19 +30,19 @@ def trial(signal_in_folds):
         hidden=False,
         photobomb=False,
     )
-    features = FoldedFeatures(FEATURES, (FEATURES,) * 3)
-    learners = both_learners(table, features.final.names, ForestSettings(10, 5, "entropy"), 1, 0, Cache())
-    return run_trial(table, features, learners, Budget(0.1, 0.1))
+    features = FeatureSets(FEATURES, (FEATURES,) * 3)
+    settings = ForestSettings(10, 5, "entropy")
+    return cross_validate(table, features, settings, Budget(0.1, 0.1), encounter_gap=1, seed=0, cache=Cache())
 
 
 def test_the_nested_score_is_one_that_the_search_never_saw():
     """Each candidate fails on just the fold that is hidden from the search that prefers it."""
     trials = [trial([1, 2]), trial([0, 2]), trial([0, 1])]
-    assert min(outer_score(match_state_task(each)) for each in trials) > 0.8
-    assert outer_score(match_state_task(nested(trials, trials[0]))) < 0.6
+    assert min(match_state_task(each).out_of_fold_score() for each in trials) > 0.8
+    assert match_state_task(nested(trials, trials[0])).out_of_fold_score() < 0.6
 
 
 def test_the_photobomb_model_must_share_the_winners_features():
-    other = replace(FEATURES, ratio_thresholds=(0.9,))
+    other = FeatureSet.standard(Extractor(), (0.9,))
     trials = [SimpleNamespace(features=features) for features in (FEATURES, other, FEATURES)]
     assert choose(trials, [0.9, 0.8, 0.7], [0.1, 0.9, 0.5]) == (0, 2)

@@ -24,7 +24,7 @@ log = logging.getLogger("resight")
 
 def identify(catalogue: Catalogue, rows: Sequence[Entry], verifier: Verifier | None, source: str) -> list[str]:
     """Add the rows of the table `source`, decide what can be, and return notes. `verifier` replaces the model."""
-    if verifier and rows and not verifier.model.card.get("linking"):  # it only ranks, so it may be posed anew
+    if verifier and rows and not verifier.model.card.linking:  # it only ranks, so it may be posed anew
         verifier = with_pose(verifier, suited_pose([each.annotation for each in rows], catalogue.cache))
     if verifier and not catalogue.exists():
         catalogue.create(verifier)

@@ -25,7 +25,6 @@ from resight.catalogue.records import MODEL, Adopted, Decision, Entry, Score, Sc
 from resight.catalogue.state import State
 from resight.data.photos import Photo, read_file
 from resight.model.file_format import describe_model
-from resight.model.linking import Linking
 from resight.runtime.cache import Cache, digest
 from resight.runtime.errors import InputError, ResightError
 from resight.runtime.files import write_whole
@@ -275,11 +274,11 @@ class Act:
 
         If it is the catalogue's model already, this only restores a lost file.
         """
-        key, linking = digest(json.dumps(describe_model(verifier.model))), verifier.model.card.get("linking")
+        key, linking = digest(json.dumps(describe_model(verifier.model))), verifier.model.card.linking
         if key != self.state.model.key:
             verifier.save(self.catalogue.model_file(key))
-            model = Adopted(key, verifier.version, linking and Linking(**linking))
-            self._insert("models", [(self.id, key, model.version, linking and json.dumps(linking))])
+            model = Adopted(key, verifier.version, linking)
+            self._insert("models", [(self.id, key, model.version, linking and json.dumps(vars(linking)))])
             self._replace_results([], [])
             self.state = replace(self.state, model=model)
         elif not self.catalogue.has_model(self.state.model):

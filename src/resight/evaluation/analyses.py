@@ -9,9 +9,9 @@ from sklearn.metrics import matthews_corrcoef
 from resight.data.pairs import STATES
 from resight.evaluation.metrics import decision_rates, ranking_scores
 from resight.training.budget import Budget
-from resight.training.cross_validation import CrossValidation, others
+from resight.training.cross_validation import CrossValidation
 from resight.training.sampling import ranked_lists
-from resight.training.split import FOLDS, SPLIT_SEED, Split
+from resight.training.split import FOLDS, SPLIT_SEED, Split, other_folds
 
 RERANKED = 20
 BUDGET_FACTORS = (0.25, 0.5, 1, 2, 4, 8)
@@ -114,7 +114,7 @@ def pruning_curve(trial: CrossValidation) -> pd.DataFrame:
     rows = trial.table[trial.table["ranked"]]
     vectors, fold, predicted = rows[trial.features.names].to_numpy(), rows["fold"].to_numpy(), np.zeros(len(rows), int)
     curve = []
-    for fits in zip(*(trial.match_state.learner.prune(others(k), 1) for k in range(FOLDS)), strict=True):
+    for fits in zip(*(trial.match_state.learner.prune(other_folds(k), 1) for k in range(FOLDS)), strict=True):
         for k, fit in enumerate(fits):
             predicted[fold == k] = fit.forest.predict(vectors[fold == k]).argmax(axis=1)
         curve.append(

@@ -10,7 +10,7 @@ from resight.model.boolean import OperatingPoints, accepts, accepts_lazily
 from resight.model.cascade import FULL
 from resight.runtime.arrays import Floats, Indices, Mask
 from resight.training.boats import BOA, nested_lists, uses_of
-from resight.training.cascade import Detectors, choose_stages, fit_gate, stopping
+from resight.training.cascade import Detectors, choose_stages, fit_gate, stopping_stage
 from resight.training.combining import exhaustive_search, roc_algebra
 from resight.training.split import FOLDS
 
@@ -51,7 +51,7 @@ def assess_gate(detectors: Detectors, alpha: float, timings: Mapping[str, float]
         training = fold != k
         if not detectors.wanted[training].any():  # no gate can be fitted without this fold, so the shipped one stands
             training = np.ones(len(fold), bool)
-        stops = stopping(fit_gate(detectors, kept, alpha, training), detectors.scores[0, fold == k][:, kept])
+        stops = stopping_stage(fit_gate(detectors, kept, alpha, training), detectors.scores[0, fold == k][:, kept])
         stopped[fold == k], spent[fold == k] = stops < len(kept), np.cumsum(seconds)[stops]
     return {
         "matches_lost": stopped[detectors.wanted].sum() / max(detectors.wanted.sum(), 1),

@@ -13,7 +13,7 @@ DIVIDED = 0.25  # the share of animals from which that is worth saying
 
 
 def caveats(split: Split, trial: CrossValidation) -> list[str]:
-    table, rules, notes = trial.table, trial.rules(), []
+    table, rules, notes = trial.table, trial.rule, []
     positives = table[table["evaluation"] & (table["label"] == "positive")]
     if split.population.left_out:
         notes.append(

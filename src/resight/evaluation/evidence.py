@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 
 from resight.data.annotation import Annotation
 from resight.features.alignment import align
-from resight.features.feature_set import FeatureSet, matched
-from resight.features.local import MEASUREMENTS, measure_groups
-from resight.features.matching.correspondences import keypoint_correspondences
+from resight.features.feature_set import FeatureSet
+from resight.features.group import KeypointMatching
+from resight.features.keypoints import MEASUREMENTS, measure_verified_matches
 from resight.features.matching.overlay import match_again
 from resight.features.pairs import Pair, in_order
 from resight.runtime.arrays import Pixels
@@ -33,7 +33,8 @@ DECISION_COLOURS = {"positive": "#1a7f37", "negative": "#b42318", "incomparable"
 def draw_pair(pair: Pair, features: FeatureSet, cache: Cache) -> tuple[Pixels, int]:
     """Both chips side by side with their strongest verified correspondences joined, and how many there are in all."""
     ordered = in_order(*pair)
-    groups = measure_groups(*matched(ordered, features.extractor, cache), features.ratio_thresholds)
+    keypoints = KeypointMatching(ordered, features.extractor, cache, cache)
+    groups = measure_verified_matches(*keypoints.descriptions, keypoints.matches, features.ratio_thresholds)
     group = groups[int(np.argmax(features.ratio_thresholds))]
     strength, first = group[:, MEASUREMENTS.index("ratio_score")], MEASUREMENTS.index("norm_x1")
     points = group[:, first : first + 4].reshape(-1, 2, 2)[:, :: 1 if ordered[0] is pair[0] else -1]
@@ -53,9 +54,8 @@ def draw_agreement(pair: Pair, features: FeatureSet, pattern_model: PatternModel
     """Both chips in grey. What both show is coloured by how far its match beats other animals' best."""
     ordered, extractor, painted = in_order(*pair), features.extractor, []
     a, b = (pattern_of(annotation, extractor, pattern_model, cache) for annotation in ordered)
-    overlays = align(a, b, keypoint_correspondences(*matched(ordered, extractor, cache)), TURNS[extractor.orientation])[
-        2
-    ]
+    keypoints = KeypointMatching(ordered, extractor, cache, cache)
+    overlays = align(a, b, keypoints.correspondences, TURNS[extractor.orientation]).overlays
     for annotation, laid in zip(ordered, overlays, strict=True):
         grey = _scaled_chip(annotation, features, cache).mean(axis=2, keepdims=True)
         (similarity, shared), side = match_again(laid, pattern_model), np.sqrt(grey.size)

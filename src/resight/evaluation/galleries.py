@@ -66,7 +66,7 @@ def draw(picks: pd.DataFrame, annotations: Mapping[str, Annotation], trial: Cros
     """`picks` has the columns `a`, `b` and `caption`."""
     pictures = []
     for a, b, caption in picks[["a", "b", "caption"]].itertuples(index=False):
-        pixels = draw_pair((annotations[a], annotations[b]), trial.features, trial.match_state.learner.cache)[0]
+        pixels = draw_pair((annotations[a], annotations[b]), trial.features, trial.cache)[0]
         zoom = min(WIDTH / pixels.shape[1], 1)
         small = cv2.resize(pixels[..., ::-1], None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
         pictures.append(

@@ -72,7 +72,7 @@ def classifications(trial: CrossValidation) -> list[Classified]:
     # Calibration is for pairs like the evaluation pairs; the forest's own shares suit the sample it was fitted on.
     for sample, prefix, rows, odds in (
         ("evaluation pairs", "", evaluation, verdicts[list(PROBABILITIES)].to_numpy()),
-        ("ranked sample", "ranked/", ranked, trial.match_state.shares["given"]),
+        ("ranked sample", "ranked/", ranked, trial.match_state.uncalibrated["given"]),
     ):
         answers = state[rows], odds[rows].argmax(axis=1), odds[rows, 0], lnbnn[rows]
         found.append(Classified("Match state", sample, prefix, STATES, rows, *answers))
@@ -146,7 +146,7 @@ def measure_trial(trial: CrossValidation) -> dict[str, float]:
         metrics |= {each.prefix + name: value for name, value in own.items()}
 
     positive, incomparable = main.truth == 0, main.truth == 2
-    for view in trial.match_state.shares:
+    for view in trial.match_state.uncalibrated:
         probabilities = trial.probabilities(view)[main.rows]
         own = ranking_scores(positive, probabilities[:, 0])
         if incomparable.any():
@@ -160,7 +160,7 @@ def measure_trial(trial: CrossValidation) -> dict[str, float]:
         metrics[f"{name}_low"], metrics[f"{name}_high"] = interval(resampled)
     verdicts = trial.verdicts[main.rows]
     metrics["brier"] = np.mean((verdicts["p_positive"] - positive) ** 2)
-    metrics["brier_uncalibrated"] = np.mean((trial.match_state.shares["given"][main.rows, 0] - positive) ** 2)
+    metrics["brier_uncalibrated"] = np.mean((trial.match_state.uncalibrated["given"][main.rows, 0] - positive) ** 2)
     metrics["decisions/positives_vetoed"] = verdicts["flagged"][positive].mean()
     strangers = table[(table["label"] == "negative") & (table["made"] == "")].sort_values(
         "lnbnn", ascending=False, kind="stable"

@@ -50,7 +50,7 @@ class Report:
             "importances": weights.sort_values("match_state", ascending=False).reset_index(names="feature"),
             "budget": analyses.budget_curve(trial),
         }
-        uncalibrated = trial.match_state.shares["given"][main.rows, 0]
+        uncalibrated = trial.match_state.uncalibrated["given"][main.rows, 0]
         histograms = [
             (main, False),
             (main, True),
@@ -71,9 +71,9 @@ class Report:
             "budget": figures.panels(figures.budget, [self.tables["budget"]]),
         }
         if photobombs:
-            curve = veto_curve(trial.table, trial.photobomb.shipped_shares, np.ones(len(trial.table), bool))
+            curve = veto_curve(trial.table, trial.photobomb.shipped, np.ones(len(trial.table), bool))
             self.figures["photobomb_threshold"] = figures.panels(
-                figures.photobomb_threshold, [(photobombs[0], curve, trial.rules().thresholds.veto)]
+                figures.photobomb_threshold, [(photobombs[0], curve, trial.rule.thresholds.veto)]
             )
 
     def add_reranking(self, ranking: pd.DataFrame, queries: int) -> None:
@@ -119,7 +119,7 @@ class Report:
             report=self,
             counts=counts,
             budget=self.trial.budget,
-            thresholds=self.trial.rules().thresholds,
+            thresholds=self.trial.rule.thresholds,
             methods=figures.METHODS,
             **facts,
         )

@@ -107,7 +107,7 @@ def _lookalikes(split: Split, trial: CrossValidation) -> pd.DataFrame:
 
     Folds split by name, so a misnamed photo's true animal is usually in another fold, and in no pair with it.
     """
-    population, annotations, cache = split.population, split.population.annotations, trial.match_state.learner.cache
+    population, annotations, cache = split.population, split.population.annotations, trial.cache
     queries = np.random.default_rng(SPLIT_SEED).permutation(len(annotations))[:MAX_QUERIES]
     found = pd.DataFrame(
         rank_annotations(annotations, population.animal, queries, trial.features.extractor, cache, SHORTLIST)

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from resight.data.annotation import Annotation
-from resight.features.feature_set import measure_pair
+from resight.features.feature_set import compute_in_worker
 from resight.features.pairs import Pair, in_order
-from resight.features.stages import ROUGH, SIGNATURE, STAGES, glance
+from resight.features.stages import ROUGH_MATCHES, SIGNATURE, STAGES, compute_stage_in_worker
 from resight.model.cascade import FULL
 from resight.runtime.arrays import Arrays
 from resight.runtime.cache import Cache, digest
@@ -23,14 +23,16 @@ def time_stages(trial: CrossValidation, annotations: Mapping[str, Annotation]) -
 
     They are cached for these pairs and features, so that a rerun reports the same.
     """
-    features = trial.folded_features.by_fold[0].light
-    cache = trial.match_state.learner.cache
+    features = trial.feature_sets.by_fold[0].for_workers()
+    cache = trial.cache
     rows = trial.table[trial.table["evaluation"] & (trial.table["fold"] == 0)]
     rows = rows[:: max(len(rows) // TIMED_PAIRS, 1)]
     pairs = [in_order(annotations[a], annotations[b]) for a, b in zip(rows["a"], rows["b"], strict=True)]
 
-    steps: dict[str, Callable[[Pair], object]] = {stage: partial(glance, stage, features, cache) for stage in STAGES}
-    steps[FULL] = partial(measure_pair, features, cache, Cache())
+    steps: dict[str, Callable[[Pair], object]] = {
+        stage: partial(compute_stage_in_worker, stage, features, cache) for stage in STAGES
+    }
+    steps[FULL] = partial(compute_in_worker, features, cache, Cache())
 
     def seconds(step: Callable[[Pair], object], pair: Pair) -> float:
         steps[SIGNATURE](pair)  # loads the descriptions
@@ -42,5 +44,5 @@ def time_stages(trial: CrossValidation, annotations: Mapping[str, Annotation]) -
         medians = np.median([[seconds(step, pair) for step in steps.values()] for pair in pairs], axis=0)
         return dict(zip(steps, medians, strict=True))
 
-    key = digest(ROUGH, features, [(a.key, b.key) for a, b in pairs])
+    key = digest(ROUGH_MATCHES, features, [(a.key, b.key) for a, b in pairs])
     return {name: float(value) for name, value in cache.fetch("timings", key, compute).items()}

@@ -1,129 +1,191 @@
-"""The one path from pairs of annotations to feature vectors, for training, commands and the service."""
+"""The one path from pairs of annotations to feature vectors, for training, the commands and the service alike."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache as once
-from functools import partial
+from functools import lru_cache, partial
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from resight.data.annotation import Annotation
-from resight.features.alignment import FULL_NAMES, full_features
-from resight.features.deep import DEEP_NAMES, measure_deep
-from resight.features.local import local_names, measure_groups, summarise
-from resight.features.matching.correspondences import keypoint_correspondences
+from resight.features.alignment import AlignmentFeatures
+from resight.features.deep import DeepFeatures
+from resight.features.group import FeatureGroup, KeypointMatching
+from resight.features.keypoints import KeypointFeatures
 from resight.features.matching.geometry import MIN_INLIERS
-from resight.features.matching.nearest import Matches, match
-from resight.features.metadata import GLOBAL_NAMES, global_features
-from resight.features.pairs import Pair, each_pair, in_order
+from resight.features.metadata import MetadataFeatures
+from resight.features.pairs import Pair, for_each_pair, for_each_pair_of_chips
 from resight.runtime.arrays import Arrays, Floats
 from resight.runtime.cache import Cache, digest
-from resight.runtime.workers import run_all
+from resight.runtime.workers import computing, run_all
 from resight.vision.backbone import Backbone
 from resight.vision.description import Description, Extractor, describe
-from resight.vision.pattern import TURNS, pattern_of
 from resight.vision.pattern_model import PatternModel
 
-#: Measured with the features but not given to the forests: whether either chip has nothing to
-#: describe (1 or 0), and how alike the backgrounds are (0 to 1).
+Group = TypeVar("Group", bound=FeatureGroup[Any])
+
+#: Every group that a verifier file can name.
+GROUP_TYPES: tuple[type[FeatureGroup[Any]], ...] = (MetadataFeatures, KeypointFeatures, AlignmentFeatures, DeepFeatures)
+
+#: Computed with the features, but not given to the forests. `blank` is 1 if either chip has nothing to describe.
+#: `scenery` says how alike the colours of the two backgrounds are, from 0 to 1.
 CONTEXT = ("blank", "scenery")
+
+PAIRS_PER_BATCH = 64  # about a second of work, which is worth sending to a worker
+REMEMBERED_PHOTOS = 1024  # by a group that runs in this process
 
 
 @dataclass(frozen=True)
 class FeatureSet:
-    """What decides a feature vector. `pattern_model` adds the features of `full`, and `backbone` those of `deep`."""
+    """All that decides a feature vector: how chips are described, and the groups that compare them."""
 
     extractor: Extractor
-    ratio_thresholds: tuple[float, ...]
-    pattern_model: PatternModel | None = None
-    backbone: Backbone | None = None
+    groups: tuple[FeatureGroup[Any], ...]
 
-    @property
-    def kind(self) -> str:
-        return "deep" if self.backbone else "full" if self.pattern_model else "thesis"
-
-    @property
-    def light(self) -> "FeatureSet":
-        """Without the backbone, which is too large to send to workers."""
-        return replace(self, backbone=None)
+    @classmethod
+    def standard(
+        cls,
+        extractor: Extractor,
+        ratio_thresholds: Sequence[float],
+        pattern_model: PatternModel | None = None,
+        backbone: Backbone | None = None,
+    ) -> "FeatureSet":
+        """The thesis's features, with those of `full` if there is a pattern model, and of `deep` if a backbone."""
+        groups: list[FeatureGroup[Any]] = [MetadataFeatures(), KeypointFeatures(tuple(ratio_thresholds))]
+        if pattern_model:
+            groups.append(AlignmentFeatures(pattern_model))
+        if backbone:
+            groups.append(DeepFeatures(backbone))
+        return cls(extractor, tuple(groups))
 
     @property
     def names(self) -> list[str]:
-        added = FULL_NAMES * bool(self.pattern_model) + DEEP_NAMES * bool(self.backbone)
-        return [*GLOBAL_NAMES, *local_names(self.ratio_thresholds), *added]
+        """The names of all the features, group by group."""
+        return [name for group in self.groups for name in group.names]
+
+    def group(self, group_type: type[Group]) -> Group | None:
+        """The group of that type, if there is one."""
+        return next((group for group in self.groups if isinstance(group, group_type)), None)
+
+    @property
+    def ratio_thresholds(self) -> tuple[float, ...]:
+        """Those of the keypoint features."""
+        keypoints = self.group(KeypointFeatures)
+        return keypoints.ratio_thresholds if keypoints else ()
+
+    @property
+    def pattern_model(self) -> PatternModel | None:
+        """That of the alignment features, if the set has them."""
+        alignment = self.group(AlignmentFeatures)
+        return alignment.pattern_model if alignment else None
+
+    @property
+    def backbone(self) -> Backbone | None:
+        """The network of the deep features, if the set has them."""
+        deep = self.group(DeepFeatures)
+        return deep.backbone if deep else None
+
+    @property
+    def kind(self) -> str:
+        """The option of the config group `features` that this set belongs to."""
+        if self.backbone:
+            return "deep"
+        return "full" if self.pattern_model else "thesis"
+
+    def for_workers(self) -> "FeatureSet":
+        """The set with only the groups that run in workers."""
+        return replace(self, groups=tuple(group for group in self.groups if group.runs_in_workers))
 
 
-def compute_features(pairs: Sequence[Pair], features: FeatureSet, cache: Cache) -> pd.DataFrame:
-    """A row of `CONTEXT` and `features.names` for each pair, whichever way round it is given."""
-    describe_all(
-        (annotation for pair in pairs for annotation in pair), features.extractor, cache, features.pattern_model
-    )
-    parts = [
-        np.array([global_features(*in_order(*pair)) for pair in pairs]),
-        each_pair(partial(measure_pair, features.light, cache, cache), pairs, "Comparing pairs", 64),
-    ]
-    if features.backbone:
-        parts.append(measure_deep(pairs, features.extractor, features.backbone, cache))
-    columns = [*GLOBAL_NAMES, *CONTEXT, *features.names[len(GLOBAL_NAMES) :]]
-    return pd.DataFrame(np.hstack(parts, dtype=np.float32).reshape(len(pairs), len(columns)), columns=columns)
+@dataclass(frozen=True)
+class ChipContext:
+    """One chip's part of a pair's `CONTEXT`."""
+
+    blank: bool
+    scenery: Floats
 
 
-def describe_all(
-    annotations: Iterable[Annotation], extractor: Extractor, cache: Cache, pattern_model: PatternModel | None = None
-) -> None:
-    """Fill the cache with each description once, before workers would race to compute them."""
+def compute_features(pairs: Sequence[Pair], feature_set: FeatureSet, cache: Cache) -> pd.DataFrame:
+    """A row for each pair, with the columns `CONTEXT` and `feature_set.names`. A pair's order makes no difference."""
+    columns = [*CONTEXT, *feature_set.names]
+    if not pairs:
+        return pd.DataFrame(columns=columns, dtype=np.float32)
+    contexts = describe_all((annotation for pair in pairs for annotation in pair), feature_set, cache)
+    names = list(CONTEXT)
+    blocks = [np.array([_pair_context(contexts[a.key], contexts[b.key]) for a, b in pairs], np.float32)]
+
+    in_workers = feature_set.for_workers()
+    compute = partial(compute_in_worker, in_workers, cache, cache)
+    names += in_workers.names
+    blocks.append(for_each_pair_of_chips(compute, pairs, "Comparing pairs", PAIRS_PER_BATCH))
+
+    for group in feature_set.groups:
+        if not group.runs_in_workers:
+            names += group.names
+            blocks.append(_compute_here(group, pairs, feature_set.extractor, cache))
+    return pd.DataFrame(np.hstack(blocks), columns=names)[columns]
+
+
+def describe_all(annotations: Iterable[Annotation], feature_set: FeatureSet, cache: Cache) -> dict[str, ChipContext]:
+    """Put each chip's descriptions in the cache, and return its context under the annotation's key.
+
+    Doing this first keeps workers from racing to describe the same photo for different pairs.
+    """
     distinct = {annotation.key: annotation for annotation in annotations}
-    run_all(
-        partial(_describe, extractor, pattern_model, cache),
-        list(distinct.values()),
-        "Describing photos",
-        extractor.batch,
-    )
+    describe_one = partial(_describe, feature_set.for_workers(), cache)
+    contexts = run_all(describe_one, list(distinct.values()), "Describing photos", feature_set.extractor.batch)
+    return dict(zip(distinct, contexts, strict=True))
 
 
-def is_blank(a: Description, b: Description) -> bool:
-    return min(len(a.xy), len(b.xy)) < MIN_INLIERS
+def describe_keypoints(annotations: Iterable[Annotation], extractor: Extractor, cache: Cache) -> None:
+    """Put each chip's keypoints in the cache."""
+    describe_all(annotations, FeatureSet(extractor, ()), cache)
 
 
-def matched(
-    pair: Pair, extractor: Extractor, cache: Cache, kept: Cache | None = None
-) -> tuple[Description, Description, Matches]:
-    """An ordered pair's descriptions, and their reciprocal matches."""
-    a, b = (describe(annotation, extractor, cache) for annotation in pair)
-    return a, b, (kept or cache).fetch("matches", extractor.key(*pair), lambda: {"matches": match(a, b)})["matches"]
+def is_blank(description: Description) -> bool:
+    """Whether a chip has too few keypoints for any match to be verified."""
+    return len(description.xy) < MIN_INLIERS
 
 
-def _describe(extractor: Extractor, pattern_model: PatternModel | None, cache: Cache, annotation: Annotation) -> None:
-    describe(annotation, extractor, cache)
-    if pattern_model:
-        pattern_of(annotation, extractor, pattern_model, cache)
+def compute_in_worker(feature_set: FeatureSet, description_cache: Cache, pair_cache: Cache, pair: Pair) -> Floats:
+    """The features of one ordered pair, shape (names,). Each group's are cached apart, under its own settings."""
+    extractor = feature_set.extractor
+    keypoints = KeypointMatching(pair, extractor, description_cache, pair_cache)
+    pair_key = extractor.key(*pair)
+
+    def compute(group: FeatureGroup[Any]) -> Arrays:
+        a, b = (group.describe(annotation, extractor, description_cache) for annotation in pair)
+        return {"vector": np.asarray(group.measure(a, b, keypoints), np.float32)}
+
+    vectors = []
+    for group in feature_set.groups:
+        key = digest(pair_key, group, len(group.names))
+        vectors.append(pair_cache.fetch("features", key, partial(compute, group))["vector"])
+    return np.concatenate(vectors)
 
 
-def measure_pair(features: FeatureSet, cache: Cache, kept: Cache, pair: Pair) -> Floats:
-    """`CONTEXT`, then the features of keypoints and of patterns. Each kind is `kept` under its own settings."""
-    extractor, pattern_model = features.extractor, features.pattern_model
-    keypoints = once(partial(matched, pair, extractor, cache, kept))
+def _compute_here(group: FeatureGroup[Any], pairs: Sequence[Pair], extractor: Extractor, cache: Cache) -> Floats:
+    """One group's features for all the pairs, shape (pairs, names), computed in this process."""
 
-    def thesis() -> Arrays:
-        a, b, matches = keypoints()
-        context = [is_blank(a, b), (a.scenery * b.scenery).sum()]
-        groups = measure_groups(a, b, matches, features.ratio_thresholds)
-        return {"vector": np.concatenate([context, *map(summarise, groups)]).astype(np.float32)}
+    @lru_cache(REMEMBERED_PHOTOS)
+    def described(annotation: Annotation) -> Any:
+        return group.describe(annotation, extractor, cache)
 
-    def full(pattern_model: PatternModel) -> Arrays:
-        a, b = (pattern_of(annotation, extractor, pattern_model, cache) for annotation in pair)
-        return {
-            "vector": full_features(
-                a, b, keypoint_correspondences(*keypoints()), TURNS[extractor.orientation], pattern_model
-            )
-        }
+    def compute(pair: Pair) -> ArrayLike:
+        return group.measure(described(pair[0]), described(pair[1]), KeypointMatching(pair, extractor, cache, cache))
 
-    parts = [kept.fetch("features", digest(extractor.key(*pair), features.ratio_thresholds, CONTEXT), thesis)]
-    if pattern_model:
-        parts.append(
-            kept.fetch(
-                "features", digest(extractor.key(*pair), pattern_model, FULL_NAMES), partial(full, pattern_model)
-            )
-        )
-    return np.concatenate([part["vector"] for part in parts])
+    with computing(workers=1):
+        return for_each_pair(compute, pairs, f"Computing {group.kind} features", PAIRS_PER_BATCH)
+
+
+def _describe(feature_set: FeatureSet, cache: Cache, annotation: Annotation) -> ChipContext:
+    description = describe(annotation, feature_set.extractor, cache)
+    for group in feature_set.groups:
+        group.describe(annotation, feature_set.extractor, cache)
+    return ChipContext(is_blank(description), description.scenery)
+
+
+def _pair_context(a: ChipContext, b: ChipContext) -> tuple[float, float]:
+    return a.blank or b.blank, (a.scenery * b.scenery).sum()

@@ -1,1 +1,6 @@
-"""Inference only: trees, calibration, the cascade, the decision rule and the file format."""
+"""A trained model, and all that it needs to go from features to a decision. Nothing here trains.
+
+`model.Model` holds the parts. Its two `forest`s predict the match state and photobombs, `calibration` makes their
+output into probabilities, and `decision` applies the thresholds. The `cascade` may stop a pair early, `linking` has the
+thresholds for a catalogue, and `file_format` reads and writes the whole as a verifier file.
+"""

@@ -6,7 +6,7 @@ a version as `name` (the champion), `name@alias` or `name:version`.
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -95,7 +95,7 @@ def load_registered(reference: str | None, store: Store | None = None) -> Verifi
         name, version = resolve(store, reference)
         model = ModelVersions(store, name).download(version).model
     # The file was written before the registry gave it a number.
-    return Verifier(replace(model, card={**model.card, "model_version": f"{name}:{version}"}))
+    return Verifier(model.with_card(model_version=f"{name}:{version}"))
 
 
 def resolve(store: Store, reference: str | None) -> tuple[str, int]:

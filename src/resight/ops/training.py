@@ -1,41 +1,49 @@
-"""A training run, from the user's files to the registry."""
+"""A training run, from the user's files to the registry. `run_training` is the train journey."""
 
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
-import resight
 from resight.catalogue.adopting import adopt_model
 from resight.catalogue.store import Catalogue, is_catalogue
 from resight.catalogue.tables import read_labelled
 from resight.data.formats.folders import AS_NAMES
 from resight.data.herd.survey import Herd, write_herd
-from resight.data.reading import File, Options
+from resight.data.reading import Dataset, File, Options
 from resight.evaluation.ranges import range_record
 from resight.evaluation.training_record import training_record
+from resight.model.card import ModelCard
 from resight.model.cascade import FULL
+from resight.model.model import Model
 from resight.ops.composition import describe, load_configs, read_settings
 from resight.ops.config import Config
+from resight.ops.experiment import Candidate, Experiment
+from resight.ops.loading import load_verifier
 from resight.ops.model_entries import model_params
 from resight.ops.registry import DEMO, Nominee, list_versions, load_registered, register
+from resight.ops.run_artifacts import Findings, log_and_enforce_checks, log_config, log_report
 from resight.ops.store import Store
-from resight.ops.tracking import start_run
+from resight.ops.tracking import Run, start_run
+from resight.ops.tuning import Tuner
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.runtime.workers import computed, computing
-from resight.training.cascade import fit_cascade, fit_detectors
+from resight.training.cascade import Detectors, fit_cascade, fit_detectors
+from resight.training.final_model import fit_final_model, fit_linking_thresholds
 from resight.training.labels import read_population
 from resight.training.split import split_animals
-from resight.training.table_warnings import table_warnings
+from resight.training.table_warnings import log_table_warnings
 from resight.verifier import Verifier
 
 log = logging.getLogger("resight")
+
 UNFINISHED = (
     "The review is unfinished, and it asks the easiest matches first. So these scores are too good, and this model "
     "leaves new animals for you to confirm."
@@ -44,15 +52,37 @@ UNFINISHED = (
 
 @dataclass(frozen=True)
 class TrainingResult:
+    """What `train` registered."""
+
     name: str
     version: int
     alias: str  # champion or challenger
-    why: str
-    champion: int | None  # its version, after this run
+    why: str  # it got that alias
+    champion: int | None  # the champion's version, after this run
     run_id: str
     metrics: dict[str, float]
     notes: list[str]
-    candidates: list[dict[str, Any]]  # of a sweep or grid search, best first
+    candidates: list[dict[str, Any]]  # of a sweep or a search, best first
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    """What to train, on what, and where to register it."""
+
+    store: Store
+    name: str
+    configs: Mapping[str, Config]  # by label. They agree in their `data` settings
+    data: File
+    pair_files: Sequence[Path] = ()
+    reading: Options = field(default_factory=Options)
+    is_demo: bool = False  # the data is the synthetic herd
+    is_sweep: bool = False
+    promote: bool = True
+
+    @property
+    def config(self) -> Config:
+        """The only config or, in a sweep, the first."""
+        return next(iter(self.configs.values()))
 
 
 def train(
@@ -75,111 +105,82 @@ def train(
     `"model.n_estimators=64"`. With `multirun`, an override may list several values to sweep. The other
     arguments are those of `read_annotations`.
     """
-    stored = None if like is None else resight.load(like).card["config"] | {"compute": {}, "tuning": {"kind": "none"}}
-    own = None if config is None else read_settings(Path(config))
-    configs = load_configs(overrides, multirun=multirun, like=stored, user=own)
-    labels = [Path(each) for each in ([pairs] if isinstance(pairs, str | PathLike) else pairs or [])]
-    return _train_into(Store.locate(), data, labels, name, configs, reading, multirun=multirun, promote=promote)
-
-
-def _train_into(
-    store: Store,
-    data: File | None,
-    labels: list[Path],
-    name: str | None,
-    configs: Mapping[str, Config],
-    reading: Options,
-    *,
-    multirun: bool = False,
-    promote: bool = True,
-) -> TrainingResult:
-    """Try the configs on the data and its pair files (`labels`), and register the best in `store`."""
-    cache = Cache.default()
-    first, name, before = next(iter(configs.values())), _model_name(name, data, store), computed.copy()
-    with computing(first.compute.workers, first.compute.scheduler):
-        synthetic = data is None
-        if data is None:
-            log.info("Drawing the synthetic herd in demo/")
-            data, reviewed = write_herd(Herd(**first.data.herd.model_dump()), Path(DEMO), cache)
-            labels = [reviewed, *labels]
-        dataset = read_labelled(data, **reading).settled()
-        if AS_NAMES in dataset.notes and not labels and dataset.table["identity"].isna().all():
-            raise InputError(f"No photo has an identity to learn from. {AS_NAMES}")
-        for doubt in (warned := table_warnings(dataset.table, dataset.annotations, cache)):
-            log.warning("Warning: %s", doubt)
-        warned += [UNFINISHED] * bool(dataset.unreviewed)
-        split = split_animals(read_population(dataset, labels, first.data.encounter_gap))
-        log.info(
-            "Training %s on %d annotations of %d animals", name, len(split.fold), len(set(split.population.animal))
-        )
-        from resight.ops.experiment import (
-            Study,  # Great Expectations takes seconds to import, and bad input should not wait
-        )
-
-        study, sweeping = Study(name, split, cache, warned), multirun or len(configs) > 1
-        title = f"sweep of {len(configs)}" if sweeping else describe(first)
-        with store.reporting():
-            store.prepare()
-            with start_run(
-                store,
-                store.experiment(name),
-                title,
-                {"fingerprint": split.fingerprint, "data": str(Path(data).absolute())},
-            ) as run:
-                winner = study.sweep(configs, run) if sweeping else study.explore(first, title, run)
-                log.info("Fitting the cascade")
-                detectors = fit_detectors(winner.trial, winner.prepared.annotations, winner.config.data.encounter_gap)
-                cascade = fit_cascade(winner.trial, detectors, winner.config.cascade.alpha)
-                run.log(params={"chosen.stages": ", ".join([*(stage.name for stage in cascade.stages), FULL])})
-                metrics, notes = study.report(winner, run, before, detectors)
-                log.info("Fitting on everything")
-                budget = winner.config.budget
-                linking = winner.trial.linking(
-                    split, budget.false_link, 0 if dataset.unreviewed else budget.missed_link
-                )
-                card = {
-                    "model_version": f"{name}/{run.id}",
-                    "run_id": run.id,
-                    "trained": datetime.now(UTC).isoformat(timespec="seconds"),
-                    "fingerprint": split.fingerprint,
-                    "config": winner.config.model_dump(),
-                    "metrics": metrics,
-                    "notes": notes,
-                    "linking": None if synthetic else asdict(linking),
-                }
-                record = training_record(split, winner.assessed, cache) | range_record(winner.trial)
-                model = replace(winner.trial.model(), card=card, record=record, cascade=cascade)
-                verifier = Verifier(model)
-                logged = run.log_models(verifier, model_params(winner.config, winner.trial))
-            # A grid's candidates are not counted: its score comes from folds that took no part in the choice.
-            nominee = Nominee(verifier, split, logged, candidates=len(configs))
-            outcome = register(store, name, nominee, may_promote=promote)
-            run.log(tags={"model_version": f"{name}:{outcome.version}"})
-    if promote and is_catalogue(Path(data)):
-        adopt_model(Catalogue(Path(data)), load_registered(f"{name}:{outcome.version}", store))
-    rivals = [] if winner.rivals is None else winner.rivals.to_dict("records")
-    return TrainingResult(
-        name, outcome.version, outcome.alias, outcome.why, outcome.champion, run.id, metrics, notes, rivals
+    configs = load_configs(
+        overrides,
+        multirun=multirun,
+        like=None if like is None else _settings_of(like),
+        user=None if config is None else read_settings(Path(config)),
     )
+    store = Store.locate()
+    job = TrainingJob(
+        store=store,
+        name=_model_name(name, data, store),
+        configs=configs,
+        data=DEMO if data is None else data,
+        pair_files=[Path(pairs)] if isinstance(pairs, str | PathLike) else [Path(file) for file in pairs or ()],
+        reading=reading,
+        is_demo=data is None,
+        is_sweep=multirun or len(configs) > 1,
+        promote=promote,
+    )
+    with computing(job.config.compute.workers, job.config.compute.scheduler):
+        result = run_training(_with_herd_drawn(job) if job.is_demo else job)
+    if promote and is_catalogue(Path(job.data)):
+        adopt_model(Catalogue(Path(job.data)), load_registered(f"{result.name}:{result.version}", store))
+    return result
+
+
+def run_training(job: TrainingJob) -> TrainingResult:
+    """The train journey: read, split, fit features, pair table, checks, cross-validate, fit, report, register."""
+    computed_before = computed.copy()
+    dataset, warnings = _read(job)
+    split = split_animals(read_population(dataset, job.pair_files, job.config.data.encounter_gap))
+    log.info("Training %s on %d annotations of %d animals", job.name, len(split.fold), split.population.animal_count)
+    experiment = Experiment(job.name, split, Cache.default(), warnings)
+
+    def try_config(config: Config, label: str, run: Run) -> Candidate:
+        log_config(config, run)
+        features = experiment.fit_features(config)  # the pose, and the pattern model
+        pair_table = experiment.build_pair_table(config, features.sets)
+        checks = experiment.check(config, pair_table)
+        log_and_enforce_checks(pair_table, checks, run)
+        cv = experiment.cross_validate(config, pair_table)  # which also sets the thresholds
+        return Candidate(label, config, pair_table, checks, cv, reported=cv, notes=features.notes)
+
+    with job.store.reporting():
+        with _start_run(job, split.fingerprint) as run:
+            winner = _find_winner(job, Tuner(experiment, try_config), run)
+            model, detectors = _fit(winner, run)
+            findings = log_report(experiment, winner, run, computed_before, detectors)
+            verifier = Verifier(_with_card_and_record(model, job, dataset, experiment, winner, findings, run))
+            logged = run.log_models(verifier, model_params(winner.config, winner.cv))
+        # A search's candidates are not counted, since its score comes from folds that took no part in the choice.
+        nominee = Nominee(verifier, split, logged, candidates=len(job.configs))
+        return _register(job, nominee, winner, run)
 
 
 def usual_verifier() -> Verifier:
     """The registry's only model or, if it has none, a demo model that leaves nothing in the working folder."""
     if list_versions():
-        return resight.load()
+        return load_verifier(None)
     log.info("There is no trained model, so the demo model is being built. That takes a few minutes, once.")
     configs = load_configs(["report.queries=0", "report.gallery=0"])
-    herd = Herd(**next(iter(configs.values())).data.herd.model_dump())
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         database = Path(folder, "mlflow.db")
         store = Store(f"sqlite:///{database.as_posix()}", database)
-        table, pairs = write_herd(herd, Path(folder, DEMO), Cache.default())
-        _train_into(store, table, [pairs], DEMO, configs, reading={})
-        model = load_registered(DEMO, store).model
-    return Verifier(replace(model, card=model.card | {"linking": None}))
+        job = TrainingJob(store, DEMO, configs, data=Path(folder, DEMO), is_demo=True)
+        with computing(job.config.compute.workers):
+            run_training(_with_herd_drawn(job))
+        return load_registered(DEMO, store)
+
+
+def _settings_of(model: File) -> dict[str, Any]:
+    """The settings that a model was trained with, less those of its machine and of the search that chose them."""
+    return load_verifier(model).model.card.config | {"compute": {}, "tuning": {"kind": "none"}}
 
 
 def _model_name(name: str | None, data: File | None, store: Store) -> str:
+    """The given name, or else that of the data's folder."""
     if name is None:
         if store.database is None:
             raise InputError(
@@ -188,7 +189,100 @@ def _model_name(name: str | None, data: File | None, store: Store) -> str:
         if data is None:
             return DEMO
         path = Path(data).absolute()
-        name = re.sub(r"[^\w.-]+", "-", (path if path.is_dir() else path.parent).resolve().name)
+        folder = path if path.is_dir() else path.parent
+        name = re.sub(r"[^\w.-]+", "-", folder.resolve().name)
     if not re.fullmatch(r"[\w.-]{1,100}", name):
         raise InputError(f"{name!r} cannot name a model. Give --name up to 100 letters, digits, dots, - and _.")
     return name
+
+
+def _with_herd_drawn(job: TrainingJob) -> TrainingJob:
+    """Draw the synthetic herd in the folder `job.data`, and return the job on the herd's table and labelled pairs."""
+    log.info("Drawing the synthetic herd in %s/", job.data)
+    herd = Herd(**job.config.data.herd.model_dump())
+    table, pair_file = write_herd(herd, Path(job.data), Cache.default())
+    return replace(job, data=table, pair_files=[pair_file, *job.pair_files])
+
+
+def _read(job: TrainingJob) -> tuple[Dataset, list[str]]:
+    """The user's data, and the warnings about it that the report repeats."""
+    dataset = read_labelled(job.data, **job.reading).settled()
+    if AS_NAMES in dataset.notes and not job.pair_files and dataset.table["identity"].isna().all():
+        raise InputError(f"No photo has an identity to learn from. {AS_NAMES}")
+    warnings = log_table_warnings(dataset.table, dataset.annotations, Cache.default())
+    if dataset.unreviewed:
+        warnings.append(UNFINISHED)
+    return dataset, warnings
+
+
+def _run_name(job: TrainingJob) -> str:
+    return f"sweep of {len(job.configs)}" if job.is_sweep else describe(job.config)
+
+
+def _start_run(job: TrainingJob, fingerprint: str) -> AbstractContextManager[Run]:
+    job.store.prepare()
+    tags = {"fingerprint": fingerprint, "data": str(Path(job.data).absolute())}
+    return start_run(job.store, job.store.experiment(job.name), _run_name(job), tags)
+
+
+def _find_winner(job: TrainingJob, tuner: Tuner, run: Run) -> Candidate:
+    if job.is_sweep:
+        return tuner.sweep(job.configs, run)
+    return tuner.tune(job.config, _run_name(job), run)
+
+
+def _fit(winner: Candidate, run: Run) -> tuple[Model, Detectors]:
+    """The winner's model with its cascade, and the detectors that the cascade's stages were chosen from."""
+    log.info("Fitting the cascade")
+    detectors = fit_detectors(winner.cv, winner.pair_table, winner.config.data.encounter_gap)
+    cascade = fit_cascade(winner.cv, detectors, winner.config.cascade.alpha)
+    run.log(params={"chosen.stages": ", ".join([*(stage.name for stage in cascade.stages), FULL])})
+    log.info("Fitting on everything")
+    return replace(fit_final_model(winner.cv), cascade=cascade), detectors
+
+
+def _with_card_and_record(
+    model: Model,
+    job: TrainingJob,
+    dataset: Dataset,
+    experiment: Experiment,
+    winner: Candidate,
+    findings: Findings,
+    run: Run,
+) -> Model:
+    """The model, with what it keeps about its own training."""
+    split = experiment.split
+    budget = winner.config.budget
+    linking = None  # drawn animals say nothing about a user's
+    if not job.is_demo:
+        missed_link = 0 if dataset.unreviewed else budget.missed_link  # see `UNFINISHED`
+        linking = fit_linking_thresholds(split, winner.cv, budget.false_link, missed_link)
+    card = ModelCard(
+        model_version=f"{job.name}/{run.id}",
+        run_id=run.id,
+        trained=datetime.now(UTC).isoformat(timespec="seconds"),
+        fingerprint=split.fingerprint,
+        config=winner.config.model_dump(),
+        metrics=findings.metrics,
+        notes=findings.notes,
+        linking=linking,
+    )
+    record = training_record(split, winner.reported, experiment.cache) | range_record(winner.cv)
+    return replace(model, card=card, record=record)
+
+
+def _register(job: TrainingJob, nominee: Nominee, winner: Candidate, run: Run) -> TrainingResult:
+    outcome = register(job.store, job.name, nominee, may_promote=job.promote)
+    run.log(tags={"model_version": f"{job.name}:{outcome.version}"})
+    card = nominee.verifier.model.card
+    return TrainingResult(
+        name=job.name,
+        version=outcome.version,
+        alias=outcome.alias,
+        why=outcome.why,
+        champion=outcome.champion,
+        run_id=run.id,
+        metrics=card.metrics,
+        notes=card.notes,
+        candidates=[] if winner.rivals is None else winner.rivals.to_dict("records"),
+    )

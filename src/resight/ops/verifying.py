@@ -56,7 +56,7 @@ def score_to_file(
     stages = Counter[str]()
 
     def counted_parts() -> Iterator[pd.DataFrame]:
-        for part in verifier.score_in_parts(dataset.table, pairs, cascade):
+        for part in verifier.score_in_parts(dataset.annotations, pairs, cascade):
             decisions.update(part["decision"])
             stages.update(part["stage"])
             yield part

@@ -15,7 +15,7 @@ import numpy as np
 from tqdm import tqdm
 
 from resight.data.annotation import Annotation
-from resight.features.feature_set import describe_all
+from resight.features.feature_set import describe_keypoints
 from resight.features.matching.geometry import verify_geometry
 from resight.features.matching.nearest import Frames, signed, to_distance
 from resight.retrieval.index import MAX_KEYPOINTS, Index, Keypoints, open_index
@@ -89,7 +89,7 @@ def rank_all(
     The columns are `query` and `candidate`, which count along `queries` and `positions`, and `score` and
     `unverified`, as in a `Shortlist`.
     """
-    describe_all(queries, extractor, cache)
+    describe_keypoints(queries, extractor, cache)
 
     def rank_one(query: int) -> Arrays:
         allowed_candidates = allowed(query)

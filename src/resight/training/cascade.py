@@ -1,31 +1,45 @@
-"""Training the cascade: a detector for each stage, the gate over those that pay, and what they may reject."""
+"""Fitting the cascade: a detector for each stage, a gate over the stages that pay, and what those may reject."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from resight.data.annotation import Annotation
 from resight.features.feature_set import FeatureSet, describe_all
 from resight.features.pairs import Pair
-from resight.features.stages import ROUGH, ROUGH_NAMES, SIGNATURE, SIGNATURE_NAMES, STAGES, glance_at
+from resight.features.stages import (
+    ROUGH_MATCHES,
+    ROUGH_NAMES,
+    SIGNATURE,
+    SIGNATURE_NAMES,
+    STAGES,
+    compute_stage_features,
+    stage_feature_names,
+)
 from resight.model.boolean import accepts_lazily
 from resight.model.cascade import FULL, Cascade, Stage
 from resight.runtime.arrays import Arrays, Floats, Indices, Mask
 from resight.runtime.cache import Cache, digest
 from resight.training.boats import BOA
 from resight.training.budget import cut
-from resight.training.cross_validation import CrossValidation, OutOfFold
+from resight.training.cross_validation import CrossValidation
 from resight.training.fitting import ForestSettings, Learner, match_state_examples
-from resight.training.thresholds import calibrate, like_recaptures
+from resight.training.out_of_fold import OutOfFold
+from resight.training.pair_table import PairTable, is_synthetic
+from resight.training.thresholds import EVEN_ODDS, fit_calibration, like_recaptures
 
-VERSION = 1  # keys the cache
-FORESTS = ForestSettings(n_estimators=24, min_samples_leaf=20, criterion="entropy")
-SAVING = 1.1  # a stage is kept only if the cascade costs this many times more without it
-MARGIN = 2  # thresholds are lowered by this factor in odds, since training sets each exactly on a match
-MIN_MATCHES = 20  # to train a gate on
+CACHE_VERSION = 1  # of the stages' features
+#: A stage's forests are small, since predicting must cost less than its features do.
+STAGE_FORESTS = ForestSettings(n_estimators=24, min_samples_leaf=20, criterion="entropy")
+#: A stage is kept only if the cascade would cost this many times more without it.
+MIN_SAVING = 1.1
+#: Training sets each threshold exactly on a match, so new matches would fall just short. It is lowered by this factor
+#: in odds.
+SAFETY_FACTOR = 2
+#: With fewer matches than this to set a gate on, the cascade has no stages.
+MIN_MATCHES = 20
 #: The seconds per pair by which stages are ordered, kept and gated. They are typical timings (docs/scale.md), and
 #: fixed, since timings taken in training would make the model depend on the machine and on its load.
 COSTS = {SIGNATURE: 0.00003, "coarse": 0.0012, "close": 0.0032, FULL: 0.018}
@@ -33,58 +47,59 @@ COSTS = {SIGNATURE: 0.00003, "coarse": 0.0012, "close": 0.0032, FULL: 0.018}
 
 @dataclass(frozen=True)
 class Detectors:
-    """Every stage, cheapest first, with its out-of-fold results on the evaluation pairs."""
+    """Every possible stage, cheapest first, with its out-of-fold scores on the evaluation pairs."""
 
     stages: list[Stage]
-    costs: dict[str, float]  # nominal seconds per pair, for `FULL` too
-    rows: pd.DataFrame  # of the pair table
-    scores: Floats  # (views, rows, stages + 1): `p_positive`, the full model's last
-    wanted: Mask  # true matches that the full model finds
+    costs: dict[str, float]  # seconds per pair, of each stage and of `FULL`
+    rows: pd.DataFrame  # the evaluation pairs of the pair table
+    scores: Floats  # (views, rows, stages + 1): `p_positive`, with the full model's last
+    wanted: Mask  # the true matches that the full model finds, which the gate must let through
+
+    def costs_of(self, kept: Sequence[int]) -> list[float]:
+        """The cost of each of those stages, and then that of the full model."""
+        return [*(self.costs[self.stages[place].name] for place in kept), self.costs[FULL]]
 
 
-def fit_detectors(trial: CrossValidation, annotations: Mapping[str, Annotation], encounter_gap: float) -> Detectors:
-    learner, chosen = trial.match_state.learner, (trial.table["evaluation"] | (trial.table["made"] == "incomparable"))
-    table, cache = trial.table[chosen].assign(ranked=trial.table["evaluation"]), learner.cache
-    pairs = [(annotations[a], annotations[b]) for a, b in zip(table["a"], table["b"], strict=True)]
-    seen = {
-        stage: np.zeros((len(pairs), len(ROUGH_NAMES if stage in ROUGH else SIGNATURE_NAMES)), np.float32)
-        for stage in STAGES
-    }
-    for fold, features in enumerate(trial.folded_features.by_fold):
-        rows = np.flatnonzero(table["fold"] == fold)
-        for stage, vectors in _glances([pairs[k] for k in rows.tolist()], features, cache).items():
-            seen[stage][rows] = vectors
+def fit_detectors(cv: CrossValidation, pair_table: PairTable, encounter_gap: float) -> Detectors:
+    """Cross-validate each stage on the evaluation pairs. Random pairs, and not hard ones, are what a cascade meets."""
+    table = cv.table[cv.table["evaluation"] | is_synthetic(cv.table, "incomparable")]
+    table = table.assign(ranked=table["evaluation"])  # which marks the rows to fit on
+    evaluation = table["evaluation"].to_numpy()
+    vectors = _stage_vectors(table, pair_table, cv.cache)
+    table = table.assign(**dict(zip(SIGNATURE_NAMES, vectors[SIGNATURE].T, strict=True)))
 
-    real, label, stages, scores = table["evaluation"].to_numpy(), table["label"].to_numpy(), [], []
-    for stage in sorted(STAGES, key=COSTS.__getitem__):
-        names = [*SIGNATURE_NAMES, *ROUGH_NAMES * (stage in ROUGH)]
-        own = table.assign(**dict(zip(names, np.hstack([seen[SIGNATURE], seen[stage]]).T, strict=False)))
-        folded = OutOfFold.of(
-            Learner(match_state_examples(own, names, encounter_gap), FORESTS, learner.seed, cache), own, names
-        )
-        shares = [view[real] for view in folded.shares.values()]
-        calibration = calibrate(np.concatenate(shares), np.tile(label[real], len(shares)))
-        calibration = replace(calibration, has_incomparable=bool((label == "incomparable").any()))
-        stages.append(Stage(stage, folded.forests(), calibration, 0.0))
-        scores.append([calibration.apply(view)[:, 0] for view in shares])
-    rules, rows = trial.rules(), table[real]
-    scores.append(
-        [rules.calibration.apply(view[trial.table["evaluation"]])[:, 0] for view in trial.match_state.shares.values()]
-    )
-    found = np.max(scores[-1], axis=0) > (rules.thresholds.accept or 0.5)
-    return Detectors(stages, COSTS, rows, np.stack(scores, axis=-1), found & (rows["label"] == "positive").to_numpy())
+    stages = []
+    scores = []
+    for name in sorted(STAGES, key=COSTS.__getitem__):
+        if name != SIGNATURE:
+            table = table.assign(**dict(zip(ROUGH_NAMES, vectors[name].T, strict=True)))
+        examples = match_state_examples(table, stage_feature_names(name), encounter_gap)
+        detector = OutOfFold.of(Learner(examples, STAGE_FORESTS, cv.match_state.learner.seed, cv.cache), table)
+        calibration = fit_calibration(table, detector.uncalibrated, evaluation)
+        stages.append(Stage(name, tuple(examples.names), detector.fold_forests(), calibration))
+        scores.append([calibration.apply(view[evaluation])[:, 0] for view in detector.uncalibrated.values()])
+
+    full_views = [view[cv.table["evaluation"]] for view in cv.match_state.uncalibrated.values()]
+    full_scores = [cv.rule.calibration.apply(view)[:, 0] for view in full_views]
+    rows = table[evaluation]
+    found = np.max(full_scores, axis=0) > (cv.rule.thresholds.accept or EVEN_ODDS)
+    wanted = found & (rows["label"] == "positive").to_numpy()
+    return Detectors(stages, COSTS, rows, np.stack([*scores, full_scores], axis=-1), wanted)
 
 
-def fit_cascade(trial: CrossValidation, detectors: Detectors, alpha: float) -> Cascade:
+def fit_cascade(cv: CrossValidation, detectors: Detectors, alpha: float) -> Cascade:
+    """The cheapest cascade that lets `alpha` of the wanted matches through, within the budget of missed matches."""
     kept = choose_stages(detectors, alpha)
     gate = fit_gate(detectors, kept, alpha, np.ones(len(detectors.rows), bool))
-    photobomb = trial.verdicts["p_photobomb"][detectors.rows.index].to_numpy()
-    stops = [stopping(gate, view[:, kept]) for view in detectors.scores]
-    stages = [
-        replace(detectors.stages[k], photobomb=float(photobomb[stops[0] == at].sum() / max((stops[0] == at).sum(), 1)))
-        for at, k in enumerate(kept)
-    ]
-    return Cascade(tuple(stages), gate, _reject(trial, detectors, kept, stops), detectors.costs)
+    stops_by_view = [stopping_stage(gate, view[:, kept]) for view in detectors.scores]
+
+    p_photobomb = cv.verdicts["p_photobomb"][detectors.rows.index].to_numpy()
+    stages = []
+    for place, detector in enumerate(kept):
+        stopped_here = stops_by_view[0] == place
+        mean_photobomb = p_photobomb[stopped_here].sum() / max(stopped_here.sum(), 1)
+        stages.append(replace(detectors.stages[detector], photobomb=float(mean_photobomb)))
+    return Cascade(tuple(stages), gate, _reject_threshold(cv, detectors, kept, stops_by_view), detectors.costs)
 
 
 def choose_stages(detectors: Detectors, alpha: float) -> list[int]:
@@ -96,54 +111,73 @@ def choose_stages(detectors: Detectors, alpha: float) -> list[int]:
 
     def cost(kept: list[int]) -> float:
         gate = fit_gate(detectors, kept, alpha, every_row, conjunctions=1)
-        stops = stopping(gate, unwanted[:, kept])
-        return float(np.cumsum(_costs(detectors, kept))[stops].mean() * SAVING ** len(kept))
+        seconds = np.cumsum(detectors.costs_of(kept))[stopping_stage(gate, unwanted[:, kept])]
+        return float(seconds.mean() * MIN_SAVING ** len(kept))
 
     places = range(len(detectors.stages))
-    return min((list(each) for size in range(len(places) + 1) for each in combinations(places, size)), key=cost)
+    subsets = [list(subset) for size in range(len(places) + 1) for subset in combinations(places, size)]
+    return min(subsets, key=cost)
 
 
 def fit_gate(
     detectors: Detectors, kept: list[int], alpha: float, rows: Mask, conjunctions: int = BOA().max_conjunctions
 ) -> Floats:
-    """From those rows: the BOA over the `kept` stages that passes `alpha` of the wanted matches, in any view."""
+    """Thresholds, shape (conjunctions, kept), that pass `alpha` of the wanted matches in those rows, in any view."""
     if not kept:
         return np.zeros((1, 0))
     wanted = detectors.wanted[rows]
     animals = detectors.rows["animal_a"].to_numpy()[rows]
     scores = np.where(wanted[:, None], detectors.scores.min(axis=0)[rows], detectors.scores[0, rows])
-    boa = BOA([range(len(kept))], alpha, conjunctions, _costs(detectors, kept)[1:])
+    boa = BOA([range(len(kept))], alpha, conjunctions, detectors.costs_of(kept)[1:])
     tight = boa.fit(scores[:, kept], wanted, animals).thresholds()
-    return tight / (tight + MARGIN * (1 - tight))
+    return tight / (tight + SAFETY_FACTOR * (1 - tight))
 
 
-def _costs(detectors: Detectors, kept: list[int]) -> list[float]:
-    """Of each kept stage, and then of the full model."""
-    return [*(detectors.costs[detectors.stages[k].name] for k in kept), detectors.costs[FULL]]
+def stopping_stage(gate: Floats, scores: Floats) -> Indices:
+    """The place of the stage at which each pair stops, or one past the last if it goes on to the full model."""
+    goes_on, last_stage = accepts_lazily(gate, lambda stage, rows: scores[rows, stage], len(scores))
+    return np.where(goes_on, gate.shape[1], last_stage)
 
 
-def stopping(gate: Floats, scores: Floats) -> Indices:
-    """The stage at which each pair stops; one past the last, if it goes on to the full model."""
-    passed, last = accepts_lazily(gate, lambda k, rows: scores[rows, k], len(scores))
-    return np.where(passed, gate.shape[1], last)
+def _reject_threshold(
+    cv: CrossValidation, detectors: Detectors, kept: list[int], stops_by_view: list[Indices]
+) -> float | None:
+    """The `p_positive` below which a stopped pair is rejected, or None if none may be.
+
+    The stages get what the full model's own rejections leave of the budget of missed matches.
+    """
+    full_reject = cv.rule.thresholds.reject
+    if not kept or not full_reject:
+        return None
+    recaptures = like_recaptures(detectors.rows)
+    animals = detectors.rows[["animal_a", "animal_b"]].to_numpy()[recaptures]
+    threshold = EVEN_ODDS
+    for view, stop in zip(detectors.scores, stops_by_view, strict=True):
+        p_positive = view[:, [*kept, -1]][np.arange(len(stop)), stop]  # from the stage at which each pair ends
+        # A stopped pair is rejected the sooner, the lower its probability. The fate of the others is settled, so they
+        # are moved off that scale: above it if the full model rejects them, and else below.
+        settled = np.where(p_positive < full_reject, 2, -2)
+        score = np.where(stop < len(kept), -p_positive, settled - p_positive)
+        limit = cut(score[recaptures], animals, cv.budget.missed_match).score
+        threshold = min(threshold, 0 if limit is None else -limit)
+    return threshold if threshold > 0 else None
 
 
-def _reject(trial: CrossValidation, detectors: Detectors, kept: list[int], stops: list[Indices]) -> float | None:
-    """The threshold for stopped pairs, from what the full model's own rejections leave of the budget."""
-    errors, final = like_recaptures(detectors.rows), trial.rules().thresholds.reject or 0
-    animals, limits = detectors.rows[["animal_a", "animal_b"]].to_numpy()[errors], [0.5]
-    for view, stop in zip(detectors.scores, stops, strict=True):
-        p = view[:, [*kept, -1]][np.arange(len(stop)), stop]
-        # A pair that reaches the full model lies off the scale: above it if that rejects the pair, and else below.
-        badness = np.where(stop < len(kept), -p, np.where(p < final, 2, -2) - p)
-        score = cut(badness[errors], animals, trial.budget.missed_match).score
-        limits.append(0 if score is None else -score)
-    return min(limits) if kept and final and min(limits) > 0 else None
+def _stage_vectors(table: pd.DataFrame, pair_table: PairTable, cache: Cache) -> Arrays:
+    """Each stage's own features for those rows of the pair table, computed without the row's fold."""
+    vectors = {stage: np.zeros((len(table), len(ROUGH_NAMES)), np.float32) for stage in ROUGH_MATCHES}
+    vectors[SIGNATURE] = np.zeros((len(table), len(SIGNATURE_NAMES)), np.float32)
+    for fold, feature_set in enumerate(pair_table.feature_sets.by_fold):
+        rows = (table["fold"] == fold).to_numpy()
+        for stage, of_fold in _cached_stage_vectors(pair_table.pairs(table[rows]), feature_set, cache).items():
+            vectors[stage][rows] = of_fold
+    return vectors
 
 
-def _glances(pairs: Sequence[Pair], features: FeatureSet, cache: Cache) -> Arrays:
+def _cached_stage_vectors(pairs: Sequence[Pair], feature_set: FeatureSet, cache: Cache) -> Arrays:
     def compute() -> Arrays:
-        describe_all((each for pair in pairs for each in pair), features.extractor, cache, features.pattern_model)
-        return {stage: glance_at(stage, pairs, features, cache) for stage in STAGES}
+        describe_all((annotation for pair in pairs for annotation in pair), feature_set, cache)
+        return {stage: compute_stage_features(stage, pairs, feature_set, cache).to_numpy() for stage in STAGES}
 
-    return cache.fetch("glances", digest(VERSION, ROUGH, features.extractor, features.pattern_model, pairs), compute)
+    key = digest(CACHE_VERSION, ROUGH_MATCHES, feature_set.extractor, feature_set.pattern_model, pairs)
+    return cache.fetch("stage features", key, compute)

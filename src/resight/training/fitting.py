@@ -1,8 +1,7 @@
-"""Fitting the two forests on the pair table, fold by fold and on everything."""
+"""Fitting a forest on some folds of the pair table. Forests are cached, so none is ever fitted twice."""
 
 import hashlib
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -12,45 +11,51 @@ from joblib import parallel_config
 from sklearn.ensemble import RandomForestClassifier
 
 from resight.data.pairs import STATES
-from resight.features.metadata import GLOBAL_NAMES, TIME_AND_PLACE
+from resight.features.metadata import GLOBAL_NAMES, TIME_AND_PLACE, TIME_GAP
 from resight.model.forest import Forest
-from resight.runtime.arrays import Arrays, Floats, Indices, Mask
+from resight.runtime.arrays import Arrays, Floats, Indices
 from resight.runtime.cache import Cache, digest
-from resight.runtime.workers import worker_count
+from resight.runtime.workers import run_all, worker_count
+from resight.training.pair_table import is_real, is_synthetic
 
-#: What each view of a pair hides. A model in use may meet any of them.
-VIEWS: dict[str, Sequence[str]] = {"given": (), "no_time_place": TIME_AND_PLACE, "no_metadata": GLOBAL_NAMES}
-PRUNING_STEP = 0.2  # the share of dimensions that one step removes, and at least one
+CACHE_VERSION = 2  # of the arrays that are cached for a forest
+#: Each step of pruning removes this fraction of the features, and at least one.
+PRUNING_STEP = 0.2
 
 
 @dataclass(frozen=True)
 class ForestSettings:
+    """The settings of scikit-learn's random forest, and how far to prune its features."""
+
     n_estimators: int
     min_samples_leaf: int
     criterion: str
-    dimensions: int | None = None  # prune to so many features
+    dimensions: int | None = None  # keep only so many features
 
 
 @dataclass(frozen=True)
 class Examples:
-    """What one forest learns from."""
+    """What one classifier learns from."""
 
-    vectors: Floats
-    labels: Indices
-    fold: Indices
+    names: list[str]  # of the features
+    vectors: Floats  # (n, features)
+    labels: Indices  # (n,) below `classes`
+    fold: Indices  # (n,)
     classes: int
 
 
 @dataclass(frozen=True)
 class Fitted:
+    """A forest, and what it relies on."""
+
     forest: Forest
     importances: Floats  # each feature's mean decrease in impurity
-    columns: Indices  # the features that it was given
+    columns: Indices  # the features that it was allowed to use
 
 
 @dataclass(frozen=True)
 class Learner:
-    """Fits forests through the cache, so that a search need not keep them in memory."""
+    """Fits one classifier on any folds. Forests stay in the cache and not here, so a search needs little memory."""
 
     examples: Examples
     settings: ForestSettings
@@ -58,76 +63,73 @@ class Learner:
     cache: Cache
 
     def fit(self, folds: Sequence[int]) -> Fitted:
-        return deque(self.prune(folds, self.settings.dimensions), maxlen=1)[0]
+        """The forest of those folds, pruned as far as the settings ask."""
+        *_, last = self.prune(folds, self.settings.dimensions)
+        return last
 
     def prune(self, folds: Sequence[int], dimensions: int | None) -> Iterator[Fitted]:
-        """A forest on every feature, then on ever fewer of the most important, down to `dimensions`."""
-        fitted = self._fit(folds, np.arange(self.examples.vectors.shape[1]))
+        """A forest on every feature, and then on ever fewer of the most important ones, down to `dimensions`."""
+        fitted = self._fit_on(folds, np.arange(len(self.examples.names)))
         yield fitted
-        while dimensions and (count := len(fitted.columns)) > dimensions:
+        while dimensions and len(fitted.columns) > dimensions:
+            removed = max(int(PRUNING_STEP * len(fitted.columns)), 1)
+            kept = max(len(fitted.columns) - removed, dimensions)
             best_first = fitted.columns[np.argsort(-fitted.importances[fitted.columns], kind="stable")]
-            fitted = self._fit(folds, np.sort(best_first[: max(count - max(int(PRUNING_STEP * count), 1), dimensions)]))
+            fitted = self._fit_on(folds, np.sort(best_first[:kept]))
             yield fitted
 
-    def _fit(self, folds: Sequence[int], columns: Indices) -> Fitted:
-        rows = np.isin(self.examples.fold, folds)
-        vectors, labels = np.ascontiguousarray(self.examples.vectors[rows][:, columns]), self.examples.labels[rows]
+    def _fit_on(self, folds: Sequence[int], columns: Indices) -> Fitted:
+        examples = self.examples
+        rows = np.isin(examples.fold, folds)
+        vectors = np.ascontiguousarray(examples.vectors[rows][:, columns])
+        labels = examples.labels[rows]
         parameters = asdict(self.settings) | {"random_state": self.seed}
         del parameters["dimensions"]
 
         def compute() -> Arrays:
-            forest = RandomForestClassifier(**parameters, n_jobs=worker_count())
+            classifier = RandomForestClassifier(**parameters, n_jobs=worker_count())
             with parallel_config("threading"):
-                forest.fit(vectors, labels)
-            importances = np.zeros(self.examples.vectors.shape[1])
-            importances[columns] = forest.set_params(n_jobs=1).feature_importances_
-            return vars(Forest.from_sklearn(forest, self.examples.classes, columns)) | {"importances": importances}
+                classifier.fit(vectors, labels)
+            importances = np.zeros(len(examples.names))
+            importances[columns] = classifier.set_params(n_jobs=1).feature_importances_
+            return vars(Forest.from_sklearn(classifier, examples.classes, columns)) | {"importances": importances}
 
         content = hashlib.sha256(vectors.tobytes() + labels.tobytes()).hexdigest()
-        key = digest(
-            content,
-            self.examples.vectors.shape[1],
-            columns.tolist(),
-            self.examples.classes,
-            parameters,
-            sklearn.__version__,
-        )
+        shape = len(examples.names), columns.tolist(), examples.classes
+        key = digest(CACHE_VERSION, content, shape, parameters, sklearn.__version__)
         arrays = self.cache.fetch("forests", key, compute)
         importances = arrays.pop("importances")
         return Fitted(Forest(**arrays), importances, columns)
 
 
+def fit_ahead(jobs: Iterable[tuple[Learner, Sequence[int]]]) -> None:
+    """Put each learner's forest of those folds in its cache, a forest to a worker, to use all cores or a cluster."""
+    run_all(_fit_job, [job for job in jobs if job[0].cache.folder], "Fitting forests", batch=1)
+
+
 def match_state_examples(table: pd.DataFrame, names: list[str], encounter_gap: float) -> Examples:
-    rows = table[table["ranked"] | (table["made"] == "incomparable")]
-    vectors = _partly_hidden(rows, names)
-    # Positives are sampled across encounters, so a short gap would teach "negative". It says no such thing.
-    vectors.loc[vectors["global(time_delta)"] <= encounter_gap, list(TIME_AND_PLACE)] = np.nan
-    return Examples(
-        vectors.to_numpy(), pd.Index(STATES).get_indexer(pd.Index(rows["label"])), rows["fold"].to_numpy(), len(STATES)
-    )
+    """The ranked sample and the synthetic incomparable pairs, labelled by their place in `STATES`."""
+    rows = table[table["ranked"] | is_synthetic(table, "incomparable")]
+    vectors = _with_some_metadata_hidden(rows, names)
+    # Positives are sampled across encounters only, so the forest would learn that a short gap means "negative".
+    vectors.loc[vectors[TIME_GAP] <= encounter_gap, list(TIME_AND_PLACE)] = np.nan
+    labels = pd.Index(STATES).get_indexer(pd.Index(rows["label"]))
+    return Examples(names, vectors.to_numpy(), labels, rows["fold"].to_numpy(), len(STATES))
 
 
 def photobomb_examples(table: pd.DataFrame, names: list[str]) -> Examples:
-    rows = table[table["ranked"] | (table["made"] != "")]
-    return Examples(_partly_hidden(rows, names).to_numpy(), rows["photobomb"].to_numpy(int), rows["fold"].to_numpy(), 2)
+    """The ranked sample and all the synthetic pairs, labelled 1 for a photobomb."""
+    rows = table[table["ranked"] | ~is_real(table)]
+    vectors = _with_some_metadata_hidden(rows, names)
+    return Examples(names, vectors.to_numpy(), rows["photobomb"].to_numpy(int), rows["fold"].to_numpy(), classes=2)
 
 
-def out_of_fold(forests: Sequence[Forest], table: pd.DataFrame, names: list[str]) -> dict[str, Floats]:
-    """In each of the `VIEWS`, every row's class shares from the forest that did not see its fold."""
-    shares: dict[str, Floats] = {}
-    current = np.zeros((len(table), forests[0].shares.shape[1]))
-    vectors = table[names].copy()
-    for view, hidden in VIEWS.items():
-        changed: Mask = vectors[list(hidden)].notna().to_numpy().any(axis=1) | (not hidden)
-        vectors[list(hidden)] = np.nan
-        for fold, forest in enumerate(forests):
-            rows = changed & (table["fold"] == fold).to_numpy()
-            current[rows] = forest.predict(vectors[rows].to_numpy())
-        shares[view] = current.copy()
-    return shares
+def _fit_job(job: tuple[Learner, Sequence[int]]) -> None:
+    learner, folds = job
+    learner.fit(folds)
 
 
-def _partly_hidden(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+def _with_some_metadata_hidden(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     vectors = rows[names].copy()
     vectors.loc[rows["hidden"], list(GLOBAL_NAMES)] = np.nan
     return vectors

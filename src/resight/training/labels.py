@@ -1,6 +1,10 @@
-"""Who is who in a training table, and the thesis's rule for labelling a pair."""
+"""Who is who in a training table, and the label that this gives each pair. It is the first step of training.
 
-from collections.abc import Collection, Sequence
+As in Crall's thesis, a pair is incomparable if its viewpoints are too far apart. Otherwise it is positive for one
+animal and negative for two. A label that a pair file gives explicitly outranks that rule.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +15,8 @@ from numpy.typing import NDArray
 
 from resight.data.annotation import Annotation
 from resight.data.cells import as_text, is_missing, parse_name
+from resight.data.encounters import ENCOUNTER_GAP as ENCOUNTER_GAP
+from resight.data.encounters import find_encounters
 from resight.data.reading import Dataset
 from resight.data.table import annotations_of, image_ids
 from resight.data.times import posix_seconds
@@ -18,122 +24,183 @@ from resight.data.viewpoints import viewpoint_distance
 from resight.runtime.arrays import Indices, Mask
 from resight.runtime.union_find import connected_components
 
-ENCOUNTER_GAP = 1.0  # hours; training takes it from `data.encounter_gap`
+#: Viewpoints that are up to so many eighths of a circle apart show enough of the same markings to be compared.
+MAX_VIEWPOINT_DISTANCE = 1
 
 
 @dataclass(frozen=True)
 class Population:
-    """The annotations that can form labelled pairs, in the order of their content.
+    """The annotations that can form labelled pairs. They are ordered by their pixels, so a table's order is irrelevant.
 
-    The arrays hold a code per annotation, and -1 where it is unknown.
+    The arrays have one entry per annotation. Those of type `Indices` hold codes, with -1 for unknown. Throughout
+    training, `i` and `j` are the positions here of a pair's two annotations.
     """
 
-    ids: NDArray[Any]
+    ids: NDArray[Any]  # image ids
     annotations: list[Annotation]
-    identities: NDArray[Any]  # as typed; empty where there is none
-    species_names: NDArray[Any]
-    animal: Indices  # one per identity, joined by explicit positives
-    named: Mask  # the animal has an identity, so it differs from other named animals
+    identities: NDArray[Any]  # as typed, or empty
+    species_names: NDArray[Any]  # as typed, or empty
+    animal: Indices  # one code per identity. An explicit positive joins two
+    named: Mask  # whether the animal has an identity, and so is known to differ from other named animals
     species: Indices
-    photo: Indices
+    photo: Indices  # copies of a photo share a code
     encounter: Indices
     group: Indices
     view: Indices
-    comparable: Mask  # by two `view` codes
-    explicit: pd.DataFrame  # i < j, label, photobomb
-    left_out: int  # annotations with no identity and no labelled pair
+    comparable: Mask  # (views, views): whether two `view` codes can be compared
+    explicit: pd.DataFrame  # the pairs that were labelled one by one: `i` < `j`, `label`, `photobomb`
+    left_out: int  # how many of the table's annotations have no identity and no labelled pair
+
+    @property
+    def animal_count(self) -> int:
+        """How many animals there are."""
+        return len(set(self.animal))
+
+    @property
+    def sighting(self) -> Indices:
+        """A code for each annotation's encounter or, where that is unknown, for its photo."""
+        return np.where(self.encounter < 0, -1 - self.photo, self.encounter)
+
+    def positions(self, ids: "pd.Series[str]") -> Indices:
+        """Where the annotations with those image ids are."""
+        return pd.Index(self.ids).get_indexer(pd.Index(ids))
 
     def labels(self, i: Indices, j: Indices) -> NDArray[Any]:
-        """The match state that names and viewpoints give each pair. It is empty where a name is missing."""
+        """The match state that names and viewpoints give each pair, or an empty string where a name is missing."""
         same = self.animal[i] == self.animal[j]
         known = same | (self.named[i] & self.named[j])
-        return np.select(
-            [~known, ~self.comparable[self.view[i], self.view[j]], same], ["", "incomparable", "positive"], "negative"
-        )
+        comparable = self.comparable[self.view[i], self.view[j]]
+        return np.select([~known, ~comparable, same], ["", "incomparable", "positive"], "negative")
 
     def near_copies(self, i: Indices, j: Indices) -> Mask:
-        """Pairs of one animal from one photo, encounter or group: their match proves little."""
-        together = [(codes[i] == codes[j]) & (codes[i] >= 0) for codes in (self.photo, self.encounter, self.group)]
-        return np.asarray((self.animal[i] == self.animal[j]) & np.any(together, axis=0))
+        """Whether each pair is of one animal in one photo, encounter or group, so that its match proves little."""
+        together = np.zeros(len(i), bool)
+        for codes in (self.photo, self.encounter, self.group):
+            together |= (codes[i] == codes[j]) & (codes[i] >= 0)
+        return np.asarray(together & (self.animal[i] == self.animal[j]))
 
     def pairs(self, i: Indices, j: Indices) -> pd.DataFrame:
-        """Those of the pairs that may be sampled, once each, as `i` < `j` and `label`."""
+        """Those of the pairs that have a label and are no near copies, once each, as `i` < `j` and `label`."""
         pairs = pd.DataFrame({"i": np.minimum(i, j), "j": np.maximum(i, j), "label": self.labels(i, j)})
         return pairs[(pairs["label"] != "") & ~self.near_copies(i, j)].drop_duplicates(["i", "j"])
 
 
 def read_population(dataset: Dataset, pairs: Sequence[Path], encounter_gap: float) -> Population:
-    """With the labels of the pair files, of which a later one outranks an earlier, and all the data's own reviews."""
+    """The population of a data set, with the explicit labels of the pair files and of the data's own reviews.
+
+    A later file outranks an earlier one, and every file outranks the reviews.
+    """
     explicit = [dataset.pairs(path, labelled=True) for path in reversed(pairs)]
-    explicit += [] if dataset.reviews is None else [dataset.reviews]
-    return gather(dataset.table, pd.concat(explicit) if explicit else None, encounter_gap, dataset.anonymous)
+    if dataset.reviews is not None:
+        explicit.append(dataset.reviews)
+    labels = pd.concat(explicit) if explicit else None
+    return gather(dataset.table, labels, encounter_gap, dataset.anonymous, dataset.annotations)
 
 
 def gather(
-    table: pd.DataFrame, explicit: pd.DataFrame | None, encounter_gap: float, anonymous: Collection[str] = ()
+    table: pd.DataFrame,
+    explicit: pd.DataFrame | None,
+    encounter_gap: float,
+    anonymous: Collection[str] = (),
+    parsed: Mapping[str, Annotation] | None = None,
 ) -> Population:
-    """`encounter_gap` is in hours, for rows with no encounter. `anonymous` is as in a `Dataset`."""
-    given = pd.DataFrame(columns=["a", "b", "label", "photobomb"]) if explicit is None else explicit
-    rows = table.reindex(columns=["identity", "species", "encounter", "group"]).map(_name)
-    rows = rows.assign(id=image_ids(table), annotation=annotations_of(table))
-    rows["key"] = [annotation.key for annotation in rows["annotation"]]
-    labelled = given[given["label"].notna()]
-    rows = rows[(rows["identity"] != "") | rows["id"].isin([*labelled["a"], *labelled["b"]])]
-    rows = rows.sort_values(["key", "id"], ignore_index=True)
+    """The population of an annotation table.
 
-    given = given[given["a"].isin(rows["id"]) & given["b"].isin(rows["id"])]
-    i, j = np.sort([pd.Index(rows["id"]).get_indexer(given[side]) for side in "ab"], axis=0)
-    given = given.assign(i=i, j=j).groupby(["i", "j"], as_index=False)[["label", "photobomb"]].first()
-    given = given[given["label"].notna() | given["photobomb"].notna()]
-
-    # Two photos of one name that are said to differ put that name in doubt, and it is not known for which.
-    identity, differ = _codes(rows["identity"]), given.loc[given["label"] == "negative", ["i", "j"]].to_numpy(int)
-    identity[differ[identity[differ[:, 0]] == identity[differ[:, 1]]]] = -1
-    first_of_name = np.where(identity < 0, rows.index, rows.index.to_series().groupby(identity).transform("first"))
-    links = given.loc[given["label"] == "positive", ["i", "j"]].to_numpy()
-    animal = connected_components(len(rows), [*enumerate(first_of_name), *links])
+    Args:
+        table: the annotation table.
+        explicit: labelled pairs, with `a`, `b`, `label` and `photobomb`. A pair's first label counts.
+        encounter_gap: one animal's photos within so many hours are one encounter, where the table names none.
+        anonymous: identities that join their own photos, but may be any other animal too.
+        parsed: the table's annotations, if they have been parsed already.
+    """
+    if explicit is None:
+        explicit = pd.DataFrame(columns=["a", "b", "label", "photobomb"])
+    rows = _usable_rows(table, annotations_of(table) if parsed is None else list(parsed.values()), explicit)
     annotations = list(rows["annotation"])
-    view, names = pd.factorize(pd.Series([annotation.viewpoint for annotation in annotations], dtype=object))
-    views = [*names, None]
-    seconds = np.array([posix_seconds(annotation.time) for annotation in annotations])
-    encounter = _codes(rows["encounter"])
-    bursts = _bursts(animal, seconds, encounter_gap * 3600)
-    # A dated row with no encounter takes one that its burst names, or else the burst itself.
-    inherited = pd.Series(encounter).groupby(bursts).transform("max").to_numpy()
-    inherited = np.where(inherited < 0, bursts + len(rows), inherited)
-    encounter = np.where((encounter < 0) & (bursts >= 0), inherited, encounter)
+    explicit = _by_position(explicit, rows["id"])
+
+    identity = _trusted_identities(rows["identity"], explicit)
+    animal = _join_animals(identity, explicit)
+    has_name = (identity >= 0) & ~rows["identity"].isin(anonymous).to_numpy()
     photo = _codes(pd.Series([annotation.photo.picture for annotation in annotations]))
-    copies = photo[given["i"].to_numpy(int)] == photo[given["j"].to_numpy(int)]
+    seconds = np.array([posix_seconds(annotation.time) for annotation in annotations])
+    encounter = find_encounters(_codes(rows["encounter"]), seconds, animal=animal, gap_hours=encounter_gap)
+    view, comparable = _viewpoints(annotations)
+
+    i, j = explicit["i"].to_numpy(int), explicit["j"].to_numpy(int)
+    is_copy_of_itself = (photo[i] == photo[j]) & (animal[i] == animal[j])
     return Population(
         ids=rows["id"].to_numpy(object),
         annotations=annotations,
         identities=rows["identity"].to_numpy(object),
         species_names=rows["species"].to_numpy(object),
         animal=animal,
-        named=np.isin(animal, animal[(identity >= 0) & ~rows["identity"].isin(anonymous).to_numpy()]),
+        named=np.isin(animal, animal[has_name]),
         species=_codes(rows["species"].map(str.casefold)),
         photo=photo,
-        encounter=_shared_by_copies(encounter, animal, photo),
-        group=_shared_by_copies(_codes(rows["group"]), animal, photo),
+        encounter=_joined_by_copies(encounter, animal, photo),
+        group=_joined_by_copies(_codes(rows["group"]), animal, photo),
         view=view,
-        comparable=~(np.array([[viewpoint_distance(a, b) for b in views] for a in views]) > 1),
-        explicit=given[~(copies & (animal[given["i"].to_numpy(int)] == animal[given["j"].to_numpy(int)]))],
+        comparable=comparable,
+        explicit=explicit[~is_copy_of_itself],
         left_out=len(table) - len(rows),
     )
 
 
-def _shared_by_copies(sighting: Indices, animal: Indices, photo: Indices) -> Indices:
-    """The codes, with those of an animal made one wherever they hold the same photo."""
-    rows, own = pd.Series(np.arange(len(animal))), np.where(sighting < 0, -1 - np.arange(len(animal)), sighting)
-    links = [link for codes in (own, photo) for link in rows.groupby([animal, codes]).transform("first").items()]
-    return pd.Series(sighting).groupby(connected_components(len(rows), links)).transform("max").to_numpy()
+def _usable_rows(table: pd.DataFrame, annotations: Sequence[Annotation], explicit: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have an identity or a labelled pair, in the order of their pixels."""
+    rows = table.reindex(columns=["identity", "species", "encounter", "group"]).map(_name)
+    rows = rows.assign(id=image_ids(table), annotation=annotations)
+    rows["key"] = [annotation.key for annotation in annotations]
+    labelled = explicit[explicit["label"].notna()]
+    usable = (rows["identity"] != "") | rows["id"].isin([*labelled["a"], *labelled["b"]])
+    return rows[usable].sort_values(["key", "id"], ignore_index=True)
 
 
-def _bursts(animal: Indices, seconds: NDArray[np.float64], gap: float) -> Indices:
-    """A code for each run of one animal's photos with no pause longer than `gap`; -1 if undated."""
-    order = np.lexsort([seconds, animal])
-    starts = (np.diff(animal[order], prepend=-1) != 0) | (np.diff(seconds[order], prepend=0) > gap)
-    return np.where(np.isnan(seconds), -1, np.cumsum(starts)[np.argsort(order)])
+def _by_position(explicit: pd.DataFrame, ids: "pd.Series[str]") -> pd.DataFrame:
+    """The explicit pairs among these ids, once each, as `i` < `j`, `label` and `photobomb`."""
+    explicit = explicit[explicit["a"].isin(ids) & explicit["b"].isin(ids)]
+    i, j = np.sort([pd.Index(ids).get_indexer(explicit[side]) for side in "ab"], axis=0)
+    merged = explicit.assign(i=i, j=j).groupby(["i", "j"], as_index=False)[["label", "photobomb"]].first()
+    return merged[merged["label"].notna() | merged["photobomb"].notna()]
+
+
+def _trusted_identities(names: "pd.Series[str]", explicit: pd.DataFrame) -> Indices:
+    """A code for each row's identity.
+
+    If two photos of one name are labelled as different animals, one of them is misnamed. Both lose the name.
+    """
+    identity = _codes(names)
+    negatives = explicit.loc[explicit["label"] == "negative", ["i", "j"]].to_numpy(int)
+    contradicted = negatives[identity[negatives[:, 0]] == identity[negatives[:, 1]]]
+    identity[contradicted] = -1
+    return identity
+
+
+def _join_animals(identity: Indices, explicit: pd.DataFrame) -> Indices:
+    """A code for each row's animal: rows are joined by an identity, or by an explicit positive."""
+    rows = pd.Series(np.arange(len(identity)))
+    first_of_name = np.where(identity < 0, rows, rows.groupby(identity).transform("first"))
+    positives = explicit.loc[explicit["label"] == "positive", ["i", "j"]].to_numpy()
+    return connected_components(len(rows), [*enumerate(first_of_name), *positives])
+
+
+def _viewpoints(annotations: Sequence[Annotation]) -> tuple[Indices, Mask]:
+    """A code for each annotation's viewpoint, and which two codes can be compared. An unknown one always can."""
+    view, names = pd.factorize(pd.Series([annotation.viewpoint for annotation in annotations], dtype=object))
+    viewpoints = [*names, None]  # so that the code -1 finds None
+    distances = np.array([[viewpoint_distance(a, b) for b in viewpoints] for a in viewpoints])
+    return view, ~(distances > MAX_VIEWPOINT_DISTANCE)
+
+
+def _joined_by_copies(codes: Indices, animal: Indices, photo: Indices) -> Indices:
+    """The codes of encounters or groups, with two of one animal made one wherever they hold copies of a photo."""
+    rows = pd.Series(np.arange(len(animal)))
+    known_or_own = np.where(codes < 0, -1 - rows, codes)
+    first_of_code = rows.groupby([animal, known_or_own]).transform("first")
+    first_of_photo = rows.groupby([animal, photo]).transform("first")
+    joined = connected_components(len(rows), [*enumerate(first_of_code), *enumerate(first_of_photo)])
+    return pd.Series(codes).groupby(joined).transform("max").to_numpy()
 
 
 def _name(value: object) -> str:
@@ -142,4 +209,5 @@ def _name(value: object) -> str:
 
 
 def _codes(names: "pd.Series[Any]") -> Indices:
+    """A code for each name, or -1 for an empty one."""
     return pd.factorize(names.where(names != ""))[0]

@@ -1,79 +1,122 @@
-"""The pair table: every pair that a run fits or reports on, with its labels and features."""
+"""The pair table: one row for every pair that a run fits or reports on, with its labels and its features.
 
-from collections.abc import Sequence
+Everything after this step of training reads the table alone. A run keeps it as `pair_table.parquet`.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from resight.data.annotation import Annotation
-from resight.features.feature_set import CONTEXT, FeatureSet, compute_features
+from resight.features.feature_set import CONTEXT
 from resight.features.pairs import Pair
-from resight.runtime.arrays import Indices
+from resight.runtime.arrays import Mask
 from resight.runtime.cache import Cache
-from resight.training.sampling import Sampling, ranked_sample
+from resight.training.feature_sets import FeatureSets
+from resight.training.sampling import Sampling, rank_folds, ranked_sample
 from resight.training.split import Split
-from resight.training.synthetic import make_examples
+from resight.training.synthetic import synthetic_pairs
 
-#: The columns before the features; docs/training.md explains them.
+#: The stored name of the column that marks synthetic examples.
+SYNTHETIC = "made"
+
+#: The columns that come before the features.
 BOOKKEEPING = (
-    *("a", "b", "animal_a", "animal_b", "fold", "label", "photobomb"),
-    *("evaluation", "ranked", "explicit", "made", "recapture", "hidden", "lnbnn", *CONTEXT),
+    "a",  # image ids
+    "b",
+    "animal_a",  # the codes of their animals
+    "animal_b",
+    "fold",
+    "label",  # the match state
+    "photobomb",
+    "evaluation",  # whether it is an evaluation pair, on which a run is scored and its thresholds are set
+    "ranked",  # whether it is in the ranked sample, on which the forests are fitted
+    "explicit",  # whether a pair file labelled it
+    SYNTHETIC,  # the class that a synthetic pair is an example for, or empty for a real pair
+    "recapture",  # whether its photos are known to be from different encounters
+    "hidden",  # whether the forests are fitted without its metadata, which may be absent in use
+    "lnbnn",  # the baseline's score
+    *CONTEXT,
 )
 
 
 @dataclass(frozen=True)
-class FoldedFeatures:
-    """The features of the model, and those that stand in for them on each fold, having learned nothing from it."""
+class PairTable:
+    """The table, and what it was computed from."""
 
-    final: FeatureSet
-    by_fold: tuple[FeatureSet, ...]
+    rows: pd.DataFrame  # `BOOKKEEPING`, then the features, each computed without the row's fold
+    feature_sets: FeatureSets
+    annotations: dict[str, Annotation]  # by the ids in `a` and `b`, the altered photos included
+    ranking: pd.DataFrame  # see `rank_folds`
 
-    def measure(self, pairs: Sequence[Pair], folds: Indices, cache: Cache) -> pd.DataFrame:
-        parts = []
-        for features in dict.fromkeys(self.by_fold):
-            rows = np.flatnonzero([self.by_fold[fold] == features for fold in folds])
-            parts.append(compute_features([pairs[k] for k in rows.tolist()], features, cache).set_axis(rows))
-        return pd.concat(parts).sort_index()
+    def pairs(self, rows: pd.DataFrame) -> list[Pair]:
+        """The two annotations of each of those rows."""
+        return [(self.annotations[a], self.annotations[b]) for a, b in zip(rows["a"], rows["b"], strict=True)]
 
 
-def build_pair_table(
-    split: Split, ranking: pd.DataFrame, features: FoldedFeatures, sampling: Sampling, seed: int, cache: Cache
-) -> tuple[pd.DataFrame, dict[str, Annotation]]:
-    """The evaluation pairs, the ranked sample and the made examples, one row each; and the annotation of each id."""
-    population, rng = split.population, np.random.default_rng(seed)
-    ranked = ranked_sample(split, ranking, sampling, rng)
-    real = split.pairs.assign(evaluation=True).merge(
-        ranked.assign(ranked=True), "outer", ["i", "j"], suffixes=("", "_by_rule")
-    )
-    real["label"] = real["label"].fillna(real["label_by_rule"])
-    query, candidate = ranking["query"], ranking["candidate"]
-    lnbnn = (
-        ranking["score"]
-        .groupby([np.minimum(query, candidate).to_numpy(), np.maximum(query, candidate).to_numpy()])
-        .max()
-    )
-    real["lnbnn"] = lnbnn.reindex(pd.MultiIndex.from_frame(real[["i", "j"]]), fill_value=0).to_numpy(float)
-    made = make_examples(split, sampling, features.final.extractor, rng, cache)
+def is_real(table: pd.DataFrame) -> Mask:
+    """Whether each row is a pair of the user's own, unaltered photos."""
+    return (table[SYNTHETIC] == "").to_numpy()
 
-    rows = pd.concat([real, made], ignore_index=True)
-    i, j = rows["i"].to_numpy(), rows["j"].to_numpy()
-    first = [*(population.annotations[k] for k in real["i"]), *made["altered"]]
-    flags = rows[["photobomb", "evaluation", "ranked", "explicit"]].eq(True)
+
+def is_synthetic(table: pd.DataFrame, example_for: str) -> Mask:
+    """Whether each row is a synthetic example for that class, `photobomb` or `incomparable`."""
+    return (table[SYNTHETIC] == example_for).to_numpy()
+
+
+def build_pair_table(split: Split, feature_sets: FeatureSets, sampling: Sampling, seed: int, cache: Cache) -> PairTable:
+    """The table of the evaluation pairs, the ranked sample and the synthetic examples."""
+    population = split.population
+    extractor = feature_sets.final.extractor
+    rng = np.random.default_rng(seed)
+    ranking = rank_folds(split, extractor, cache)
+    real = _real_pairs(split, ranking, sampling, rng)
+    synthetic = synthetic_pairs(split, sampling, extractor, rng, cache)
+
+    altered_ids = [f"synthetic:{annotation.key[:12]}" for annotation in synthetic["altered"]]
+    annotations = dict(zip(population.ids, population.annotations, strict=True))
+    annotations |= dict(zip(altered_ids, synthetic["altered"], strict=True))
+    listed = pd.concat([real.assign(a=population.ids[real["i"]]), synthetic.assign(a=altered_ids)], ignore_index=True)
+    table = _bookkeeping(split, listed, rng)
+
+    pairs = [(annotations[a], annotations[b]) for a, b in zip(table["a"], table["b"], strict=True)]
+    features = feature_sets.compute_out_of_fold(pairs, table["fold"].to_numpy(), cache)
+    rows = table.join(features)[[*BOOKKEEPING, *feature_sets.final.names]]
+    return PairTable(rows, feature_sets, annotations, ranking)
+
+
+def _real_pairs(split: Split, ranking: pd.DataFrame, sampling: Sampling, rng: Generator) -> pd.DataFrame:
+    """The evaluation pairs and the ranked sample, once each, with LNBNN's higher score of the two directions."""
+    evaluation = split.pairs.assign(evaluation=True)
+    ranked = ranked_sample(split, ranking, sampling, rng).assign(ranked=True)
+    pairs = evaluation.merge(ranked, "outer", ["i", "j"], suffixes=("", "_by_rule"))
+    pairs["label"] = pairs["label"].fillna(pairs["label_by_rule"])
+
+    i, j = np.sort(ranking[["query", "candidate"]].to_numpy(), axis=1).T
+    score_of_pair = ranking["score"].groupby([i, j]).max()
+    pairs["lnbnn"] = score_of_pair.reindex(pd.MultiIndex.from_frame(pairs[["i", "j"]]), fill_value=0).to_numpy(float)
+    return pairs
+
+
+def _bookkeeping(split: Split, listed: pd.DataFrame, rng: Generator) -> pd.DataFrame:
+    """The columns of `BOOKKEEPING` that need no features."""
+    population = split.population
+    i, j = listed["i"].to_numpy(), listed["j"].to_numpy()
+    flags = listed[["photobomb", "evaluation", "ranked", "explicit"]].eq(True)
+    both_in_encounters = (population.encounter[i] >= 0) & (population.encounter[j] >= 0)
     table = flags.assign(
-        a=[*population.ids[real["i"]], *(f"made:{annotation.key[:12]}" for annotation in made["altered"])],
+        a=list(listed["a"]),
         b=population.ids[j],
         animal_a=population.animal[i],
         animal_b=population.animal[j],
         fold=split.fold[i],
-        label=rows["label"],
+        label=listed["label"],
         ranked=flags["ranked"] | flags["explicit"],
-        made=rows["made"].fillna(""),
-        recapture=(population.encounter[i] >= 0) & (population.encounter[j] >= 0) & ~population.near_copies(i, j),
-        hidden=rng.permutation(len(rows)) % 2 == 0,
-        lnbnn=rows["lnbnn"],
+        recapture=both_in_encounters & ~population.near_copies(i, j),
+        hidden=rng.permutation(len(listed)) % 2 == 0,
+        lnbnn=listed["lnbnn"],
     )
-    annotations = dict(zip([*table["a"], *population.ids], [*first, *population.annotations], strict=True))
-    pairs = [(annotations[a], annotations[b]) for a, b in zip(table["a"], table["b"], strict=True)]
-    measured = features.measure(pairs, split.fold[i], cache)
-    return table.join(measured)[[*BOOKKEEPING, *features.final.names]], annotations
+    table[SYNTHETIC] = listed["synthetic"].fillna("")
+    return table

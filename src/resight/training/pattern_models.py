@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from resight.data.annotation import Annotation
-from resight.features.feature_set import describe_all, matched
-from resight.features.matching.correspondences import keypoint_correspondences
+from resight.features.feature_set import describe_keypoints
+from resight.features.group import KeypointMatching
 from resight.features.pairs import Pair, in_order
 from resight.runtime.arrays import Arrays, Indices
 from resight.runtime.cache import Cache, digest
@@ -29,7 +29,7 @@ def fit_pattern_models(split: Split, extractor: Extractor, cache: Cache) -> list
 
     def learn(held_out: int) -> Arrays:
         if not lessons:
-            describe_all(annotations, extractor, cache)
+            describe_keypoints(annotations, extractor, cache)
             teach = partial(_take_lesson, extractor, cache)
             for fold in range(FOLDS):
                 lessons.append(run_all(teach, _teachers(split, fold, extractor, cache), "Learning the markings"))
@@ -67,7 +67,7 @@ def _spread(split: Split, members: Indices) -> Indices:
 
 def _take_lesson(extractor: Extractor, cache: Cache, pair: Pair) -> Lesson:
     chips = [extractor.chip(annotation, cache) for annotation in pair]
-    return take_lesson(chips, keypoint_correspondences(*matched(pair, extractor, cache)), _seeded(*pair))
+    return take_lesson(chips, KeypointMatching(pair, extractor, cache, cache).correspondences, _seeded(*pair))
 
 
 def _sample(

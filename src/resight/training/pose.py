@@ -1,64 +1,89 @@
-"""Choosing how to pose animals and orient keypoints, by trying each way on a few training pairs."""
+"""Choosing how to pose the animals and orient their keypoints, by trying each way on a few training pairs."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from resight.features.feature_set import FeatureSet, compute_features
+from resight.features.keypoints import KeypointFeatures
 from resight.runtime.arrays import Floats, Mask
 from resight.runtime.cache import Cache
 from resight.training.split import FOLDS, SPLIT_SEED, Split
 from resight.vision.description import Extractor
 from resight.vision.preparation import suited_pose
 
+#: The orientations that may suit each pose. The first stands unless another is clearly better.
+ORIENTATIONS_OF_POSE = {"box": ("upright", "tilted", "any"), "body": ("upright", "any"), "straight": ("either_end",)}
+#: Each photo is described once for every option, so the pairs that are tried stay among few photos.
 PHOTOS_PER_FOLD = 26
 NEGATIVES_PER_FOLD = 50
+#: Options are compared by this one feature, which needs no forest.
 RATIO = 0.9
-#: The orientations that may suit each pose. The first stands unless another is clearly better.
-TRIED = {"box": ("upright", "tilted", "any"), "body": ("upright", "any"), "straight": ("either_end",)}
+FEATURE = f"sum(weighted_ratio_score[ratio<{RATIO}])"
+#: Another option must beat the first by this much AUC, and by two standard errors more.
+MIN_GAIN = 0.005
 
 
-def choose_extractor(split: Split, wanted: Extractor, cache: Cache) -> tuple[Extractor, bool]:
-    """`wanted` with each `auto` settled, and whether that stays the choice with any one fold left out."""
-    annotations = split.population.annotations
-    pose = suited_pose(annotations, cache) if wanted.pose == "auto" else wanted.pose
-    poses = [pose, "box"] if wanted.pose == "auto" and pose != "box" else [pose]
-    options = [
-        replace(wanted, pose=pose, orientation=orientation)
-        for pose in poses
-        for orientation in (TRIED[pose] if wanted.orientation == "auto" else [wanted.orientation])
-    ]
+class Choice(NamedTuple):
+    """A chosen extractor."""
+
+    extractor: Extractor
+    stable: bool  # whether it would have been chosen with any one fold left out, too
+
+
+def choose_extractor(split: Split, wanted: Extractor, cache: Cache) -> Choice:
+    """The `wanted` extractor, with a pose and an orientation in place of each `auto`."""
+    options = _options(split, wanted, cache)
     if len(options) == 1:
-        return options[0], True
-    pairs = _probe(split)
-    probe = [(annotations[i], annotations[j]) for i, j in zip(pairs["i"], pairs["j"], strict=True)]
-    column = f"sum(weighted_ratio_score[ratio<{RATIO}])"
-    scores = np.array([compute_features(probe, FeatureSet(option, (RATIO,)), cache)[column] for option in options])
-    positive, fold = (pairs["label"] == "positive").to_numpy(), split.fold[pairs["i"]]
-    choice = clearly_best(scores, positive)
-    stable = all(clearly_best(scores[:, fold != k], positive[fold != k]) == choice for k in range(FOLDS))
-    return options[choice], stable
+        return Choice(options[0], stable=True)
+
+    tried = _pairs_to_try(split)
+    annotations = split.population.annotations
+    pairs = [(annotations[i], annotations[j]) for i, j in zip(tried["i"], tried["j"], strict=True)]
+    feature_sets = [FeatureSet(option, (KeypointFeatures((RATIO,)),)) for option in options]
+    scores = np.array([compute_features(pairs, feature_set, cache)[FEATURE] for feature_set in feature_sets])
+    positive = (tried["label"] == "positive").to_numpy()
+    best = clearly_best(scores, positive)
+
+    folds = split.fold[tried["i"]]
+    without_each_fold = [clearly_best(scores[:, folds != fold], positive[folds != fold]) for fold in range(FOLDS)]
+    return Choice(options[best], stable=set(without_each_fold) == {best})
 
 
 def clearly_best(scores: Floats, positive: Mask) -> int:
-    """The row of `scores` (ways, pairs) with the best AUC, if it beats row 0 by two standard errors; else 0."""
-    beaten = np.sign(scores[:, positive, None] - scores[:, None, ~positive]).mean(axis=2) / 2
-    gains = beaten - beaten[0]
-    clear = gains.mean(axis=1) > 0.005 + 2 * gains.std(axis=1) / np.sqrt(gains.shape[1])
-    return int(np.argmax(gains.mean(axis=1) * clear))
+    """The row of `scores`, shape (options, pairs), that has the best AUC, if it clearly beats row 0. Otherwise 0."""
+    # For each option and positive pair: the fraction of the other pairs that it outscores, less a half.
+    outscored = np.sign(scores[:, positive, None] - scores[:, None, ~positive]).mean(axis=2) / 2
+    gains = outscored - outscored[0]
+    auc_gain = gains.mean(axis=1)
+    standard_error = gains.std(axis=1) / np.sqrt(gains.shape[1])
+    is_clear = auc_gain > MIN_GAIN + 2 * standard_error
+    return int(np.argmax(np.where(is_clear, auc_gain, 0)))
 
 
-def _probe(split: Split) -> pd.DataFrame:
-    """Evaluation pairs among a few photos, since each photo is described once per orientation."""
+def _options(split: Split, wanted: Extractor, cache: Cache) -> list[Extractor]:
+    """The extractors to try, the likeliest first. The plain box is always among the poses of `auto`."""
+    poses = [wanted.pose]
+    if wanted.pose == "auto":
+        poses = list(dict.fromkeys([suited_pose(split.population.annotations, cache), "box"]))
+    options = []
+    for pose in poses:
+        orientations = ORIENTATIONS_OF_POSE[pose] if wanted.orientation == "auto" else (wanted.orientation,)
+        options += [replace(wanted, pose=pose, orientation=orientation) for orientation in orientations]
+    return options
+
+
+def _pairs_to_try(split: Split) -> pd.DataFrame:
+    """Evaluation pairs of each fold: the positives among a few of its photos, and negatives that reuse those photos."""
+    shuffled = split.pairs.sample(frac=1, random_state=SPLIT_SEED)
     chosen = []
-    for _, pairs in split.pairs.sample(frac=1, random_state=SPLIT_SEED).groupby(
-        lambda row: split.fold[split.pairs["i"][row]]
-    ):
-        photos = pd.unique(pairs.loc[pairs["label"] == "positive", ["i", "j"]].to_numpy().ravel())[:PHOTOS_PER_FOLD]
-        pairs = pairs.assign(outside=2 - pairs[["i", "j"]].isin(photos).sum(axis=1)).sort_values(
-            "outside", kind="stable"
-        )
-        chosen.append(pairs[(pairs["label"] == "positive") & (pairs["outside"] == 0)])
-        chosen.append(pairs[pairs["label"] == "negative"].head(NEGATIVES_PER_FOLD))
+    for _, pairs in shuffled.groupby(split.fold[shuffled["i"]]):
+        positives = pairs.loc[pairs["label"] == "positive", ["i", "j"]].to_numpy()
+        photos = pd.unique(positives.ravel())[:PHOTOS_PER_FOLD]
+        new_photos = (~pairs[["i", "j"]].isin(photos)).sum(axis=1)
+        cheapest_first = pairs.assign(new_photos=new_photos).sort_values("new_photos", kind="stable")
+        chosen.append(cheapest_first.query("label == 'positive' and new_photos == 0"))
+        chosen.append(cheapest_first.query("label == 'negative'").head(NEGATIVES_PER_FOLD))
     return pd.concat(chosen)

@@ -1,8 +1,12 @@
-"""The thesis's training sample: easy, middling and hard pairs from each photo's LNBNN ranking."""
+"""The ranked sample, which the forests are fitted on: easy, middling and hard pairs from each photo's LNBNN ranking.
+
+Random pairs would nearly all be easy negatives. So, as in Crall's thesis, each photo is searched for within its fold,
+and pairs of each match state are taken from the top, the middle and the bottom of the result.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +14,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from resight.data.pairs import STATES
-from resight.features.feature_set import describe_all
+from resight.features.feature_set import describe_keypoints
 from resight.retrieval.lnbnn import rank_annotations
 from resight.runtime.arrays import Indices
 from resight.runtime.cache import Cache
@@ -20,67 +24,75 @@ from resight.vision.description import Extractor
 
 @dataclass(frozen=True)
 class Sampling:
-    """Per query and state: how many to take from the top, middle and bottom of the ranking, and at random."""
+    """Which pairs the forests are fitted on.
+
+    Each match state has four counts: how many of a query's pairs to take from the top, the middle and the bottom of its
+    ranking, and at random.
+    """
 
     positive: Sequence[int]
     negative: Sequence[int]
     incomparable: Sequence[int]
-    enough_labels: int  # with fewer photobomb or incomparable labels, examples are made
-    made_per_fold: int
+    enough_labels: int  # with fewer photobomb or incomparable labels than this, synthetic examples stand in
+    synthetic_per_fold: int  # how many photos get a second animal pasted in
+
+
+class RankedList(NamedTuple):
+    """The result of one query's search."""
+
+    query: int
+    candidates: Indices  # best first
+    labels: NDArray[Any]  # of the query's pair with each
 
 
 def rank_folds(split: Split, extractor: Extractor, cache: Cache) -> pd.DataFrame:
-    """LNBNN's `score` for each `query` and `candidate` that it returns, within each fold."""
+    """Search for each annotation within its fold. Returns a row of `query`, `candidate` and `score` for each hit."""
     population = split.population
-    describe_all(population.annotations, extractor, cache)
-    folds = [np.flatnonzero(split.fold == k) for k in range(FOLDS)]
-    rankings = [
-        rank_annotations(
-            [population.annotations[k] for k in fold], population.photo[fold], np.arange(len(fold)), extractor, cache
-        )
-        for fold in folds
-    ]
-    return pd.concat(
-        pd.DataFrame(
-            {"query": fold[ranking["query"]], "candidate": fold[ranking["candidate"]], "score": ranking["score"]}
-        )
-        for fold, ranking in zip(folds, rankings, strict=True)
-    )
+    describe_keypoints(population.annotations, extractor, cache)
+    rankings = []
+    for fold in range(FOLDS):
+        members = np.flatnonzero(split.fold == fold)
+        annotations = [population.annotations[member] for member in members]
+        hits = rank_annotations(annotations, population.photo[members], np.arange(len(members)), extractor, cache)
+        columns = {"query": members[hits["query"]], "candidate": members[hits["candidate"]], "score": hits["score"]}
+        rankings.append(pd.DataFrame(columns))
+    return pd.concat(rankings)
 
 
-def ranked_lists(
-    split: Split, ranking: pd.DataFrame, queries: Indices, rng: Generator
-) -> Iterator[tuple[int, Indices, NDArray[Any]]]:
-    """Each query, the rest of its fold from best to worst (near copies aside, ties shuffled), and their labels."""
-    population, scores = split.population, dict(list(ranking.groupby("query")))
+def ranked_lists(split: Split, ranking: pd.DataFrame, queries: Indices, rng: Generator) -> Iterator[RankedList]:
+    """For each query, the rest of its fold from best to worst. Near copies are left out, and ties are shuffled."""
+    population = split.population
+    hits_of_query = dict(list(ranking.groupby("query")))
     for query in queries:
         score = np.zeros(len(split.fold))
-        if query in scores:
-            score[scores[query]["candidate"]] = scores[query]["score"]
-        others = rng.permutation(np.flatnonzero(split.fold == split.fold[query]))
-        others = others[np.argsort(-score[others], kind="stable")]
-        others = others[~population.near_copies(np.full(len(others), query), others)]
-        yield query, others, population.labels(np.full(len(others), query), others)
+        if query in hits_of_query:
+            hits = hits_of_query[query]
+            score[hits["candidate"]] = hits["score"]
+        shuffled = rng.permutation(np.flatnonzero(split.fold == split.fold[query]))
+        ranked = shuffled[np.argsort(-score[shuffled], kind="stable")]
+        candidates = ranked[~population.near_copies(np.full(len(ranked), query), ranked)]
+        yield RankedList(query, candidates, population.labels(np.full(len(candidates), query), candidates))
 
 
 def ranked_sample(split: Split, ranking: pd.DataFrame, sampling: Sampling, rng: Generator) -> pd.DataFrame:
-    """Pairs `i` < `j` with their `label`, each once."""
+    """The sampled pairs, once each, as `i` < `j` and `label`."""
     queries = thin(split.population, np.arange(len(split.fold)), rng)
-    chosen = [
-        (query, other)
-        for query, others, labels in ranked_lists(split, ranking, queries, rng)
-        for state in STATES
-        for other in pick(others[labels == state], getattr(sampling, state), rng)
-    ]
-    return split.population.pairs(*np.array(chosen, int).reshape(-1, 2).T)
+    chosen = []
+    for query, candidates, labels in ranked_lists(split, ranking, queries, rng):
+        for state in STATES:
+            picked = pick(candidates[labels == state], getattr(sampling, state), rng)
+            chosen += [(query, candidate) for candidate in picked]
+    i, j = np.array(chosen, int).reshape(-1, 2).T
+    return split.population.pairs(i, j)
 
 
 def pick(ranked: Indices, counts: Sequence[int], rng: Generator) -> Indices:
-    """So many from the top, middle and bottom of a ranked list, and at random from the rest; all if it is short."""
+    """So many from the top, middle and bottom of a ranked list, and at random from the rest. A short list is kept."""
     if len(ranked) <= sum(counts):
         return ranked
     top, middle, bottom, random = counts
-    inner = ranked[top : len(ranked) - bottom]
+    bottom_start = len(ranked) - bottom
+    inner = ranked[top:bottom_start]
     centre = np.arange(middle) + (len(inner) - middle) // 2
-    others = rng.choice(np.delete(inner, centre), random, replace=False)
-    return np.concatenate([ranked[:top], inner[centre], ranked[len(ranked) - bottom :], others])
+    at_random = rng.choice(np.delete(inner, centre), random, replace=False)
+    return np.concatenate([ranked[:top], inner[centre], ranked[bottom_start:], at_random])

@@ -1,105 +1,111 @@
-"""Choosing among trials on the same folds, and scoring that choice on folds that it never saw."""
+"""Choosing among settings that were cross-validated on one split, and scoring that choice honestly.
+
+The best of many scores is too good by luck. `nested` gives one that is not: it repeats the choice without each fold,
+and scores it on the fold that took no part.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from resight.runtime.arrays import Floats, Mask
-from resight.runtime.workers import run_all
-from resight.training.cross_validation import CrossValidation, OutOfFold, others
-from resight.training.fitting import Learner
-from resight.training.split import FOLDS
+from resight.runtime.arrays import Floats, Indices, Mask
+from resight.training.cross_validation import CrossValidation
+from resight.training.fitting import fit_ahead
+from resight.training.out_of_fold import GIVEN, OutOfFold, predict_by_single_folds
+from resight.training.split import FOLDS, other_folds
 from resight.training.thresholds import photobomb_rows
 
 
 @dataclass(frozen=True)
 class Task:
-    """How a classifier is scored: the average precision of one class, on some rows of the pair table."""
+    """How a classifier is scored: by its average precision for one class, on some rows of the pair table."""
 
-    folded: OutOfFold
-    column: int
-    truth: Mask
+    classifier: OutOfFold
+    column: int  # of the class among its probabilities
+    truth: Mask  # whether each row is of that class
     rows: Mask
 
-    def score(self, shares: Floats, rows: Mask) -> float:
-        rows = rows & self.rows
-        return (
-            float(average_precision_score(self.truth[rows], shares[rows, self.column]))
-            if self.truth[rows].any()
-            else 0.0
-        )
+    def score(self, probabilities: Floats, rows: Mask) -> float:
+        """The average precision of these probabilities, on the task's rows among `rows`. 0 if none is of the class."""
+        scored = rows & self.rows
+        if not self.truth[scored].any():
+            return 0.0
+        return float(average_precision_score(self.truth[scored], probabilities[scored, self.column]))
+
+    def out_of_fold_score(self) -> float:
+        """The score of the classifier's own out-of-fold predictions."""
+        return self.score(self.classifier.uncalibrated[GIVEN], self.rows)
 
 
-def match_state_task(trial: CrossValidation) -> Task:
-    return Task(
-        trial.match_state, 0, (trial.table["label"] == "positive").to_numpy(), trial.table["evaluation"].to_numpy()
-    )
+def match_state_task(cv: CrossValidation) -> Task:
+    """Finding the positives among the evaluation pairs."""
+    return Task(cv.match_state, 0, (cv.table["label"] == "positive").to_numpy(), cv.table["evaluation"].to_numpy())
 
 
-def photobomb_task(trial: CrossValidation) -> Task:
-    return Task(trial.photobomb, 1, trial.table["photobomb"].to_numpy(), photobomb_rows(trial.table))
+def photobomb_task(cv: CrossValidation) -> Task:
+    """Finding the photobombs among the evaluation pairs and the synthetic examples."""
+    return Task(cv.photobomb, 1, cv.table["photobomb"].to_numpy(), photobomb_rows(cv.table))
 
 
 def choose(
-    trials: Sequence[CrossValidation], match_state: Sequence[float], photobomb: Sequence[float]
+    candidates: Sequence[CrossValidation], match_state: Sequence[float], photobomb: Sequence[float]
 ) -> tuple[int, int]:
-    """By those scores: the best match-state model, and the best photobomb model with the same features."""
+    """By those scores, the places of the best match-state model and of the best photobomb model with its features."""
     best = int(np.argmax(match_state))
-    alike = [best, *(k for k, trial in enumerate(trials) if trial.features == trials[best].features)]
-    return best, max(alike, key=lambda k: photobomb[k])
-
-
-def outer_score(task: Task) -> float:
-    return task.score(task.folded.shares["given"], task.rows)
+    alike = [place for place, cv in enumerate(candidates) if cv.features == candidates[best].features]
+    return best, max([best, *alike], key=lambda place: photobomb[place])  # in a tie, `best` keeps its own
 
 
 def combine(match_state: CrossValidation, photobomb: CrossValidation) -> CrossValidation:
-    """The first trial, with the photobomb model of the second."""
-    return replace(
-        match_state, photobomb=OutOfFold.of(photobomb.photobomb.learner, match_state.table, match_state.features.names)
-    )
+    """The first cross-validation, with the photobomb model of the second."""
+    return replace(match_state, photobomb=OutOfFold.of(photobomb.photobomb.learner, match_state.table))
 
 
-def fit_ahead(learners: Sequence[Learner]) -> None:
-    """Fill the cache with every forest that `nested` and its trials need, a forest to a worker."""
-    folds = [each for fold in range(FOLDS) for each in (others(fold), [fold])]
-    run_all(_fit, list(product(learners, folds)), "Fitting the grid", batch=1)
+def nested(candidates: Sequence[CrossValidation], winner: CrossValidation) -> CrossValidation:
+    """The `winner`, with each fold predicted by the candidates that a search of the other folds would have chosen.
 
-
-def _fit(job: tuple[Learner, list[int]]) -> None:
-    job[0].fit(job[1])
-
-
-def nested(trials: Sequence[CrossValidation], winner: CrossValidation) -> CrossValidation:
-    """`winner`, with each fold predicted by the trials that a search of the other two folds would choose.
-
-    The trials' pair tables must have the same rows.
+    The candidates' pair tables must have the same rows.
     """
-    scores = [np.array([_inner_scores(trial, task) for trial in trials]) for task in (match_state_task, photobomb_task)]
-    chosen = [choose(trials, *(score[:, fold].tolist() for score in scores)) for fold in range(FOLDS)]
-    fold = winner.table["fold"].to_numpy()
-
-    def stitch(into: OutOfFold, sources: list[OutOfFold]) -> OutOfFold:
-        shares = {view: np.choose(fold[:, None], [each.shares[view] for each in sources]) for view in into.shares}
-        guards = [np.choose(fold[:, None], each) for each in zip(*(source.guards for source in sources), strict=True)]
-        return replace(into, shares=shares, guards=tuple(guards), winner_shares=into.shipped_shares)
-
+    fit_ahead((cv.photobomb.learner, [fold]) for cv in candidates for fold in range(FOLDS))
+    match_state_scores = np.array([_inner_scores(cv, match_state_task) for cv in candidates])
+    photobomb_scores = np.array([_inner_scores(cv, photobomb_task) for cv in candidates])
+    match_state = []
+    photobomb = []
+    for fold in range(FOLDS):
+        best, partner = choose(candidates, match_state_scores[:, fold].tolist(), photobomb_scores[:, fold].tolist())
+        match_state.append(candidates[best].match_state)
+        photobomb.append(candidates[partner].photobomb)
+    folds = winner.table["fold"].to_numpy()
     return replace(
         winner,
-        match_state=stitch(winner.match_state, [trials[k].match_state for k, _ in chosen]),
-        photobomb=stitch(winner.photobomb, [trials[k].photobomb for _, k in chosen]),
+        match_state=_stitch(winner.match_state, match_state, folds),
+        photobomb=_stitch(winner.photobomb, photobomb, folds),
     )
 
 
-def _inner_scores(trial: CrossValidation, task_of: Callable[[CrossValidation], Task]) -> list[float]:
-    """For each fold, the score from training on one of the other two and testing on the other, both ways."""
-    task, fold, vectors = task_of(trial), trial.table["fold"].to_numpy(), trial.table[trial.features.names].to_numpy()
-    shares = [task.folded.learner.fit([k]).forest.predict(vectors) for k in range(FOLDS)]
+def _inner_scores(cv: CrossValidation, task_of: Callable[[CrossValidation], Task]) -> list[float]:
+    """For each held-out fold, the score of training on one of the other two and testing on the other, both ways."""
+    task = task_of(cv)
+    folds = cv.table["fold"].to_numpy()
+    by_training_fold = predict_by_single_folds(task.classifier.learner, cv.table)
     scores = []
-    for outer in range(FOLDS):
-        first, second = others(outer)
-        scores.append(task.score(np.where((fold == first)[:, None], shares[second], shares[first]), fold != outer))
+    for held_out in range(FOLDS):
+        first, second = other_folds(held_out)
+        crossed = np.where((folds == first)[:, None], by_training_fold[second], by_training_fold[first])
+        scores.append(task.score(crossed, folds != held_out))
     return scores
+
+
+def _stitch(winner: OutOfFold, chosen: Sequence[OutOfFold], folds: Indices) -> OutOfFold:
+    """The winner, with each row's predictions taken from the classifier that was chosen for its fold."""
+
+    def by_fold(options: Sequence[Floats]) -> Floats:
+        return np.choose(folds[:, None], options)
+
+    uncalibrated = {view: by_fold([option.uncalibrated[view] for option in chosen]) for view in winner.uncalibrated}
+    single_folds = zip(*(option.by_single_folds for option in chosen), strict=True)
+    return replace(
+        winner, uncalibrated=uncalibrated, by_single_folds=tuple(map(by_fold, single_folds)), of_winner=winner.shipped
+    )

@@ -1,5 +1,10 @@
-"""Folds and evaluation pairs. They depend on the annotations and labels alone, so that runs can be compared."""
+"""The split: which fold each animal is in, and the evaluation pairs within the folds.
 
+Animals are split, not pairs, so no animal is on both sides of a fold. The split depends only on the annotations and
+their labels, and never on a setting, so that any two runs on the same data are scored on the same pairs.
+"""
+
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,41 +20,84 @@ from resight.training.labels import Population
 
 SPLIT_SEED = 0
 FOLDS = 3
+#: The most evaluation pairs that are drawn in each fold. The default budget of false matches needs the negatives.
 PER_FOLD = {"positive": 600, "negative": 1300, "incomparable": 100}
+#: The most evaluation pairs that one animal may be in, so that a much photographed one cannot dominate the scores.
 PER_ANIMAL = {"positive": 30, "negative": 500, "incomparable": 30}
-PER_COUPLE = 20  # or two much photographed look-alikes would supply most of the errors that set a threshold
+#: The most for any two animals. Otherwise two look-alikes would supply most of the errors that set a threshold.
+PER_COUPLE = 20
+#: Only so many of an animal's photos take part in drawn pairs.
 PHOTOS_PER_ANIMAL = 30
-DRAWS = 200_000
+#: Random pairs that a fold's evaluation pairs are chosen from. A large study has too many to list them all.
+RANDOM_CANDIDATES = 200_000
+#: When folds are balanced, an animal weighs as many sightings as it has, up to this number.
+MAX_WEIGHT = 10
+#: A fold needs this many animals of a species to have a negative pair.
+ANIMALS_FOR_A_NEGATIVE = 2
 
 
 @dataclass(frozen=True)
 class Split:
+    """A population in folds, with its evaluation pairs."""
+
     population: Population
-    fold: Indices  # per annotation
-    pairs: pd.DataFrame  # the evaluation pairs: i, j, label, photobomb, explicit
-    straddling: int  # explicit pairs that were dropped
-    fingerprint: str
+    fold: Indices  # of each annotation
+    pairs: pd.DataFrame  # the evaluation pairs: `i`, `j`, `label`, `photobomb`, `explicit`
+    straddling: int  # how many explicit pairs were dropped for joining two folds
+    fingerprint: str  # a hash of all this
+
+
+def other_folds(fold: int) -> list[int]:
+    """The folds that a model is trained on, when it is to be tested on this one."""
+    return [other for other in range(FOLDS) if other != fold]
 
 
 def split_animals(population: Population) -> Split:
+    """Split a population. Raises `InputError` unless every fold gets a positive and a negative pair."""
     rng = np.random.default_rng(SPLIT_SEED)
     fold = assign_folds(population, rng)
     pairs = evaluation_pairs(population, fold, rng)
-    present = set(zip(fold[pairs["i"]], pairs["label"], strict=True))
-    if not present >= {(k, state) for k in range(FOLDS) for state in ("positive", "negative")}:
-        recaptured = len(set(population.animal[pairs.loc[pairs["label"] == "positive", "i"]]))
-        kinds = len(set(population.species) - {-1})
-        raise InputError(
-            f"Too little to train on: {len(set(population.animal))} animal(s), {recaptured} of them recaptured"
-            f"{f', in {kinds} species' * (kinds > 1)}. "
-            f"Training needs at least {2 * FOLDS} animals of one species and side, {FOLDS} of them photographed "
-            "from that side in two encounters, and works well from about 30. "
-            "Name them in the 'identity' column, or label pairs with --pairs."
-        )
-    seen = [(a.key, a.viewpoint, a.quality, posix_seconds(a.time), a.place) for a in population.annotations]
-    fingerprint = digest(seen, population.animal.tolist(), fold.tolist(), pairs.to_numpy().tolist())[:16]
-    straddling = np.ptp(fold[population.explicit[["i", "j"]].to_numpy(int)], axis=1) > 0
-    return Split(population, fold, pairs, int(straddling.sum()), fingerprint)
+    for state in ("positive", "negative"):
+        if len(set(fold[pairs.loc[pairs["label"] == state, "i"]])) < FOLDS:
+            raise InputError(_too_little(population, pairs))
+    explicit_folds = fold[population.explicit[["i", "j"]].to_numpy(int)]
+    straddling = int((explicit_folds[:, 0] != explicit_folds[:, 1]).sum())
+    return Split(population, fold, pairs, straddling, _fingerprint(population, fold, pairs))
+
+
+def assign_folds(population: Population, rng: Generator) -> Indices:
+    """A fold for each annotation. An animal is never divided, and each species is spread evenly.
+
+    Animals are dealt out heaviest first. Each goes to the lightest fold, but only once every fold has a recaptured
+    animal and enough animals for a negative pair.
+    """
+    unit = _units(population)
+    rows = pd.DataFrame({"unit": unit, "species": population.species, "sighting": population.sighting})
+    units = rows.groupby("unit").agg(species=("species", "first"), weight=("sighting", "nunique"))
+    units["weight"] = units["weight"].clip(upper=MAX_WEIGHT)
+    heaviest_first = units.iloc[rng.permutation(len(units))].sort_values("weight", ascending=False, kind="stable")
+    recaptured = set(unit[_recaptured(population)])
+
+    fold_of_unit = np.zeros(len(units), int)
+    has_recapture = np.zeros(FOLDS, bool)
+    total_weight = np.zeros(FOLDS)
+    species_weight: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(FOLDS))
+    species_count: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(FOLDS))
+    for member, species, weight in heaviest_first.itertuples():
+        is_recaptured = member in recaptured
+        priorities = [  # the first matters most, and lower is better
+            has_recapture & is_recaptured,
+            np.minimum(species_count[species], ANIMALS_FOR_A_NEGATIVE),
+            species_weight[species],
+            total_weight,
+        ]
+        fold = np.lexsort(priorities[::-1])[0]
+        fold_of_unit[member] = fold
+        has_recapture[fold] |= is_recaptured
+        total_weight[fold] += weight
+        species_weight[species][fold] += weight
+        species_count[species][fold] += 1
+    return fold_of_unit[unit]
 
 
 def evaluation_pairs(population: Population, fold: Indices, rng: Generator, scale: int = 1) -> pd.DataFrame:
@@ -58,71 +106,98 @@ def evaluation_pairs(population: Population, fold: Indices, rng: Generator, scal
     i, j = explicit["i"].to_numpy(int), explicit["j"].to_numpy(int)
     label = np.where(explicit["label"].isna(), population.labels(i, j), explicit["label"])
     explicit = explicit.assign(label=label, photobomb=explicit["photobomb"].eq(True), explicit=True)
-    drawn = [
-        _draw(population, np.flatnonzero(fold == k), rng, scale).assign(photobomb=False, explicit=False)
-        for k in np.unique(fold[fold >= 0])
-    ]
-    pairs = pd.concat([explicit[(fold[i] == fold[j]) & (fold[i] >= 0) & (label != "")], *drawn])
-    pairs = pairs.drop_duplicates(["i", "j"]).astype({"i": int, "j": int, "photobomb": bool, "explicit": bool})
+    parts = [explicit[(fold[i] == fold[j]) & (fold[i] >= 0) & (label != "")]]
+    for number in np.unique(fold[fold >= 0]):
+        drawn = _draw_pairs(population, np.flatnonzero(fold == number), rng, scale)
+        parts.append(drawn.assign(photobomb=False, explicit=False))
+    pairs = pd.concat(parts).drop_duplicates(["i", "j"])
+    pairs = pairs.astype({"i": int, "j": int, "photobomb": bool, "explicit": bool})
     return pairs.sort_values(["i", "j"], ignore_index=True)
 
 
-def assign_folds(population: Population, rng: Generator) -> Indices:
-    """A fold per annotation, with each species spread evenly and each animal whole.
-
-    An animal that photobombs another is in both their photos, so the two share a fold where sizes allow.
-    """
-    animals = len(set(population.animal))
-    bombs = population.explicit.loc[population.explicit["photobomb"].eq(True), ["i", "j"]].to_numpy(int)
-    unit = connected_components(animals, list(population.animal[bombs]), animals / (2 * FOLDS))[population.animal]
-    sighting = np.where(population.encounter < 0, -1 - population.photo, population.encounter)
-    rows = pd.DataFrame({"unit": unit, "species": population.species, "sighting": sighting})
-    units = rows.groupby("unit").agg(species=("species", "first"), weight=("sighting", "nunique"))
-    units["weight"] = units["weight"].clip(upper=10)
-    own = _own_pairs(population, pd.Series(rows.index).groupby(population.animal).head(PHOTOS_PER_ANIMAL).to_numpy())
-    own_pairs = population.pairs(*own.T)
-    recaptured = set(unit[own_pairs.loc[own_pairs["label"] == "positive", "i"]])
-    load = {species: np.zeros((2, FOLDS)) for species in units["species"]}  # weight and count, per fold
-    fold, has_recapture = np.zeros(len(units), int), np.zeros(FOLDS, bool)
-    heaviest_first = units.iloc[rng.permutation(len(units))].sort_values("weight", ascending=False, kind="stable")
-    for member, species, weight in heaviest_first.itertuples():
-        # The lightest fold, once each has a recaptured animal and the two animals that a negative pair needs.
-        total, supplied = np.sum(list(load.values()), axis=0)[0], has_recapture & (member in recaptured)
-        fold[member] = np.lexsort([total, load[species][0], np.minimum(load[species][1], 2), supplied])[0]
-        load[species][:, fold[member]] += weight, 1
-        has_recapture[fold[member]] |= member in recaptured
-    return fold[unit]
-
-
 def thin(population: Population, members: Indices, rng: Generator) -> Indices:
-    """The members in random order, with at most `PHOTOS_PER_ANIMAL` of any animal."""
-    shuffled = rng.permutation(members)
-    return pd.Series(shuffled).groupby(population.animal[shuffled]).head(PHOTOS_PER_ANIMAL).to_numpy()
+    """The annotations `members` in random order, with at most `PHOTOS_PER_ANIMAL` of any animal."""
+    return _first_of_each_animal(population, rng.permutation(members))
 
 
-def _own_pairs(population: Population, members: Indices) -> Indices:
-    """Every two members of one animal, (n, 2)."""
+def _units(population: Population) -> Indices:
+    """A code for each annotation's unit, which goes into a fold as a whole. Most units are one animal.
+
+    An animal that photobombs another is in the photos of both, so the two are one unit, up to half a fold's size.
+    """
+    photobombs = population.explicit.loc[population.explicit["photobomb"].eq(True), ["i", "j"]].to_numpy(int)
+    count = population.animal_count
+    unit_of_animal = connected_components(count, population.animal[photobombs], largest=count / (2 * FOLDS))
+    return unit_of_animal[population.animal]
+
+
+def _recaptured(population: Population) -> Indices:
+    """Annotations that are in a positive pair, at least one for each animal that has such a pair."""
+    members = _first_of_each_animal(population, np.arange(len(population.ids)))
+    pairs = population.pairs(*_pairs_within_animals(population, members).T)
+    return pairs.loc[pairs["label"] == "positive", "i"].to_numpy(int)
+
+
+def _first_of_each_animal(population: Population, members: Indices) -> Indices:
+    return pd.Series(members).groupby(population.animal[members]).head(PHOTOS_PER_ANIMAL).to_numpy()
+
+
+def _pairs_within_animals(population: Population, members: Indices) -> Indices:
+    """Every two members that show one animal, shape (n, 2)."""
     photos = pd.DataFrame({"photo": members, "animal": population.animal[members]})
     return photos.merge(photos, on="animal")[["photo_x", "photo_y"]].to_numpy()
 
 
-def _draw(population: Population, members: Indices, rng: Generator, scale: int) -> pd.DataFrame:
-    """Random pairs of each state within one fold and species, with no animal, or two, in too many."""
+def _draw_pairs(population: Population, members: Indices, rng: Generator, scale: int) -> pd.DataFrame:
+    """Random pairs of each match state among one fold's annotations. No pair is of two species."""
     photos = thin(population, members, rng)
-    candidates = np.concatenate([_own_pairs(population, photos), rng.choice(photos, (DRAWS, 2))])
+    random_pairs = rng.choice(photos, (RANDOM_CANDIDATES, 2))
+    candidates = np.concatenate([_pairs_within_animals(population, photos), random_pairs])
     species = population.species[candidates]
-    pairs = population.pairs(*candidates[(species[:, 0] == species[:, 1]) | (species.min(axis=1) < 0)].T)
+    of_one_species = (species[:, 0] == species[:, 1]) | (species.min(axis=1) < 0)
+    pairs = population.pairs(*candidates[of_one_species].T)
+
     chosen = []
     for state, wanted in PER_FOLD.items():
-        pool = pairs[pairs["label"] == state].sample(frac=1, random_state=rng)
-        first, second = np.sort(population.animal[pool[["i", "j"]].to_numpy()]).T
-        pool = pool[(first == second) | (pool.groupby([first, second]).cumcount() < PER_COUPLE)]
-        used, kept = np.zeros(len(population.ids)), []
-        for row, animals in enumerate(population.animal[pool[["i", "j"]].to_numpy()]):
-            if used[animals].max() < PER_ANIMAL[state]:
-                used[animals] += 1
-                kept.append(row)
-                if len(kept) == scale * wanted:
-                    break
-        chosen.append(pool.iloc[kept])
+        shuffled = pairs[pairs["label"] == state].sample(frac=1, random_state=rng)
+        chosen.append(_take_within_limits(population, shuffled, scale * wanted, PER_ANIMAL[state]))
     return pd.concat(chosen)
+
+
+def _take_within_limits(population: Population, pairs: pd.DataFrame, wanted: int, per_animal: int) -> pd.DataFrame:
+    """The first `wanted` pairs, skipping any that would put an animal, or a couple of animals, over its limit."""
+    first, second = np.sort(population.animal[pairs[["i", "j"]].to_numpy()]).T
+    pairs = pairs[(first == second) | (pairs.groupby([first, second]).cumcount() < PER_COUPLE)]
+    uses = np.zeros(len(population.ids))  # by animal
+    taken = []
+    for row, animals in enumerate(population.animal[pairs[["i", "j"]].to_numpy()]):
+        if uses[animals].max() < per_animal:
+            uses[animals] += 1
+            taken.append(row)
+            if len(taken) == wanted:
+                break
+    return pairs.iloc[taken]
+
+
+def _fingerprint(population: Population, fold: Indices, pairs: pd.DataFrame) -> str:
+    """A hash of the pixels, metadata, animals, folds and pairs. Names and the table's order do not enter it."""
+    annotations = [
+        (annotation.key, annotation.viewpoint, annotation.quality, posix_seconds(annotation.time), annotation.place)
+        for annotation in population.annotations
+    ]
+    return digest(annotations, population.animal.tolist(), fold.tolist(), pairs.to_numpy().tolist())[:16]
+
+
+def _too_little(population: Population, pairs: pd.DataFrame) -> str:
+    """The message for a table that cannot be split."""
+    recaptured = len(set(population.animal[pairs.loc[pairs["label"] == "positive", "i"]]))
+    found = f"{population.animal_count} animal(s), {recaptured} of them recaptured"
+    species = len(set(population.species) - {-1})
+    if species > 1:
+        found += f", in {species} species"
+    return (
+        f"Too little to train on: {found}. "
+        f"Training needs at least {ANIMALS_FOR_A_NEGATIVE * FOLDS} animals of one species and side, {FOLDS} of them "
+        "photographed from that side in two encounters, and works well from about 30. "
+        "Name them in the 'identity' column, or label pairs with --pairs."
+    )

@@ -1,7 +1,14 @@
-"""Examples of the rare classes, made from the user's own photos within each fold."""
+"""Synthetic examples of the two classes that users seldom label: photobombs and incomparable pairs.
 
+Each comes from altering one of the user's own photos, the host. A piece of another animal, the donor, is pasted in, or
+the host's markings are obscured. Host and donor share a fold, so nothing leaks between folds.
+"""
+
+import math
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,7 +17,7 @@ from numpy.random import Generator
 
 from resight.data.annotation import Annotation
 from resight.data.photos import open_photo
-from resight.runtime.arrays import Arrays
+from resight.runtime.arrays import Arrays, Indices
 from resight.runtime.cache import Cache, digest
 from resight.runtime.workers import run_all
 from resight.training.sampling import Sampling
@@ -19,79 +26,122 @@ from resight.vision.alterations import obscure, paste
 from resight.vision.description import Extractor
 
 ALTERATION_VERSION = 1  # keys the cached photos
+#: For every so many photos that get a second animal, one gets background and one is obscured.
+PASTED_ANIMALS_PER_OTHER = 3
+#: An altered photo is paired with up to so many other photos of the donor.
+DONOR_PHOTOS = 2
+
+
+class Alteration(StrEnum):
+    """What is done to the host."""
+
+    PASTE_ANIMAL = "animal"
+    PASTE_BACKGROUND = "background"  # a control, which shows that a pasted piece alone is no photobomb
+    OBSCURE = "obscure"
 
 
 @dataclass(frozen=True)
 class Recipe:
-    change: str  # "animal" or "background" pasted from the donor, or "obscure"
+    """All that decides one altered photo."""
+
+    alteration: Alteration
     host: Annotation
     donor: Annotation
     seed: int
 
 
-def make_examples(split: Split, sampling: Sampling, extractor: Extractor, rng: Generator, cache: Cache) -> pd.DataFrame:
-    """Pairs of an `altered` copy of annotation `i` with annotation `j`, with `label` and `photobomb`.
+class _Example(NamedTuple):
+    """The altered photo's pair with annotation `j`."""
 
-    `made` names the class that a pair was made for. Most pairs made for photobombs are controls, which
-    show that a pasted piece alone is no photobomb.
+    j: int
+    label: str
+    photobomb: bool
+    synthetic: str  # the class that it is an example for
+
+
+def synthetic_pairs(
+    split: Split, sampling: Sampling, extractor: Extractor, rng: Generator, cache: Cache
+) -> pd.DataFrame:
+    """Pairs of an `altered` copy of annotation `i` with annotation `j`, with `label`, `photobomb` and `synthetic`.
+
+    `synthetic` names the class that the pair is an example for. A class that has enough real labels gets none.
     """
-    population, explicit = split.population, split.pairs[split.pairs["explicit"]]
-    changes = ["animal", "background"] * int(explicit["photobomb"].sum() < sampling.enough_labels)
-    changes += ["obscure"] * int((explicit["label"] == "incomparable").sum() < sampling.enough_labels)
+    annotations = split.population.annotations
     both_ways = pd.concat([split.pairs, split.pairs.rename(columns={"i": "j", "j": "i"})])
-    partners = both_ways[both_ways["label"] == "positive"].groupby("i")["j"].agg(list)
+    matches_of = both_ways[both_ways["label"] == "positive"].groupby("i")["j"].agg(list)
     strangers = both_ways[(both_ways["label"] == "negative") & ~both_ways["photobomb"]]
 
     recipes: list[Recipe] = []
     rows = []
     for fold in range(FOLDS):
         pool = strangers[split.fold[strangers["i"]] == fold]
-        for change in changes:
-            count = min(len(pool), sampling.made_per_fold if change == "animal" else -(-sampling.made_per_fold // 3))
-            for host, donor in pool.sample(count, random_state=rng)[["i", "j"]].to_numpy():
-                same, other = (rng.permutation(partners.get(k, []))[:2] for k in (host, donor))
-                if change == "obscure":
-                    made = [(k, "incomparable", False, "incomparable") for k in (*same[:1], donor)]
-                else:
-                    made = [(k, "positive", False, "photobomb") for k in (host, *same[:1])]
-                    made += [
-                        (k, "negative", change == "animal", "photobomb")
-                        for k in (*other, *[donor] * (change == "animal"))
-                    ]
-                rows += [(len(recipes), host, *row) for row in made]
-                recipes.append(
-                    Recipe(
-                        change, population.annotations[host], population.annotations[donor], int(rng.integers(2**31))
-                    )
-                )
+        for alteration, count in _wanted_per_fold(split, sampling).items():
+            for host, donor in pool.sample(min(len(pool), count), random_state=rng)[["i", "j"]].to_numpy():
+                host_matches = rng.permutation(matches_of.get(host, []))
+                donor_matches = rng.permutation(matches_of.get(donor, []))
+                examples = _examples(alteration, host, donor, host_matches[:1], donor_matches[:DONOR_PHOTOS])
+                rows += [(len(recipes), host, *example) for example in examples]
+                recipes.append(Recipe(alteration, annotations[host], annotations[donor], int(rng.integers(2**31))))
 
     altered = run_all(partial(_alter, extractor, cache), recipes, "Making examples")
     pairs = pd.DataFrame(
-        [(altered[k], *row) for k, *row in rows], columns=["altered", "i", "j", "label", "photobomb", "made"]
+        [(altered[recipe], *rest) for recipe, *rest in rows], columns=["altered", "i", *_Example._fields]
     )
     return pairs.astype({"i": int, "j": int, "photobomb": bool})
 
 
-def _alter(extractor: Extractor, cache: Cache, recipe: Recipe) -> Annotation:
-    def compute() -> Arrays:
-        rng, host = np.random.default_rng(recipe.seed), extractor.chip(recipe.host, cache)
-        if recipe.change == "obscure":
-            chip = obscure(host, rng)
-        else:
-            chip = paste(host, extractor.chip(recipe.donor, cache), rng, animal=recipe.change == "animal")
-        mask = {} if chip.mask is None else {"mask": cv2.imencode(".png", (chip.mask * 255).astype(np.uint8))[1]}
-        return {"photo": cv2.imencode(".jpg", chip.pixels[..., ::-1])[1], **mask}
+def _wanted_per_fold(split: Split, sampling: Sampling) -> dict[Alteration, int]:
+    """How many photos of a fold get each alteration."""
+    explicit = split.pairs[split.pairs["explicit"]]
+    fewer = math.ceil(sampling.synthetic_per_fold / PASTED_ANIMALS_PER_OTHER)
+    wanted = {}
+    if explicit["photobomb"].sum() < sampling.enough_labels:
+        wanted[Alteration.PASTE_ANIMAL] = sampling.synthetic_per_fold
+        wanted[Alteration.PASTE_BACKGROUND] = fewer
+    if (explicit["label"] == "incomparable").sum() < sampling.enough_labels:
+        wanted[Alteration.OBSCURE] = fewer
+    return wanted
 
+
+def _examples(
+    alteration: Alteration, host: int, donor: int, host_matches: Indices, donor_matches: Indices
+) -> list[_Example]:
+    """The pairs of one altered photo. The matches are other photos of the host's animal, and of the donor's."""
+    if alteration == Alteration.OBSCURE:
+        return [_Example(other, "incomparable", False, "incomparable") for other in (*host_matches, donor)]
+    positives = [_Example(other, "positive", False, "photobomb") for other in (host, *host_matches)]
+    if alteration == Alteration.PASTE_BACKGROUND:
+        return positives + [_Example(other, "negative", False, "photobomb") for other in donor_matches]
+    return positives + [_Example(other, "negative", True, "photobomb") for other in (*donor_matches, donor)]
+
+
+def _alter(extractor: Extractor, cache: Cache, recipe: Recipe) -> Annotation:
+    """An annotation of the altered chip, with the host's metadata."""
     key = digest(
         ALTERATION_VERSION,
         extractor.chip_size,
         extractor.pose,
-        recipe.change,
+        recipe.alteration.value,
         recipe.host.key,
         recipe.donor.key,
         recipe.seed,
     )
-    files = {name: open_photo(content.tobytes()) for name, content in cache.fetch("made photos", key, compute).items()}
-    return replace(
-        recipe.host, photo=files["photo"], mask=files.get("mask"), bbox=None, theta=0.0, spine=None, prepared=True
-    )
+    files = cache.fetch("synthetic photos", key, partial(_altered_files, extractor, cache, recipe))
+    photo = open_photo(files["photo"].tobytes())
+    mask = open_photo(files["mask"].tobytes()) if "mask" in files else None
+    return replace(recipe.host, photo=photo, mask=mask, bbox=None, theta=0.0, spine=None, prepared=True)
+
+
+def _altered_files(extractor: Extractor, cache: Cache, recipe: Recipe) -> Arrays:
+    """The bytes of the altered chip as a JPEG `photo`, and of its `mask` as a PNG if it has one."""
+    rng = np.random.default_rng(recipe.seed)
+    host = extractor.chip(recipe.host, cache)
+    if recipe.alteration == Alteration.OBSCURE:
+        chip = obscure(host, rng)
+    else:
+        donor = extractor.chip(recipe.donor, cache)
+        chip = paste(host, donor, rng, animal=recipe.alteration == Alteration.PASTE_ANIMAL)
+    files = {"photo": cv2.imencode(".jpg", cv2.cvtColor(chip.pixels, cv2.COLOR_RGB2BGR))[1]}
+    if chip.mask is not None:
+        files["mask"] = cv2.imencode(".png", (chip.mask * 255).astype(np.uint8))[1]
+    return files

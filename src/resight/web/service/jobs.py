@@ -98,7 +98,7 @@ class Worker:
             annotations = [self._annotation(upload) for upload in uploads]
         features = self.verifier.model.features
         with self._stage("describe"):
-            describe_all(annotations, features.extractor, self.verifier.cache, features.pattern_model)
+            describe_all(annotations, features, self.verifier.cache)
         return annotations
 
     def _annotation(self, upload: Upload) -> Annotation:
