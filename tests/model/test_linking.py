@@ -4,38 +4,73 @@ from scipy.special import expit, logit
 
 from resight.model.linking import fit_linking
 
-PHOTOS, EACH = 150, 3  # in a fold, and of an animal
+PHOTOS_IN_FOLD = 150
+PHOTOS_PER_ANIMAL = 3
+BUDGET = 0.01
 
 
-def searched(rng, photos=PHOTOS):
-    """Every pair of a fold, whose wrong scores have an exponential tail and share a part with their two animals."""
-    (i, j), animal = np.triu_indices(photos, 1), np.arange(photos) // EACH
-    alike, same = rng.normal(0, 0.7, (photos, photos))[animal[i], animal[j]], animal[i] == animal[j]
-    odds = np.where(same, rng.normal(7, 3, len(i)), -7 + alike + rng.exponential(0.9, len(i)))
-    return pd.DataFrame({"i": i, "j": j, "label": np.where(same, "positive", "negative"), "p": expit(odds)}), animal
+def simulate_pairs(rng, photos):
+    """Return every pair of so many photos, and each photo's animal.
+
+    The log-odds of wrong pairs have an exponential tail, and include how alike their two animals look.
+    """
+    i, j = np.triu_indices(photos, 1)
+    animal = np.arange(photos) // PHOTOS_PER_ANIMAL
+    likeness = rng.normal(0, 0.7, (photos, photos))[animal[i], animal[j]]
+    same = animal[i] == animal[j]
+    log_odds = np.where(same, rng.normal(7, 3, len(i)), -7 + likeness + rng.exponential(0.9, len(i)))
+    labels = np.where(same, "positive", "negative")
+    return pd.DataFrame({"i": i, "j": j, "label": labels, "p": expit(log_odds)}), animal
 
 
-def fitted(rng, false_link=0.01):
-    pairs, animal = searched(rng)
-    return fit_linking(pairs, animal, np.arange(PHOTOS), np.full(PHOTOS, PHOTOS), false_link, 0.01)
+def fit_on_a_fold(rng, false_link=BUDGET):
+    pairs, animal = simulate_pairs(rng, PHOTOS_IN_FOLD)
+    encounter = np.arange(PHOTOS_IN_FOLD)
+    met = np.full(PHOTOS_IN_FOLD, PHOTOS_IN_FOLD)
+    return fit_linking(pairs, animal, encounter, met, false_link, BUDGET)
+
+
+def best_candidates(rng, photos):
+    """Return the best pair of each photo in a catalogue where three animals in four have no recapture."""
+    pairs, animal = simulate_pairs(rng, photos)
+    pairs = pairs[(pairs["label"] == "negative") | (animal[pairs["i"]] % 4 == 0)]
+    both_ways = pd.concat([pairs, pairs.rename(columns={"i": "j", "j": "i"})])
+    return both_ways.sort_values("p").groupby("i").last()
 
 
 def test_links_in_a_larger_catalogue_keep_the_budget_where_the_pair_threshold_would_not():
-    rng, links, wrong, naive = np.random.default_rng(0), 0, 0, 0
+    rng = np.random.default_rng(0)
+    photos = 4 * PHOTOS_IN_FOLD
+    links = 0
+    wrong_links = 0
+    wrong_at_even_odds = 0
+
     for _ in range(10):
-        pairs, animal = searched(rng, 600)
-        pairs = pairs[(pairs["label"] == "negative") | (animal[pairs["i"]] % 4 == 0)]  # most are seen once
-        both = pd.concat([pairs, pairs.rename(columns={"i": "j", "j": "i"})])
-        best = both.sort_values("p").groupby("i").last()
-        linked = best[best["p"] >= fitted(rng).link(best["p"].to_numpy(), np.full(600, 600))]
-        links, wrong = links + len(linked), wrong + (linked["label"] == "negative").sum()
-        naive += (best[best["p"] > 0.5]["label"] == "negative").sum()
+        best = best_candidates(rng, photos)
+        threshold = fit_on_a_fold(rng).link(best["p"].to_numpy(), np.full(photos, photos))
+        linked = best["p"] >= threshold
+        wrong = best["label"] == "negative"
+        links += linked.sum()
+        wrong_links += (linked & wrong).sum()
+        wrong_at_even_odds += ((best["p"] > 0.5) & wrong).sum()
+
     assert links > 500
-    assert wrong <= 0.01 * links < naive
+    assert wrong_links <= BUDGET * links < wrong_at_even_odds
 
 
-def test_the_threshold_rises_with_the_catalogue_and_a_zero_budget_turns_it_off():
-    linking, best = fitted(np.random.default_rng(1)), expit(np.linspace(-3, 14, 500))
-    small, large = (logit(linking.link(best, np.full(500, photos))) for photos in (PHOTOS, 10 * PHOTOS))
-    assert 0 < small < large - 2 < 14
-    assert fitted(np.random.default_rng(1), false_link=0).link(best, PHOTOS) == np.inf
+BEST_SCORES = expit(np.linspace(-3, 14, 500))
+
+
+def test_the_threshold_rises_with_the_size_of_the_catalogue():
+    linking = fit_on_a_fold(np.random.default_rng(1))
+
+    in_small = logit(linking.link(BEST_SCORES, np.full(500, PHOTOS_IN_FOLD)))
+    in_large = logit(linking.link(BEST_SCORES, np.full(500, 10 * PHOTOS_IN_FOLD)))
+
+    assert 0 < in_small < in_large - 2 < 14
+
+
+def test_a_zero_budget_turns_linking_off():
+    linking = fit_on_a_fold(np.random.default_rng(1), false_link=0)
+
+    assert linking.link(BEST_SCORES, np.full(500, PHOTOS_IN_FOLD)) == np.inf

@@ -1,4 +1,5 @@
 import shutil
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,13 @@ def warnings_of(dataset):
     return table_warnings(dataset.table, dataset.annotations, Cache())
 
 
-def table(text):
+def read_csv_text(text):
     Path("t.csv").write_text(text)
     return read_data("t.csv").settled()
 
 
 @pytest.mark.parametrize(
-    ("text", "doubt"),
+    ("text", "expected"),
     [
         ("identity,time,lat,lon\na,x,2024-05-01 09:00,1,30\nb,x,2024-05-01 09:10,2,30", "two distant places"),
         ("identity,time,lat,lon\na,x,2024-05-01 09:00,1,30\nb,y,2024-05-01 09:10,2,30", None),
@@ -41,36 +42,65 @@ def table(text):
         ("time\na,2024-05-01 09:00\nb,2024-05-01 09:00+03:00", "no zone, though others do, and count as UTC: 'a.png'"),
     ],
 )
-def test_contradictions(text, doubt):
+def test_each_contradiction_gets_one_warning_and_its_innocent_twin_none(text, expected):
+    """Each row of `text` starts with its photo's name, and the header leaves that column out."""
     stand_ins("a.png", "b.png")
     shutil.copy("a.png", "copy.png")
     header, *rows = text.splitlines()
-    found = warnings_of(table("\n".join([f"path,{header}", *(row.replace(",", ".png,", 1) for row in rows)])))
-    assert [doubt in each for each in found] == [True] * bool(doubt)
+    lines = [f"path,{header}", *(row.replace(",", ".png,", 1) for row in rows)]
+
+    warnings = warnings_of(read_csv_text("\n".join(lines)))
+
+    if expected is None:
+        assert warnings == []
+    else:
+        assert len(warnings) == 1
+        assert expected in warnings[0]
+
+
+def test_a_row_whose_photo_is_lost_is_still_checked_by_its_name():
+    stand_ins("a.png", "b.png")
+    dataset = read_csv_text("path,identity\na.png,Z 12\nb.png,z12")
+
+    for annotations in ({"a.png": dataset.annotations["a.png"]}, {}):
+        (warning,) = table_warnings(dataset.table, annotations, Cache())
+        assert "spelt in several ways" in warning
 
 
 def test_whole_scenes_are_told_from_crops_and_trays():
-    photos = {"scene": texture(0, (600, 800)), "crop": texture(0, (410, 800)), "tray": newt_on_tray(0, 0, 1)[0][:675]}
-    warned = {name: warnings_of(read_data(save(f"{name}.png", each))) for name, each in photos.items()}
-    assert [name for name, found in warned.items() if found] == ["scene"]
-    assert "whole scenes" in warned["scene"][0]
+    scene = read_data(save("scene.png", texture(0, (600, 800))))
+    crop = read_data(save("crop.png", texture(0, (410, 800))))
+    tray = read_data(save("tray.png", newt_on_tray(0, 0, 1)[0][:675]))
+
+    assert "whole scenes" in warnings_of(scene)[0]
+    assert warnings_of(crop) == []
+    assert warnings_of(tray) == []
 
 
 def test_a_copy_is_no_recapture_even_with_other_metadata():
     stand_ins("a.png", "b.png", "c.png")
     Image.open("a.png").save("copy.png", dpi=(9, 9))
     Path("pairs.csv").write_text("a,b,label\na.png,copy.png,positive")
-    rows = table("path,identity,encounter\na.png,x,1\nb.png,x,1\ncopy.png,x,2\nc.png,x,3")
-    population = read_population(rows, [Path("pairs.csv")], 1)
-    pairs = population.ids[population.pairs(*np.triu_indices(4, 1))[["i", "j"]].to_numpy()]
-    assert (len(pairs), len(population.explicit)) == (3, 0)
-    assert all("c.png" in pair for pair in pairs)
+    dataset = read_csv_text("path,identity,encounter\na.png,x,1\nb.png,x,1\ncopy.png,x,2\nc.png,x,3")
+
+    population = read_population(dataset, [Path("pairs.csv")], 1)
+
+    pairs = population.pairs(*np.triu_indices(4, 1))
+    paired_ids = population.ids[pairs[["i", "j"]].to_numpy()]
+    assert len(paired_ids) == 3
+    assert all("c.png" in pair for pair in paired_ids)
+    assert len(population.explicit) == 0
 
 
-@pytest.mark.parametrize(("sides", "given", "divided"), [("LLRR", False, 1), ("LLLR", False, 0), ("LLRR", True, 0)])
-def test_groups_that_never_match(sides, given, divided):
-    stand_ins(*(names := [f"{k}.png" for k in range(4)]))
-    rows = table("path,identity,side\n" + "".join(f"{k}.png,x,{side * given}\n" for k, side in enumerate(sides)))
-    scores = [(names[i], names[j], 0.9 if sides[i] == sides[j] else 0.2) for i, j in np.array(np.triu_indices(4, 1)).T]
+@pytest.mark.parametrize(
+    ("sides", "sides_given", "divided"), [("LLRR", False, 1), ("LLLR", False, 0), ("LLRR", True, 0)]
+)
+def test_an_animal_whose_photos_fall_into_unexplained_groups_is_counted(sides, sides_given, divided):
+    side_of = {f"{k}.png": side for k, side in enumerate(sides)}
+    stand_ins(*side_of)
+    rows = [f"{name},x,{side if sides_given else ''}" for name, side in side_of.items()]
+    population = read_population(read_csv_text("\n".join(["path,identity,side", *rows])), [], 1)
+    scores = [(a, b, 0.9 if side_of[a] == side_of[b] else 0.2) for a, b in combinations(side_of, 2)]
     positives = pd.DataFrame(scores, columns=["a", "b", "p_positive"])
-    assert divided_animals(read_population(rows, [], 1), positives) == (divided, not given)
+
+    assert divided_animals(population, positives) == (divided, not sides_given)

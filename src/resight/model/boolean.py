@@ -1,7 +1,8 @@
-"""A Boolean OR of ANDs (BOA) over detectors' scores, after Mahkonen.
+"""Evaluating a Boolean OR of ANDs (BOA) over detectors' scores, after Mahkonen.
 
-It is an array of thresholds, (conjunctions, detectors). A conjunction holds where every score reaches its
-threshold, and leaves a detector out with a threshold of minus infinity.
+The cascade uses one to stop hopeless pairs early, and `training.boats` fits it. A BOA is an array of thresholds,
+shape (conjunctions, detectors). A conjunction holds where every score reaches its threshold, and the BOA accepts
+where any conjunction holds. A threshold of minus infinity leaves that detector out of the conjunction.
 """
 
 from collections.abc import Callable
@@ -14,46 +15,57 @@ from resight.runtime.arrays import Floats, Indices, Mask
 
 @dataclass(frozen=True)
 class OperatingPoints:
-    """A BOA for each of some rising sensitivities, from 0 to 1. A conjunction that is not in use is all infinite."""
+    """A BOA for each of some sensitivities that rise from 0 to 1.
+
+    All have the same shape. A conjunction that is not in use at some point has a threshold of infinity there.
+    """
 
     thresholds: Floats  # (points, conjunctions, detectors)
-    alphas: Floats  # (points,) the share of training targets that each accepts
+    alphas: Floats  # (points,) the sensitivities: the share of the training targets that each point accepts
 
     def at(self, alpha: float) -> Floats:
-        """The first with at least that sensitivity."""
-        chosen = self.thresholds[min(int(np.searchsorted(self.alphas, alpha)), len(self.alphas) - 1)]
-        return chosen[(chosen < np.inf).all(axis=1)]
+        """Return the first BOA whose sensitivity is at least `alpha`, without its unused conjunctions."""
+        point = min(int(np.searchsorted(self.alphas, alpha)), len(self.alphas) - 1)
+        thresholds = self.thresholds[point]
+        return thresholds[(thresholds < np.inf).all(axis=1)]
 
 
 def accepts(thresholds: Floats, scores: Floats) -> Mask:
-    """Full evaluation, of scores (n, detectors)."""
-    return np.any(np.all(scores[:, None] >= thresholds, axis=2), axis=1)
+    """Return whether the BOA accepts each row of `scores`, which has the shape (n, detectors)."""
+    holds = np.all(scores[:, None] >= thresholds, axis=2)
+    return np.any(holds, axis=1)
 
 
 def accepts_lazily(thresholds: Floats, detect: Callable[[int, Indices], Floats], count: int) -> tuple[Mask, Indices]:
-    """The same answers, and the last detector that each of `count` items needed, or -1.
+    """Return what `accepts` would for `count` items, and the last detector that each item needed, or -1.
 
-    `detect(detector, items)` is called in the detectors' order, only for items that the detector could still settle.
+    `detect(detector, items)` gives those items' scores. It is called in the detectors' order, and only for the items
+    whose answer that detector could still change.
     """
-    holding, last, used = np.ones((count, len(thresholds)), bool), np.full(count, -1), thresholds > -np.inf
-    for detector, column in enumerate(thresholds.T):
-        accepted = holding[:, ~used[:, detector:].any(axis=1)].any(axis=1)
-        items = np.flatnonzero(~accepted & holding[:, used[:, detector]].any(axis=1))
+    tests = thresholds > -np.inf  # whether each conjunction tests each detector
+    may_hold = np.ones((count, len(thresholds)), bool)
+    last_detector = np.full(count, -1)
+    for detector, own_thresholds in enumerate(thresholds.T):
+        fully_tested = ~tests[:, detector:].any(axis=1)
+        accepted = may_hold[:, fully_tested].any(axis=1)
+        depends_on_detector = may_hold[:, tests[:, detector]].any(axis=1)
+        items = np.flatnonzero(~accepted & depends_on_detector)
         if len(items):
-            holding[items] &= detect(detector, items)[:, None] >= column
-            last[items] = detector
-    return np.asarray(holding.any(axis=1)), last
+            may_hold[items] &= detect(detector, items)[:, None] >= own_thresholds
+            last_detector[items] = detector
+    return np.asarray(may_hold.any(axis=1)), last_detector
 
 
 def negation(thresholds: Floats) -> Floats:
-    """The opposite, as an OR of ANDs too: it holds where every score is below its bound in some row.
+    """Return upper bounds, shape (rows, detectors): the BOA rejects where every score is below its bound in some row.
 
-    Each row fails one detector of each conjunction. Rows that another one covers are left out.
+    By De Morgan's laws, each row picks one detector to fail in every conjunction. Rows that another covers are dropped.
     """
     detectors = thresholds.shape[1]
     bounds = np.full((1, detectors), np.inf)
     for conjunction in thresholds:
-        failing = np.where(np.eye(detectors, dtype=bool), conjunction, np.inf)[conjunction > -np.inf]
-        bounds = np.unique(np.minimum(bounds[:, None], failing).reshape(-1, detectors), axis=0)
-        bounds = bounds[(bounds[:, None] <= bounds).all(axis=2).sum(axis=1) == 1]
+        ways_to_fail = np.where(np.eye(detectors, dtype=bool), conjunction, np.inf)[conjunction > -np.inf]
+        bounds = np.unique(np.minimum(bounds[:, None], ways_to_fail).reshape(-1, detectors), axis=0)
+        covered_by = (bounds[:, None] <= bounds).all(axis=2)
+        bounds = bounds[covered_by.sum(axis=1) == 1]  # every row covers itself
     return bounds
