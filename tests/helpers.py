@@ -47,31 +47,35 @@ EAGER = Linking(false_link=0.4, searches=100, gallery=100, start=0.5, scale=0.02
 
 
 def texture(seed, size=(300, 400)):
-    """Grey blotches that are unique to the seed."""
+    """Return a grey picture of blotches that are unique to the seed. `size` is its height and width."""
     noise = np.random.RandomState(seed).standard_normal(size).astype(np.float32)
     field = cv2.GaussianBlur(noise, (0, 0), 3)
     return np.clip(128 + 55 * field / field.std(), 0, 255).astype(np.uint8)
 
 
 def bend(pixels, reach=10):
-    """The picture under a smooth wave, which no rigid map undoes."""
+    """Return the picture under a smooth wave of up to `reach` pixels, which no rigid map undoes."""
     y, x = np.indices(pixels.shape[:2], np.float32)
-    return cv2.remap(pixels, x + reach * np.sin(y / 60), y + reach * np.sin(x / 70), cv2.INTER_LINEAR, None, 2)
+    from_x = x + reach * np.sin(y / 60)
+    from_y = y + reach * np.sin(x / 70)
+    return cv2.remap(pixels, from_x, from_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
 def survey(table, *rows, **columns):
-    """Writes a table and its photos. A row "3b" is the second photo of animal 3, and also its image id."""
+    """Write a table and its photos, and return its path. The row "3b" is animal 3's second photo, and its image id."""
     Path(table).parent.mkdir(parents=True, exist_ok=True)
     for row in rows:
-        left = 6 * (ord(row[-1]) - ord("a"))
-        save(Path(table).with_name(f"{row}.png"), texture(int(row[:-1]), (200, 300))[:, left : left + 250])
+        coat = texture(seed=int(row[:-1]), size=(200, 300))
+        left = 6 * (ord(row[-1]) - ord("a"))  # each photo of an animal is cropped a little further right
+        save(Path(table).with_name(f"{row}.png"), coat[:, left : left + 250])
     pd.DataFrame({"image_id": rows, "path": [f"{row}.png" for row in rows], **columns}).to_csv(table, index=False)
     return table
 
 
 def individuals(folder):
-    """A catalogue's image ids, by name. Those in review are under ""."""
-    state, found = Catalogue(Path(folder)).state(), {}
+    """Return a catalogue's image ids by individual, joined with spaces. Those in review are under the name ""."""
+    state = Catalogue(Path(folder)).state()
+    found = {}
     for k, (name, status) in standings(state).items():
         if status != "excluded":
             found.setdefault(name, []).append(state.entries[k].cells["image_id"])
@@ -79,66 +83,77 @@ def individuals(folder):
 
 
 def newt_on_tray(seed, heading, curl):
-    """A spotted body with a blunt head and a tapering tail, beside a ruler; and points along it, from the head."""
-    rng, image = np.random.default_rng(seed), np.full((700, 900, 3), (205, 215, 220), np.uint8)
+    """Return a picture of a spotted newt beside a ruler, and [x, y] points along its spine, from the head.
+
+    `heading` and `curl` are in radians. Points are complex numbers here, so that turning is multiplying.
+    """
+    rng = np.random.default_rng(seed)
+    image = np.full((700, 900, 3), (205, 215, 220), np.uint8)
     cv2.rectangle(image, (40, 590), (860, 670), (235, 200, 90), -1)
     for x in range(50, 860, 10):
         cv2.line(image, (x, 590), (x, 625), (20, 20, 20), 2)
+
     along = np.linspace(0, 1, 200)
     ahead = np.exp(1j * (heading + curl * (along - 0.5)))
     spine = np.cumsum(ahead) * 2.1
     spine += 450 + 300j - spine.mean()
     for point, radius in zip(spine, np.interp(along, [0, 0.3, 0.55, 1], [34, 40, 34, 5]), strict=True):
         cv2.circle(image, (round(point.real), round(point.imag)), round(radius), (200, 130, 30), -1, cv2.LINE_AA)
-    for k, across, radius in zip(*rng.integers([0, -26, 3], [115, 27, 7], (45, 3)).T, strict=True):
+
+    for k, across, radius in rng.integers([0, -26, 3], [115, 27, 7], (45, 3)):
         spot = spine[k] + 1j * ahead[k] * across
         cv2.circle(image, (round(spot.real), round(spot.imag)), radius, (30, 25, 20), -1, cv2.LINE_AA)
     return image, [[round(point.real), round(point.imag)] for point in spine[::33]]
 
 
 def save(path, pixels, **options):
+    """Write an array as a photo, and return its path."""
     Image.fromarray(pixels).save(path, **options)
     return path
 
 
 def declaring(width, height):
-    """A small PNG whose header says that it is so large."""
-    Image.new("L", (8, 8)).save(file := io.BytesIO(), "PNG")
+    """Return the bytes of a tiny PNG whose header claims this size."""
+    file = io.BytesIO()
+    Image.new("L", (8, 8)).save(file, "PNG")
     png = file.getvalue()
     header = b"IHDR" + width.to_bytes(4) + height.to_bytes(4) + png[24:29]
     return png[:12] + header + zlib.crc32(header).to_bytes(4) + png[33:]
 
 
 def stand_ins(*paths, size=(400, 300)):
-    """Plain photos, each of another colour."""
+    """Write a plain photo at each path, each of another colour."""
     for k, path in enumerate(map(Path, paths)):
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.new("RGB", size, (k % 16 * 16, k // 16 * 16, 99)).save(path)
 
 
 def artifact(folder, name):
-    """The newest file of that name in the folder's store."""
+    """Return the newest file of that name in the folder's MLflow store."""
     return max(folder.glob(f"mlruns/**/{name}"), key=lambda path: path.stat().st_mtime)
 
 
 def artifacts(run_id):
-    """The names of a run's files, as MLflow lists them."""
+    """Return the names of a run's files and figures, as MLflow lists them."""
     client = Store.locate().client
-    return {entry.path for folder in (None, "figures") for entry in client.list_artifacts(run_id, folder)}
+    entries = [*client.list_artifacts(run_id), *client.list_artifacts(run_id, "figures")]
+    return {entry.path for entry in entries}
 
 
 def free_port():
+    """Return a port of this machine that nothing listens on."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
 
 
 def command(*arguments):
+    """Return the command line `python -m ARGUMENTS`."""
     return [sys.executable, "-m", *map(str, arguments)]
 
 
 @contextmanager
 def server(arguments, ready, **options):
-    """Runs a server until the block ends, once the address `ready` answers."""
+    """Start a server, yield its process once the address `ready` answers, and stop it when the block ends."""
     with subprocess.Popen(arguments, start_new_session=True, **options) as process:
         try:
             deadline = time.monotonic() + 120
@@ -162,6 +177,7 @@ def drag(page, selector, *points):
 
 
 def answers(address):
+    """Return whether a GET of the address succeeds."""
     try:
         return httpx.get(address, trust_env=False).status_code == 200
     except httpx.TransportError:

@@ -17,11 +17,12 @@ from resight.training.split import split_animals
 
 @cache
 def split_of(table, pairs):
+    """Return the folds and evaluation pairs that training gives a table and its pair file."""
     return split_animals(read_population(read_data(table), [pairs], encounter_gap=1))
 
 
 def skilled_record(split, skill, seed):
-    """Out-of-fold verdicts in which positives stand `skill` standard deviations above the other pairs."""
+    """Return out-of-fold verdicts in which positives stand `skill` standard deviations above the other pairs."""
     keys = np.array([annotation.key for annotation in split.population.annotations], "S")
     positive = (split.pairs["label"] == "positive").to_numpy()
     noise = np.random.default_rng(seed).standard_normal(len(positive))
@@ -32,13 +33,12 @@ def skilled_record(split, skill, seed):
     }
 
 
-def nominee(store, verifier, herd, average_precision, skill, *, seed=0, candidates=1, **card):
-    """A logged run whose verifier reports that average precision, and has verdicts of that skill."""
+def nominee(store, verifier, herd, average_precision, skill, *, seed=0, candidates=1, **card_changes):
+    """Log a copy of the verifier that reports this average precision and has verdicts of this skill, and return it."""
     split = split_of(herd.table, herd.pairs)
     metrics = verifier.card["metrics"] | {"average_precision": average_precision}
-    changed = Verifier(
-        replace(verifier.model.with_card(metrics=metrics, **card), record=skilled_record(split, skill, seed))
-    )
+    model = verifier.model.with_card(metrics=metrics, **card_changes)
+    changed = Verifier(replace(model, record=skilled_record(split, skill, seed)))
     with start_run(store, store.experiment("nominees"), "nominee", {}) as run:
         logged = store.client.create_logged_model(run.experiment, "both", run.id)
         changed.save(run.folder / "model/artifacts/verifier.resight")

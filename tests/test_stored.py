@@ -1,4 +1,4 @@
-"""Files that were written by extractor 1, in each format. They never change: see docs/development.md."""
+"""A stored verifier file of each format gives what it gave when it was written. The files never change."""
 
 import json
 from dataclasses import asdict, replace
@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 import cv2
 import numpy as np
 import pytest
-from helpers import ROOT
+from helpers import STORED
 
 import resight
 from resight.features.alignment import ALIGNMENT_NAMES
@@ -17,7 +17,6 @@ from resight.verifier import as_annotation
 from resight.vision.description import posed_extractor
 from resight.vision.preparation import POSES
 
-STORED = ROOT / "tests" / "stored"
 # Without Intel's kernels, as on Arm, OpenCV resizes a little differently, which moves some keypoints.
 SLACK = 1 if cv2.ipp.useIPP() else 15
 PAIR = (
@@ -26,56 +25,59 @@ PAIR = (
 )
 
 
-def vector(orientation):
+def read_expected(name):
+    return json.loads((STORED / name).read_text())
+
+
+def as_pair(subjects):
+    return tuple(as_annotation(subject) for subject in subjects)
+
+
+def thesis_features(orientation):
     features = resight.load(STORED / "format-1.resight").model.features
     extractor = replace(features.extractor, orientation=orientation, chip_size=450, keypoints=1500)
     features = FeatureSet.standard(extractor, (0.85, 1.0))
-    return compute_features([tuple(map(as_annotation, PAIR))], features, Cache()).iloc[0]
-
-
-@pytest.fixture
-def expected():
-    return json.loads((STORED / "expected.json").read_text())
+    return compute_features([as_pair(PAIR)], features, Cache()).iloc[0]
 
 
 @pytest.mark.parametrize("orientation", ["upright", "tilted", "any"])
-def test_the_extractor_computes_what_it_did(expected, orientation):
-    measured = vector(orientation)[expected["names"]]
-    np.testing.assert_allclose(measured, np.array(expected[orientation], float), rtol=0.02 * SLACK, atol=0.002 * SLACK)
+def test_the_extractor_computes_what_it_did(orientation):
+    expected = read_expected("expected.json")
+    computed = thesis_features(orientation)[expected["names"]]
+    np.testing.assert_allclose(computed, np.array(expected[orientation], float), rtol=0.02 * SLACK, atol=0.002 * SLACK)
 
 
-def test_a_stored_verifier_opens_whole_and_decides_as_it_did(expected):
+def test_a_stored_verifier_opens_whole_and_decides_as_it_did():
+    expected = read_expected("expected.json")
     verifier = resight.load(STORED / "format-1.resight")
     assert asdict(verifier.verify(*PAIR)) == pytest.approx(expected["verdict"] | {"stage": "full"}, abs=0.02)
     assert verifier.card["thresholds"] == expected["thresholds"]
     assert set(verifier.model.record) == {"seen", "pairs", "p_positive", "decision"}
 
 
-def full_vector(pose):
+def alignment_features(pose):
     features = resight.load(STORED / "format-2.resight").model.features
     pair = PAIR if pose == "box" else (STORED / "tray-a.jpg", STORED / "tray-b.jpg")
     features = replace(features, extractor=posed_extractor(pose))
-    return compute_features([tuple(map(as_annotation, pair))], features, Cache()).iloc[0][ALIGNMENT_NAMES].astype(float)
+    return compute_features([as_pair(pair)], features, Cache()).iloc[0][ALIGNMENT_NAMES].astype(float)
 
 
 @pytest.mark.parametrize("pose", POSES)
-def test_a_stored_lore_gives_the_features_that_it_did(pose):
-    stored = json.loads((STORED / "expected-2.json").read_text())[pose]
-    assert full_vector(pose).to_dict() == pytest.approx(stored, rel=0.02 * SLACK, abs=0.01 * SLACK)
+def test_a_stored_pattern_model_gives_the_features_that_it_did(pose):
+    stored = read_expected("expected-2.json")[pose]
+    assert alignment_features(pose).to_dict() == pytest.approx(stored, rel=0.02 * SLACK, abs=0.01 * SLACK)
 
 
-def test_a_verifier_with_a_lore_decides_as_it_did():
-    stored = json.loads((STORED / "expected-2.json").read_text())["verdict"] | {"stage": "full"}
+def test_a_verifier_with_a_pattern_model_decides_as_it_did():
+    stored = read_expected("expected-2.json")["verdict"] | {"stage": "full"}
     assert asdict(resight.load(STORED / "format-2.resight").verify(*PAIR)) == pytest.approx(stored, abs=0.02)
 
 
-def test_a_stored_cascade_sees_and_decides_as_it_did(cascading):
-    stored = json.loads((STORED / "expected-3.json").read_text())
+def test_a_stored_cascade_computes_and_decides_as_it_did(cascading):
+    stored = read_expected("expected-3.json")
     pairs = {"same": PAIR, "different": (PAIR[0], STORED / "tray-a.jpg")}
     for name, pair in pairs.items():
         assert asdict(cascading.verify(*pair, cascade=True)) == pytest.approx(stored[name], abs=0.02)
     for stage in STAGES:
-        seen = compute_stage_features(stage, [tuple(map(as_annotation, PAIR))], cascading.model.features, Cache()).iloc[
-            0
-        ]
-        np.testing.assert_allclose(seen, np.array(stored[stage], float), rtol=0.02 * SLACK, atol=0.01 * SLACK)
+        computed = compute_stage_features(stage, [as_pair(PAIR)], cascading.model.features, Cache()).iloc[0]
+        np.testing.assert_allclose(computed, np.array(stored[stage], float), rtol=0.02 * SLACK, atol=0.01 * SLACK)

@@ -21,7 +21,8 @@ def catalogue():
     return shutil.copytree(RELEASE / "catalogue", "cat")
 
 
-def listed_individuals(cli):
+def list_individuals(cli):
+    """Run `identify` with no new photos. Return how the command went, and the individual and status of each photo."""
     done = cli("identify", "--catalogue", "cat", "-o", "out.csv", "--workers", 1, "--json")
     listed = pd.read_csv("out.csv", dtype=str, keep_default_na=False)
     return done, listed[["image_id", "individual", "status"]].to_dict("records")
@@ -38,7 +39,7 @@ def test_its_model_gives_the_same_verdicts(stored, cascade):
 
 
 def test_its_catalogue_has_the_same_individuals_and_needs_no_new_search(cli, catalogue):
-    done, individuals = listed_individuals(cli)
+    done, individuals = list_individuals(cli)
     assert individuals == EXPECTED["individuals"]
     assert {name: done.json[name] for name in EXPECTED["summary"]} == EXPECTED["summary"]
     assert "Searching" not in done.err
@@ -48,7 +49,8 @@ def test_its_catalogue_knows_its_photos_when_they_are_added_again(cli, catalogue
     table = pd.read_csv(RELEASE / "annotations.csv", dtype=str)
     table[["path", "bbox"]].to_csv("again.csv", index=False)
     assert cli("identify", "again.csv", "--images", RELEASE, "--catalogue", "cat", "--workers", 1).code == 0
-    assert listed_individuals(cli)[1] == EXPECTED["individuals"]
+    _, individuals = list_individuals(cli)
+    assert individuals == EXPECTED["individuals"]
 
 
 def test_its_service_log_gives_the_same_drift_result(cli):

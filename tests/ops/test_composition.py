@@ -1,3 +1,5 @@
+"""From files and overrides to configs: which source wins, what a sweep expands to, and what is refused."""
+
 from pathlib import Path
 
 import hydra
@@ -19,7 +21,10 @@ def test_a_sweep_is_every_combination_named_by_what_varies():
     overrides = ["features.ratio_thresholds=[0.8],[0.625,0.8]", "model.n_estimators=range(10,30,10)", "seed=4"]
     configs = load_configs(overrides, multirun=True)
     assert list(configs) == [
-        f"ratios={ratios} trees={trees}" for ratios in ("[0.8]", "[0.625,0.8]") for trees in (10, 20)
+        "ratios=[0.8] trees=10",
+        "ratios=[0.8] trees=20",
+        "ratios=[0.625,0.8] trees=10",
+        "ratios=[0.625,0.8] trees=20",
     ]
     assert {config.seed for config in configs.values()} == {4}
     assert describe(load_config(["model.n_estimators=8", "tuning=grid"])) == "trees=8 tuning=grid"
@@ -27,9 +32,8 @@ def test_a_sweep_is_every_combination_named_by_what_varies():
 
 def test_a_typed_value_pins_one_axis_of_an_experiments_sweep():
     assert len(load_configs(["experiment=sweep"])) == len(grid(load_config(["tuning=grid"]))) == 12
-    assert [
-        config.model.n_estimators for config in load_configs(["experiment=sweep", "model.n_estimators=7"]).values()
-    ] == [7] * 6
+    pinned = load_configs(["experiment=sweep", "model.n_estimators=7"]).values()
+    assert [config.model.n_estimators for config in pinned] == [7] * 6
 
 
 def test_a_users_file_goes_over_the_bundled_one_of_the_same_name_and_under_typed_settings():
@@ -43,6 +47,13 @@ def test_a_logged_config_composes_to_itself_and_yields_to_a_typed_group():
     searched = load_config(["tuning=grid", "seed=3"])
     assert list(load_configs([], like=searched.model_dump()).values()) == [searched]
     assert list(load_configs(["tuning=none"], like=searched.model_dump()).values()) == [load_config(["seed=3"])]
+
+
+def test_stored_settings_without_the_newer_check_get_its_default(cascading):
+    stored = cascading.card["config"]
+    assert "max_nan_metadata_gap" not in stored["checks"]
+    (config,) = load_configs([], like=stored).values()
+    assert config.checks.max_nan_metadata_gap == load_config().checks.max_nan_metadata_gap < 1
 
 
 @pytest.mark.parametrize(

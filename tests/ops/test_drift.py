@@ -1,3 +1,5 @@
+"""`resight drift`, on logs that the service's own code writes."""
+
 from functools import partial
 from pathlib import Path
 
@@ -13,36 +15,46 @@ from resight.web.settings import Settings
 
 
 @pytest.fixture
-def serve(verifier):
-    """Logs the first photo against the others, as `/rank` does."""
+def rank(verifier):
+    """A function that compares the first (path, box) with the others and logs the pairs, as `/rank` does."""
     verifier.save("model.resight")
     settings = Settings(log=Path("log.jsonl"))
-    worker, monitor = Worker(Path("model.resight"), Cache.default(), settings), Monitor(verifier.version, settings.log)
+    worker = Worker(Path("model.resight"), Cache.default(), settings)
+    monitor = Monitor(verifier.version, settings.log)
 
-    def rank(*photos):
+    def run(*photos):
         uploads = [Upload("photo", Path(path).read_bytes(), {"bbox": box}) for path, box in photos]
         monitor.record("/rank", worker.run(partial(Worker.verify, cascade=False), uploads).entries)
 
-    return rank
+    return run
 
 
-def test_new_animals_of_the_same_kind_pass_and_other_photos_drift(serve, cli, tmp_path):
+def test_new_animals_of_the_same_kind_pass_once_there_are_enough_pairs(rank, cli, tmp_path):
     table, _ = write_herd(Herd(animals=8, encounters=2, seed=1), tmp_path / "later", Cache.default())
     rows = pd.read_csv(table, keep_default_na=False)
     photos = [(table.parent / path, box) for path, box in zip(rows["path"], rows["bbox"], strict=True)]
-    serve(*photos[:3])
+    rank(*photos[:3])
     assert "A check needs 30" in cli("drift", "log.jsonl", "--model", "model.resight").err
-    for start in range(0, len(photos) - 1, 2):
-        serve(photos[start], *photos[start + 1 :: 3])
+
+    for query in range(0, len(photos) - 1, 2):
+        rank(photos[query], *photos[query + 1 :: 3])
     with Path("log.jsonl").open("a") as log:
         log.write('{"format": 1, "cut off\n')
-    calm = cli("drift", "log.jsonl", "--model", "model.resight", "--json")
-    assert (calm.code, calm.json["drifted"], calm.json["unreadable_lines"]) == (0, False, 1)
+    checked = cli("drift", "log.jsonl", "--model", "model.resight", "--json")
 
-    Path("log.jsonl").unlink()
-    serve(*((save(tmp_path / f"{k}.png", texture(k, (60, 200))), "") for k in range(35)))
-    drifted = cli("drift", "log.jsonl", "--model", "model.resight", "-o", "drift.html")
-    assert (drifted.code, "Drift: " in drifted.out) == (3, True)
+    assert checked.code == 0
+    assert not checked.json["drifted"]
+    assert checked.json["unreadable_lines"] == 1
+
+
+def test_photos_of_another_kind_drift(rank, cli, tmp_path):
+    paths = [save(tmp_path / f"{seed}.png", texture(seed, (60, 200))) for seed in range(35)]
+    rank(*[(path, "") for path in paths])
+
+    checked = cli("drift", "log.jsonl", "--model", "model.resight", "-o", "drift.html")
+
+    assert checked.code == 3
+    assert "Drift: " in checked.out
     assert "<b>Drift</b>" in Path("drift.html").read_text()
 
 
@@ -50,6 +62,6 @@ def test_new_animals_of_the_same_kind_pass_and_other_photos_drift(serve, cli, tm
     ("content", "cause"),
     [("a,b\n", "holds no lines"), ('{"format": 9, "model_version": "", "decision": ""}', "newer resight")],
 )
-def test_another_file_is_named(cli, content, cause):
+def test_a_file_that_is_no_readable_log_is_named(cli, content, cause):
     Path("log.jsonl").write_text(content)
     assert cause in cli("drift", "log.jsonl").err

@@ -26,26 +26,32 @@ def distributions():
     return packages_distributions()
 
 
-@pytest.mark.parametrize(("entry", "more"), [("resight.batch", ()), ("resight.web.service", SERVING_LIBRARIES)])
-def test_every_import_is_staged_or_pinned(entry, more, imports, distributions, cascading, tmp_path):
+@pytest.mark.parametrize(("entry", "extra"), [("resight.batch", ()), ("resight.web.service", SERVING_LIBRARIES)])
+def test_every_import_is_staged_or_pinned(entry, extra, imports, distributions, cascading, tmp_path):
     imported = imports.find_upstream_modules(entry)
-    ours = {name for name in imported if name.split(".")[0] == "resight"}
-    pinned = {pin.split("==")[0] for pin in pinned_requirements(cascading, *more)}
-    libraries = imported - ours - sys.stdlib_module_names - ON_REQUEST
+    our_modules = {name for name in imported if name.split(".")[0] == "resight"}
+    libraries = imported - our_modules - sys.stdlib_module_names - ON_REQUEST
     assert "numba" in libraries
-    assert {name for name in libraries if not pinned & set(map(canonicalize_name, distributions[name]))} == set()
+
+    pinned = {pin.split("==")[0] for pin in pinned_requirements(cascading, *extra)}
+    for library in libraries:
+        providers = {canonicalize_name(name) for name in distributions[library]}
+        assert providers & pinned, f"{library} is not pinned"
 
     stage_package(tmp_path)
-    paths = [tmp_path.joinpath(*name.split(".")) for name in ours]
-    assert [path for path in paths if not (path.is_dir() or path.with_suffix(".py").is_file())] == []
+    for module in our_modules:
+        path = tmp_path.joinpath(*module.split("."))
+        assert path.is_dir() or path.with_suffix(".py").is_file(), f"{module} is not staged"
+
+
+def test_only_the_stored_script_imports_the_root_of_the_package(imports):
+    assert imports.find_modules_that_directly_import("resight") == {"resight.ops.pyfunc"}
 
 
 def test_the_stored_script_imports_nothing_that_may_be_renamed():
     script = ast.parse((PACKAGE / "ops/pyfunc.py").read_text())
-    imported = {
-        f"{node.module}.{alias.name}"
-        for node in ast.walk(script)
-        if isinstance(node, ast.ImportFrom) and node.module.startswith("resight")
-        for alias in node.names
-    }
+    imported = set()
+    for node in ast.walk(script):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("resight"):
+            imported |= {f"{node.module}.{alias.name}" for alias in node.names}
     assert imported - {f"resight.{name}" for name in resight.__all__} == {"resight.batch.score_rows"}

@@ -1,21 +1,16 @@
-import json
+"""The champion rule, aliases and the lock, with nominees of a chosen skill in place of training runs."""
+
 from functools import partial
 
 import pytest
 from nominees import nominee, skilled_record, split_of
 from sklearn.metrics import average_precision_score
 
+import resight
+from resight import InputError
 from resight.evaluation.gain import chance_gain
 from resight.ops import registry, registry_lock
 from resight.ops.registry_lock import locked
-from resight.ops.store import Store
-
-
-@pytest.fixture
-def store(project):
-    store = Store.locate()
-    store.prepare()
-    return store
 
 
 @pytest.fixture
@@ -26,25 +21,6 @@ def nominate(store, verifier, herd):
 @pytest.fixture
 def register(store):
     return lambda entrant: registry.register(store, "contest", entrant, may_promote=True)
-
-
-def test_each_model_has_its_own_figures_and_links(store, trained):
-    metrics = trained.result.metrics
-    run = store.client.get_run(trained.result.run_id)
-    logged = [store.client.get_logged_model(output.model_id) for output in run.outputs.model_outputs]
-    assert sorted(model.name for model in logged) == ["match-state", "photobomb"]
-    headline = {"match-state": "average_precision", "photobomb": "photobomb_made/average_precision"}
-    for model in logged:
-        name = headline[model.name]
-        own = {metric.key: metric.value for metric in model.metrics}
-        assert own.keys() & set(headline.values()) == {name}
-        assert model.params["model.n_estimators"] == "16"
-        (link,) = json.loads(model.tags["mlflow.modelVersions"])
-        assert link == {"name": f"herd-{model.name}", "version": 1}
-        version = store.client.get_model_version(link["name"], "1")
-        assert float(version.tags["average_precision"]) == own[name] == metrics[name]
-        assert model.model_id in version.description
-        assert [point.value for point in store.client.get_metric_history(run.info.run_id, name)] == [metrics[name]]
 
 
 def test_only_a_gain_beyond_chance_replaces_the_champion(store, nominate, register):
@@ -61,6 +37,27 @@ def test_only_a_gain_beyond_chance_replaces_the_champion(store, nominate, regist
     assert "best of 5 candidates" in better.why
 
 
+def test_a_worse_version_is_the_challenger_until_it_is_promoted_by_hand(store, nominate, register):
+    register(nominate(0.9, skill=4))
+    assert register(nominate(0.2, skill=0)).alias == "challenger"
+
+    registry.promote("contest", 2)
+
+    assert resight.load("contest").version == "contest:2"
+    for entry in ("contest-match-state", "contest-photobomb"):
+        assert store.client.get_registered_model(entry).aliases == {"champion": 2}
+
+
+def test_a_model_that_was_not_promoted_must_be_asked_for_in_full(store, nominate):
+    outcome = registry.register(store, "other", nominate(0.9, skill=4), may_promote=False)
+
+    assert (outcome.alias, outcome.champion) == ("challenger", None)
+    with pytest.raises(InputError, match="several models"):
+        resight.load()
+    with pytest.raises(InputError, match="other@challenger"):
+        resight.load("other")
+
+
 def test_a_better_score_on_other_terms_does_not_win(nominate, register, verifier):
     register(nominate(0.2, skill=0))
     config = verifier.card["config"]
@@ -74,7 +71,8 @@ def test_a_better_score_on_other_terms_does_not_win(nominate, register, verifier
 def test_a_champion_whose_file_is_lost_does_not_stop_a_run_from_registering(nominate, register, project):
     champion = nominate(0.2, skill=0)
     register(champion)
-    (lost,) = project.glob(f"mlruns/**/{champion.logged['match-state'].model_id}/**/*.resight")
+    model_id = champion.logged["match-state"].model_id
+    (lost,) = project.glob(f"mlruns/**/{model_id}/**/*.resight")
     lost.unlink()
     outcome = register(nominate(0.99, skill=6))
     assert outcome.alias == "challenger"
@@ -87,7 +85,8 @@ def test_the_best_of_equal_candidates_seldom_passes_for_better(herd):
     def score(record):
         return average_precision_score(split.pairs["label"] == "positive", record["p_positive"])
 
-    gains, needed = [], []
+    gains = []
+    needed = []
     for contest in range(10):
         champion, *candidates = (skilled_record(split, skill=2, seed=[contest, k]) for k in range(9))
         best = max(candidates, key=score)
@@ -96,6 +95,18 @@ def test_the_best_of_equal_candidates_seldom_passes_for_better(herd):
     assert sum(gain > 0 for gain in gains) >= 7
     assert all(gain < limit for gain, limit in zip(gains, needed, strict=True))
     assert chance_gain(split, best, champion, 1) < needed[-1]
+
+
+def test_the_next_write_repairs_the_mirror_and_outlasts_a_dead_lock(store, monkeypatch):
+    client = store.client
+    client.delete_registered_model_alias("herd-photobomb", "champion")
+    client.create_registered_model("herd-resight-lock")
+    monkeypatch.setattr(registry_lock, "LOCK_SECONDS", 0.3)
+
+    registry.promote("herd", 1)
+
+    assert client.get_registered_model("herd-photobomb").aliases == {"champion": 1}
+    assert len(client.search_registered_models()) == 2
 
 
 def test_a_stalled_writer_leaves_its_successors_lock(store, monkeypatch):

@@ -1,10 +1,13 @@
-"""Finding the store, whatever its folder is called."""
+"""Finding the store, whatever its folder is called and wherever it has been moved."""
 
+import shutil
 from urllib.parse import quote
 
 import pytest
+from helpers import artifacts
 from sqlalchemy import make_url
 
+import resight
 from resight.ops.store import Store
 
 SPELLINGS = {
@@ -35,3 +38,22 @@ def test_the_options_of_a_sqlite_uri_are_kept(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///runs.db?timeout=30")
     store = Store.locate()
     assert (store.database, make_url(store.uri).query) == (tmp_path / "runs.db", {"timeout": "30"})
+
+
+def file_contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_moved_store_is_read_without_writing_and_repaired_on_writing(store, project, trained, herd, monkeypatch):
+    # Preparing `store` pointed its locations at `project`, so after this move they lead nowhere.
+    new_home = project / "new home é"
+    shutil.move(project / "mlruns", new_home / "mlruns")
+    monkeypatch.chdir(new_home)
+    before = file_contents(new_home)
+
+    assert resight.load("herd:1").verify(herd.a, herd.b).model_version == "herd:1"
+    assert file_contents(new_home) == before
+    assert artifacts(trained.result.run_id) == set()
+
+    Store.locate().prepare()
+    assert "config.yaml" in artifacts(trained.result.run_id)

@@ -1,3 +1,5 @@
+"""The order of the slow tests, and a browser for those that open a page."""
+
 import shutil
 from urllib.parse import urlsplit
 
@@ -13,15 +15,23 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture
 def page():
     """A page in Chromium. The test fails if a script does, or if the page asks another host for anything."""
-    if not (chromium := shutil.which("chromium")):
+    chromium = shutil.which("chromium")
+    if not chromium:
         pytest.skip("chromium is not on the PATH")
+    faults = []
+
+    def note_foreign_request(request):
+        if urlsplit(request.url).hostname not in ("127.0.0.1", None):
+            faults.append(request.url)
+
+    def note_blocked_content(message):
+        if "Content Security" in message.text:
+            faults.append(message.text)
+
     with sync_playwright() as playwright:
-        opened, faults = playwright.chromium.launch(executable_path=chromium).new_page(), []
+        opened = playwright.chromium.launch(executable_path=chromium).new_page()
         opened.on("pageerror", lambda error: faults.append(error))
-        opened.on(
-            "request",
-            lambda request: urlsplit(request.url).hostname in ("127.0.0.1", None) or faults.append(request.url),
-        )
-        opened.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+        opened.on("request", note_foreign_request)
+        opened.on("console", note_blocked_content)
         yield opened
         assert not faults

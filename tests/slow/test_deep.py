@@ -24,11 +24,18 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("torch"), reaso
 TIMM = "timm/resnet18.a1_in1k"
 
 
+def embed_grey(picture, backbone):
+    return embed(Chip(np.dstack([picture] * 3), None), backbone)
+
+
 @pytest.mark.parametrize(("source", "patches"), [("facebook/dinov2-small", (256, 384)), (TIMM, (49, 512))])
 def test_a_backbone_finds_a_bent_copy_more_alike_than_a_stranger(source, patches):
     backbone = fetch_backbone(source)
-    pictures = texture(0, (90, 90)), bend(texture(0, (90, 90)), 1), texture(1, (90, 90))
-    a, copy, stranger = (embed(Chip(np.dstack([each] * 3), None), backbone) for each in pictures)
+    picture = texture(0, (90, 90))
+    a = embed_grey(picture, backbone)
+    copy = embed_grey(bend(picture, 1), backbone)
+    stranger = embed_grey(texture(1, (90, 90)), backbone)
+
     assert a["patches"].shape == patches
     np.testing.assert_allclose(deep_features(a, a), 1, atol=0.01)
     assert (deep_features(a, copy) > deep_features(a, stranger)).all()
@@ -44,7 +51,7 @@ def test_a_backbone_from_a_folder_trains_and_travels_in_the_bento(retrain, proje
 
     snapshot_download(TIMM, local_dir="network", allow_patterns=["config.json", "model.safetensors"])
     result = retrain("features=deep", "features.backbone=network", name="deep")
-    assert result.metrics["computed/features"] == 0  # it shares those of `full`
+    assert result.metrics["computed/features"] == 0  # the other features are cached from the run with `features=full`
     table = pd.read_parquet(artifact(project, "pair_table.parquet")).query("evaluation")
     assert roc_auc_score(table["label"] == "positive", table[DEEP_NAMES].sum(axis=1)) > 0.55
     expected = asdict(resight.load("deep").verify(herd.a, herd.b))
@@ -54,6 +61,7 @@ def test_a_backbone_from_a_folder_trains_and_travels_in_the_bento(retrain, proje
         shutil.rmtree(folder)
     (requirements,) = Path(os.environ["BENTOML_HOME"]).glob("bentos/resight-deep/*/env/python/requirements.txt")
     assert "torch==" in requirements.read_text()
+
     port = free_port()
     serve = command("bentoml", "serve", "resight-deep:latest", "--host", "127.0.0.1", "--port", port)
     offline = os.environ | {"HF_HOME": str(project / "empty"), "HF_HUB_OFFLINE": "1", "BENTOML_DO_NOT_TRACK": "true"}

@@ -17,15 +17,18 @@ from resight.ops.exporting import save_pyfunc
 
 pytestmark = pytest.mark.slow
 
+#: A folder name with characters that mean something else in a URI.
 ODD_NAME = "Field%20data #2, où?"
 PAIR = [str(STORED / "a.jpg"), str(STORED / "b.jpg")]
 
+#: Prints `p_positive` from the MLflow model that its first argument names, for the two photos that follow.
 PREDICT = """
 import sys, mlflow, pandas
 model = mlflow.pyfunc.load_model(sys.argv[1])
 print(model.predict(pandas.DataFrame({"a": [sys.argv[2]], "b": [sys.argv[3]]}))["p_positive"][0])
 """
 
+#: An application that has its own Hydra config and MLflow model, and must keep both while it trains.
 APPLICATION = """
 import hydra, mlflow
 from hydra.core.hydra_config import HydraConfig
@@ -44,7 +47,8 @@ main()
 """
 
 
-def output(*arguments, **options):
+def run_python(*arguments, **options):
+    """Run Python in a new process, and return what it prints."""
     return subprocess.check_output([sys.executable, *map(str, arguments)], text=True, **options)
 
 
@@ -52,7 +56,8 @@ def test_the_mlflow_model_scores_where_resight_is_not_installed(cascading):
     save_pyfunc(cascading, Path("batch"))
     # Without `site`, Python does not follow an editable install to the checkout.
     libraries = os.environ | {"PYTHONPATH": sysconfig.get_path("purelib")}
-    printed = output("-S", "-c", f"{PREDICT}import resight; print(resight.__file__)", "batch", *PAIR, env=libraries)
+    script = f"{PREDICT}import resight; print(resight.__file__)"
+    printed = run_python("-S", "-c", script, "batch", *PAIR, env=libraries)
     p_positive, imported = printed.splitlines()
     assert float(p_positive) == cascading.verify(*PAIR).p_positive
     assert Path(imported).resolve().is_relative_to(Path("batch").resolve())
@@ -67,10 +72,10 @@ def test_a_hydra_application_in_an_oddly_named_folder_loads_an_mlflow_model_and_
     save_pyfunc(cascading, Path("batch"))
     Path("app.py").write_text(APPLICATION)
     Path("app.yaml").write_text(json.dumps({"table": str(herd.table), "pairs": str(herd.pairs), "overrides": SMALL}))
-    output("app.py")
+    run_python("app.py")
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlruns/mlflow.db")
-    printed = output("-c", PREDICT, "models:/herd-match-state@champion", *PAIR)
+    printed = run_python("-c", PREDICT, "models:/herd-match-state@champion", *PAIR)
     assert float(printed) == resight.load("herd").verify(*PAIR).p_positive
     assert list(tmp_path.iterdir()) == [folder]
 
@@ -94,6 +99,6 @@ def test_ui_serve_and_bundle_work_in_an_oddly_named_folder(trained, tmp_path, mo
         verdict = httpx.post(f"http://127.0.0.1:{port}/verify", files=files, trust_env=False, timeout=60).json()
     assert verdict["model_version"] == json.loads(Path("log.jsonl").read_text())["model_version"] == "herd:1"
 
-    output("-m", "resight", "bundle", "-o", "herd.bento")
+    run_python("-m", "resight", "bundle", "-o", "herd.bento")
     assert Path("herd.bento").stat().st_size > 0
     assert list(tmp_path.iterdir()) == [folder]

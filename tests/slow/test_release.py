@@ -1,4 +1,4 @@
-"""Release b1d552b, taken from git, writes an MLflow store and a pyfunc folder. Today's code must open both.
+"""Release b1d552b, taken from git, writes an MLflow store, a pyfunc folder and a Bento. All must work today.
 
 The script that MLflow stores with a model imports inner modules. It finds the release's own copy of them if the model
 is loaded first, and today's if `resight` was imported first, so both orders are tested.
@@ -7,14 +7,18 @@ is loaded first, and today's if `resight` was imported first, so both orders are
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
+from dataclasses import asdict
+from pathlib import Path
 from types import SimpleNamespace
 
+import httpx
 import pandas as pd
 import pytest
-from helpers import ROOT, SMALL, STORED
+from helpers import ROOT, SMALL, STORED, command, free_port, server
 
 import resight
 
@@ -47,8 +51,7 @@ def release(tmp_path_factory, herd):
     environment = os.environ | {"PYTHONPATH": str(code / "src"), "RESIGHT_CACHE": str(code / "cache")}
 
     def run(*arguments):
-        command = [sys.executable, "-m", "resight", *map(str, arguments)]
-        return subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True).stdout
+        return subprocess.check_output(command("resight", *arguments), cwd=folder, env=environment)
 
     run("train", herd.table, "--pairs", herd.pairs, "--where", "species=striped", "--name", "herd", *SMALL)
     run("export", "--pyfunc", "-o", "pyfunc")
@@ -61,14 +64,37 @@ def test_its_mlflow_models_load_before_and_after_resight_is_imported(release, he
     monkeypatch.chdir(release.folder)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{release.folder}/mlruns/mlflow.db")
     models = ["pyfunc", "models:/herd-match-state@champion", "models:/herd-photobomb@champion"]
-    command = [sys.executable, "-c", PREDICT.format(first=first), herd.a, herd.b, *models]
-    exported, registered, photobomb = json.loads(subprocess.check_output(command))
+    predict = [sys.executable, "-c", PREDICT.format(first=first), herd.a, herd.b, *models]
+    exported, registered, photobomb = json.loads(subprocess.check_output(predict))
 
     verdict = resight.load("herd").verify({"path": herd.a, "viewpoint": "left"}, herd.b)
     for loaded in (exported, registered):
         assert loaded["p_positive"] == pytest.approx(verdict.p_positive, abs=1e-6)
         assert loaded["decision"] == verdict.decision
     assert photobomb == pytest.approx({"p_photobomb": verdict.p_photobomb}, abs=1e-6)
+
+
+@pytest.fixture(scope="module")
+def bento_source(release):
+    """The source folder of a Bento that the release has built: its service script, verifier file and package."""
+    name, version = json.loads(release.run("bundle", "--json"))["tag"].split(":")
+    return Path(os.environ["BENTOML_HOME"], "bentos", name, version, "src")
+
+
+@pytest.mark.parametrize("package", ["the release's", "today's"])
+def test_its_bento_serves_the_same_verdict_with_either_package(bento_source, herd, package):
+    served = Path(shutil.copytree(bento_source, "served")).absolute()
+    if package == "today's":
+        shutil.rmtree(served / "resight")
+    port = free_port()
+    serve = command("bentoml", "serve", "service:Resight", "--host", "127.0.0.1", "--port", port)
+
+    with server(serve, f"http://127.0.0.1:{port}/readyz", cwd=served, env=os.environ | {"RESIGHT_WORKERS": "1"}):
+        files = {"a": herd.a.read_bytes(), "b": herd.b.read_bytes()}
+        answer = httpx.post(f"http://127.0.0.1:{port}/verify", files=files, timeout=120, trust_env=False)
+
+    verdict = resight.load(served / "verifier.resight").verify(herd.a, herd.b)
+    assert answer.json() == pytest.approx(asdict(verdict), abs=1e-6)
 
 
 def test_its_store_lists_and_evaluates_its_versions(release, herd, cli, monkeypatch):

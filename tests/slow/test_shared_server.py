@@ -1,3 +1,5 @@
+"""A store that several people use: a real MLflow server, runs that race, and runs that are killed."""
+
 import os
 import signal
 import subprocess
@@ -17,6 +19,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
+    """The address of an MLflow server that this module's tests share."""
     port = free_port()
     arguments = command(
         "mlflow", "server", "--backend-store-uri", "sqlite:///server.db", "--workers", 1, "--port", port
@@ -31,12 +34,13 @@ def address(tmp_path_factory):
 
 @pytest.fixture(params=["server", "new folder"])
 def store(request, address, monkeypatch):
+    """The server, and then a local store that does not exist yet."""
     if request.param == "server":
         monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
     return Store.locate()
 
 
-def training(herd, name, *overrides):
+def train_command(herd, name, *overrides):
     return command("resight", "train", herd.table, "--pairs", herd.pairs, "--name", name, *SMALL, *overrides)
 
 
@@ -55,31 +59,28 @@ def test_every_command_works_on_a_server(cli, address, herd, verifier, monkeypat
 
 
 def test_two_runs_at_once_leave_the_better_as_champion(store, herd, trained):
-    runs = [subprocess.Popen(training(herd, "race", f"model.n_estimators={trees}")) for trees in (1, 16)]
+    runs = [subprocess.Popen(train_command(herd, "race", f"model.n_estimators={trees}")) for trees in (1, 16)]
     assert [run.wait(300) for run in runs] == [0, 0]
     versions = [entry for entry in registry.list_versions() if entry["model"].startswith("race:")]
     assert len(versions) == 2
     assert max(versions, key=lambda entry: entry["average_precision"])["aliases"] == ["champion"]
 
     # And with many writers in the same instant.
-    scores = {0.2: 0.0, 0.99: 6.0, 0.3: 0.2, 0.6: 0.8, 0.4: 0.4, 0.5: 0.6}  # average precision, and skill
-    nominees = [nominee(store, trained.verifier, herd, score, skill) for score, skill in scores.items()]
+    skill_by_score = {0.2: 0.0, 0.99: 6.0, 0.3: 0.2, 0.6: 0.8, 0.4: 0.4, 0.5: 0.6}
+    nominees = [nominee(store, trained.verifier, herd, score, skill) for score, skill in skill_by_score.items()]
     with ThreadPoolExecutor(6) as threads:
-        list(threads.map(lambda each: registry.register(store, "rush", each, may_promote=True), nominees))
+        list(threads.map(lambda entrant: registry.register(store, "rush", entrant, may_promote=True), nominees))
     champion = store.client.get_model_version_by_alias("rush-match-state", "champion")
     assert champion.tags["average_precision"] == "0.99"
-    assert (
-        str(store.client.get_model_version_by_alias("rush-photobomb", "champion").version)
-        == champion.tags["photobomb_version"]
-    )
+    photobomb = store.client.get_model_version_by_alias("rush-photobomb", "champion")
+    assert str(photobomb.version) == champion.tags["photobomb_version"]
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGTERM, "KILLED"), (signal.SIGKILL, "RUNNING")])
 def test_a_killed_run_is_never_promoted(project, herd, stop, status):
     registry_before = registry.list_versions()
-    with subprocess.Popen(
-        training(herd, "herd", "model.n_estimators=32"), stderr=subprocess.PIPE, text=True, start_new_session=True
-    ) as run:
+    train = train_command(herd, "herd", "model.n_estimators=32")
+    with subprocess.Popen(train, stderr=subprocess.PIPE, text=True, start_new_session=True) as run:
         assert any("Fitting on everything" in line for line in run.stderr)
         time.sleep(0.2)
         os.killpg(run.pid, stop)

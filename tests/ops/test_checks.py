@@ -1,0 +1,68 @@
+"""The data checks, on the shared run's pair table and on damaged copies of it."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from resight import InputError
+from resight.ops.checks import check_pair_table, enforce
+from resight.ops.composition import load_config
+
+REPORT = Path("report.html")
+
+
+@pytest.fixture
+def run_checks(verifier):
+    """A function that checks a table under the default limits."""
+    limits = load_config().checks
+    return lambda table: check_pair_table(table, verifier.model.features.names, limits)
+
+
+def test_a_table_without_metadata_or_incomparable_pairs_passes(pair_table, run_checks):
+    plain = pair_table[pair_table["label"] != "incomparable"].copy()
+    plain[list(plain.filter(like="global("))] = np.nan
+
+    enforce(run_checks(plain), len(plain), REPORT)
+
+    assert "Succeeded" in REPORT.read_text()
+
+
+def test_metadata_that_gives_away_the_label_fails_by_default(pair_table, run_checks):
+    pair_table.loc[pair_table["label"] == "negative", "global(time_delta)"] = np.nan
+
+    checks = run_checks(pair_table)
+
+    with pytest.raises(InputError, match=r"max_nan_metadata_gap. \(global\(time_delta\)"):
+        enforce(checks, len(pair_table), REPORT)
+    turned_off = [check for check in checks if check.expected.endswith("non null values to be between, min 0")]
+    assert turned_off == []
+
+
+def test_each_way_of_breaking_the_table_is_explained(pair_table, run_checks):
+    no_real_positives = pair_table[(pair_table["label"] == "negative") | (pair_table["made"] != "")]
+    repeated = no_real_positives[:1].rename(columns={"a": "b", "b": "a"})
+    repeated = repeated.assign(fold=(repeated["fold"] + 1) % 3, label="maybe")
+    broken = pd.concat([no_real_positives, repeated], ignore_index=True)
+    broken = broken.drop(columns="global(qual_min)").copy()
+    broken.loc[0, ["global(speed)", "sum(scale1[ratio<1.0])", "mean(fgweight[ratio<1.0])"]] = np.inf
+    broken[["med(scale1[ratio<1.0])", "len(matches[ratio<1.0])"]] = np.nan
+
+    with pytest.raises(InputError) as caught:
+        enforce(run_checks(broken), len(broken), REPORT)
+
+    causes = [
+        "Too few pairs are positive",
+        "twice",
+        "two folds",
+        "A label is not",
+        "columns are not",
+        "speed is impossible",
+        "or infinite",
+        "outside 0 to 1",
+        "Almost no pair",
+        "Counts and sums",
+    ]
+    assert [cause for cause in causes if cause not in str(caught.value)] == []
+    assert "Failed" in REPORT.read_text()
