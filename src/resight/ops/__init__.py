@@ -2,7 +2,8 @@
 
 Only this package uses Hydra, MLflow, Great Expectations and BentoML. The layers below it take plain data.
 
-- The run: `training` lists the steps of the journey, and `experiment` tries one config or many.
+- The run: `training` lists the steps of the journey. `experiment` cross-validates one config, `tuning` tries several,
+  and `run_artifacts` records what they found.
 - Settings (Hydra): `composition` turns files and overrides into the `Config` of `config`. `hydra_state` isolates it.
 - Data checks (Great Expectations): `checks` validates the pair table, and `drift` a log of the service.
 - Tracking (MLflow): `store` finds the database, `tracking` writes a run, and `model_entries` says what is shown for

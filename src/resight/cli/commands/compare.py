@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-import resight
 from resight.cli import options
 from resight.cli.options import Result
 from resight.cli.paths import add_output
@@ -37,6 +36,7 @@ def run(args: Namespace) -> Result:
     from resight.evaluation.matcher_comparison import PLOTTED_RANKS, compare_matchers
     from resight.evaluation.training_record import trained_on
     from resight.ops.comparing import log_comparison
+    from resight.ops.loading import load_verifier
     from resight.retrieval import matchers, poses
     from resight.runtime.cache import Cache
     from resight.training.table_warnings import log_table_warnings
@@ -49,7 +49,7 @@ def run(args: Namespace) -> Result:
     available, params = matchers.untrained_matchers(extractor, PLOTTED_RANKS), {"pose": extractor.pose}
     try:
         if "verifier" in (args.matcher or ["verifier"]):
-            verifier = resight.load(args.model)
+            verifier = load_verifier(args.model)
             available = {"verifier": matchers.verifier_matcher(verifier, 1, args.pose), **available}
             params["model"] = verifier.version
             if seen := trained_on(verifier, annotations):

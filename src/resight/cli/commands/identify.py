@@ -6,7 +6,6 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import resight
 from resight.cli import options
 from resight.cli.options import Result
 from resight.cli.paths import add_output
@@ -45,6 +44,7 @@ def run(args: Namespace) -> Result:
     from resight.catalogue import adding, identifying, listing
     from resight.catalogue.store import Catalogue
     from resight.data.sheets import write_sheet
+    from resight.ops.loading import load_verifier
     from resight.training.table_warnings import table_warnings
 
     catalogue = Catalogue(args.catalogue)
@@ -56,7 +56,7 @@ def run(args: Namespace) -> Result:
             adding.rows_of(table, args.same, source),
             table_warnings(table, dataset.annotations, catalogue.cache),
         )
-    verifier = resight.load(args.model) if args.model else None
+    verifier = load_verifier(args.model) if args.model else None
     if not rows:
         catalogue.state()
     elif not catalogue.exists() and not verifier:
