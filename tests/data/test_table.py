@@ -427,3 +427,16 @@ def test_all_faults_of_a_pair_file_come_together():
         read_labelled_pairs("a,b,label\n1,2,positive\n2,1,negative\n1,9,negative\n1,3,maybe\n3,3,positive\n")
     for fault in ("row 3, label 'negative': contradicts row 2", "row 4, b '9'", "row 5, label 'maybe'", "row 6, b '3'"):
         assert fault in str(caught.value)
+
+
+@pytest.mark.parametrize(("in_table", "typed"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_pair_files_ids_match_in_either_unicode_form(in_table, typed):
+    image_id = unicodedata.normalize(in_table, "Zoë.jpg")
+    Path("pairs.csv").write_text(unicodedata.normalize(typed, "a,b\nZoë.jpg,2"), "utf-8")
+    assert read_pairs(Path("pairs.csv"), [image_id, "2"]).to_numpy().tolist() == [[image_id, "2"]]
+
+
+def test_ids_that_differ_only_in_their_unicode_form_stay_apart():
+    ids = [unicodedata.normalize(form, "Zoë.jpg") for form in ("NFC", "NFD")]
+    Path("pairs.csv").write_text("a,b\n" + ",".join(ids), "utf-8")
+    assert read_pairs(Path("pairs.csv"), ids).to_numpy().tolist() == [ids]

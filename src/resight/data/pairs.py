@@ -4,6 +4,8 @@
 also read its `label` (a match state) and its `photobomb` mark.
 """
 
+import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -29,8 +31,10 @@ def read_pairs(path: Path, ids: Collection[str], *, labelled: bool = False, skip
     sheet = read_sheet(path, lambda headers: "a" in headers and "b" in headers, "'a' and 'b'", faults)
     log_notes(sheet.notes)
     cells = sheet.cells.rename(columns=squash)
+    known = set(ids)
+    cells[["a", "b"]] = _as_in_table(cells[["a", "b"]], known)
     pairs = cells[["a", "b"]].copy()
-    _check_ids(pairs, set(ids), faults, allow_self_pairs=not labelled)
+    _check_ids(pairs, known, faults, allow_self_pairs=not labelled)
     if labelled:
         pairs["label"] = _parse_column(cells, "label", parse_state, faults)
         pairs["photobomb"] = _parse_column(cells, "photobomb", parse_flag, faults)
@@ -45,6 +49,22 @@ def parse_state(text: str) -> str:
     if state not in STATES:
         raise ValueError("is not positive, negative or incomparable")
     return state
+
+
+def _as_in_table(pairs: pd.DataFrame, known: set[str]) -> pd.DataFrame:
+    """Respell each unknown id that differs from just one known id only in how its accents are stored.
+
+    Ids are often file names, and macOS stores the accents of those as separate characters.
+    """
+    spellings = defaultdict(list)
+    for image_id in known:
+        spellings[unicodedata.normalize("NFC", image_id)].append(image_id)
+
+    def respell(typed: str) -> str:
+        candidates = spellings.get(unicodedata.normalize("NFC", typed), [])
+        return candidates[0] if len(candidates) == 1 else typed
+
+    return pairs.map(respell).astype(object)
 
 
 def _check_ids(pairs: pd.DataFrame, known: set[str], faults: Faults, allow_self_pairs: bool) -> None:
