@@ -58,6 +58,11 @@ def test_a_file_that_is_not_known_text_is_refused(content, cause):
         read_csv(content)
 
 
+def test_the_padding_of_fixed_width_fields_is_no_part_of_a_name():
+    sheet = read_csv(b"path,identity\na.jpg,F1\nb.jpg,F1\0\0\nc.jpg,F1 \0 ,\0")
+    assert list(sheet.cells["identity"]) == ["F1", "F1", "F1"]
+
+
 def test_titles_repeated_headers_and_unnamed_columns_are_skipped_and_counted():
     lines = [b"Survey", b"", b",path,,name", b"0,a.jpg,scar,Al", b",path,,name,,", b",,,", b"1,b.jpg,,Bo"]
 

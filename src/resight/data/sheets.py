@@ -209,13 +209,19 @@ def _csv_rows(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[t
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
     number = 0
     try:
-        for number, cells in enumerate(reader, 1):
-            while cells and not cells[-1].strip():
+        for number, padded in enumerate(reader, 1):
+            cells = list(map(_without_padding, padded))
+            while cells and not cells[-1]:
                 cells.pop()
             if cells:
-                yield number, [_unescape(cell.strip()) for cell in cells]
+                yield number, list(map(_unescape, cells))
     except csv.Error as error:
         raise InputError(f"{path}, row {number + 1}: {error}. Look for a stray or unclosed quote.") from error
+
+
+def _without_padding(cell: str) -> str:
+    """Exports of fixed-width fields pad with NUL, which cannot be seen but would make `F1` another animal."""
+    return cell.strip().rstrip("\0").rstrip()
 
 
 def _unnamed_columns(header: list[str], rows: Collection[list[str]]) -> list[int]:
