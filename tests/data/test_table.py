@@ -180,6 +180,19 @@ def test_reading_a_table_and_taking_its_annotations_parses_each_row_once(photo, 
     assert list(annotations.values()) == annotations_of(dataset.table)
 
 
+def test_check_parses_each_row_once(photo, parsed_rows, cli):
+    Path("t.csv").write_text(CLEAN, "utf-8")
+    assert cli("check", "t.csv", "-o", "clean.csv").code == 0
+    assert len(parsed_rows) == 2
+
+
+def test_score_parses_each_row_once(photo, parsed_rows, cli, stored):
+    Path("t.csv").write_text(CLEAN, "utf-8")
+    Path("pairs.csv").write_text("a,b\n")
+    assert cli("score", "t.csv", "pairs.csv", "-o", "scores.csv", "--model", stored, "--workers", 1).code == 0
+    assert len(parsed_rows) == 2
+
+
 def test_a_filtered_and_sorted_table_is_not_parsed_again(photo, parsed_rows):
     dataset = read_dataset("image_id,path,quality\na,p.png,1\nb,p.png,2\nc,p.png,3")
     parsed_rows.clear()
