@@ -1,4 +1,7 @@
-"""QUERIES --in GALLERY ...: the CPU time of that search, after one for the gallery's own photos has indexed them."""
+"""Print the CPU time of one `resight search`, once the gallery is indexed and the program has started.
+
+speed.py runs it as `warm_search.py QUERIES --in GALLERY [OPTIONS]`.
+"""
 
 import json
 import sys
@@ -7,8 +10,11 @@ import time
 from resight.cli.main import main
 
 if __name__ == "__main__":
-    queries, *options = *sys.argv[1:], "--workers", "1"  # so that this process does all the work
-    assert main(["search", options[1], *options]) == 0
+    queries = sys.argv[1]
+    gallery = sys.argv[3]
+    options = [*sys.argv[2:], "--workers", "1"]  # so that this process does all the work
+    assert main(["search", gallery, *options]) == 0  # indexes the gallery, and loads the compiled loops
+
     start = time.process_time()
     assert main(["search", queries, *options]) == 0
     print(json.dumps({"cpu_seconds": time.process_time() - start}))

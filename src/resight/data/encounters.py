@@ -93,19 +93,3 @@ def runs_in_time(owner: Indices, seconds: Floats, gap: float) -> Indices:
     after_pause = np.diff(seconds[order], prepend=0) > gap
     run = np.cumsum(new_owner | after_pause)[np.argsort(order)]
     return np.where(np.isnan(seconds) | (owner < 0), -1, run)
-
-
-def dated_encounters(animal: Indices, name: Indices, seconds: Floats, gap_hours: float | None) -> Indices:
-    """A code for each photo's encounter, shape (n,), or -1 where that cannot be told.
-
-    `animal` and `name` are codes for the individual and for the encounter that the table names, with -1 for none.
-    A photo with no name belongs with the animal's photos within `gap_hours` of it, unless that is None.
-    """
-    animal_and_name = pd.factorize(pd.MultiIndex.from_arrays([animal, name]))[0]
-    named = runs_in_time(np.where(name < 0, -1, animal_and_name), seconds, LONGEST_PAUSE)
-    if gap_hours is None:
-        return named
-    run = runs_in_time(animal, seconds, gap_hours * HOUR)
-    inherited = pd.Series(named).groupby(run).transform("max").to_numpy()
-    unnamed = np.where(inherited < 0, run + len(run) + 1, inherited)
-    return np.where((named < 0) & (run >= 0), unnamed, named)

@@ -1,4 +1,9 @@
-"""Recognising an annotation after its photo was saved again, scaled, or given other metadata."""
+"""Recognising an annotation after its photo was saved again, scaled, or given other metadata.
+
+A model stores a hash of each annotation that it was trained on, so that evaluation can tell when its test photos are
+copies of those. A hash has a bit for each low frequency of the chip's cosine transform, which says whether that
+coefficient is above their median.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +23,7 @@ from resight.vision.chip import cut_chip
 CHIP_SIZE = 128
 THUMBNAIL_SIDE = 64
 FREQUENCIES = 16  # along each axis, which gives 256 bits
-WORDS = FREQUENCIES**2 // 64
+WORDS = FREQUENCIES**2 // 64  # of 64 bits, in a hash
 
 #: Saving a photo again or scaling it flips a few bits, and another photo differs in about half of them.
 MAX_DIFFERING_BITS = 24
@@ -27,13 +32,13 @@ Hashes = NDArray[np.uint64]  # (n, WORDS)
 
 
 def perceptual_hashes(annotations: Sequence[Annotation], cache: Cache) -> Hashes:
-    """For each annotation, a bit per low frequency of its box: whether that coefficient is above their median."""
+    """Return the hash of each annotation's box, shape (n, WORDS). Masks are ignored."""
     hashes = run_all(partial(_cached_hash, cache), annotations, "Hashing photos", batch=128)
     return np.array(hashes, np.uint64).reshape(-1, WORDS)
 
 
 def find_copies(hashes: Hashes, among: Hashes) -> Indices:
-    """For each hash, the index of the nearest one in `among` if they show the same picture, and else -1."""
+    """Return, for each hash, the index of the nearest one in `among` if they show the same picture, and else -1."""
     copies = np.full(len(hashes), -1)
     for k, wanted in enumerate(hashes):
         differing_bits = np.bitwise_count(among ^ wanted).sum(axis=1)

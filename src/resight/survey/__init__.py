@@ -1,1 +1,9 @@
-"""What an ecologist takes away: occasions, capture histories and exports."""
+"""What an ecologist takes away once photos have individuals: capture histories for MARK and RMark.
+
+`resight histories` calls `exports.export_histories`, which goes through the other modules in this order:
+
+- `sources` reads the photos and their individuals from a catalogue or a table.
+- `occasions` divides the survey in time, and `occasion_file` reads a user's own list of occasions.
+- `histories` finds which individual was seen on which occasion, and warns of what would bias an estimate.
+- `history_formats` writes that for each program, and `discovery_plot` draws the new individuals over time.
+"""

@@ -1,161 +1,138 @@
-"""Writing capture histories for MARK, RMark and spreadsheets, with what goes beside them."""
+"""What `resight histories` does: make capture histories, and write them with the files that go beside them."""
 
 import io
 import re
-from itertools import chain, count
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
+from resight.data.annotation import Annotation
 from resight.data.cells import as_text
+from resight.data.reading import Options
 from resight.data.sheets import write_sheet
-from resight.data.table import COLUMNS, annotations_of
+from resight.data.table import COLUMNS
 from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole
-from resight.survey.histories import Histories
-from resight.survey.occasions import as_written
+from resight.survey.discovery_plot import plot_discovery
+from resight.survey.histories import Histories, HistorySettings, capture_histories
+from resight.survey.history_formats import WRITERS
+from resight.survey.occasion_file import format_end, format_start
+from resight.survey.sources import read_source
 from resight.vision.chip import cut_chip
 
+#: Exported chips are for people to look at, so they keep more detail than matching needs, at some cost in disk.
 CHIP_SIZE = 800
-LABELS = 25  # on the plot's axis
+JPEG_QUALITY = 92
+#: Keeps the paths of chips short enough for Windows.
+MAX_FILE_NAME_LENGTH = 50
+#: Windows allows no folder of these names.
+RESERVED_NAMES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 
-def beside(output: Path) -> tuple[Path, Path]:
-    """Where the occasions and the plot go."""
+def export_histories(
+    data: Path, reading: Options, settings: HistorySettings, output: Path, sightings: Path | None, chips: Path | None
+) -> dict[str, Any]:
+    """Write the capture histories of a catalogue or table, and return the summary that `--json` prints.
+
+    The suffix of `output` chooses the format. `sightings` and `chips` are where to write those, if they are wanted.
+    """
+    occasions_path, plot_path = files_beside(output)
+    if chips and chips.exists() and (chips.is_file() or any(chips.iterdir())):
+        raise InputError(f"{chips} is not empty. Give --chips a new folder, so that no old chip stays among them.")
+    source = read_source(data, reading)
+    histories = capture_histories(source, settings)
+
+    # The histories come after these two, so that they never stand beside another run's occasions.
+    occasions = occasion_table(histories)
+    write_sheet(occasions, occasions_path)
+    write_whole(plot_path, plot_discovery(occasions))
+    WRITERS[output.suffix.lower()](histories, output)
+    if sightings:
+        write_sheet(sighting_table(histories), sightings)
+    if chips:
+        write_chips(histories, source.annotations, chips)
+
+    return {
+        "individuals": len(histories.seen),
+        "resighted": int((histories.seen.sum(axis=1) > 1).sum()),
+        "occasions": len(histories.occasions),
+        "intervals": histories.intervals.lengths,
+        "unit": histories.intervals.unit,
+        "groups": sorted(set(histories.group_names()) - {""}),
+        "warnings": histories.warnings,
+        "written": [str(path) for path in (output, occasions_path, plot_path, sightings, chips) if path],
+    }
+
+
+def files_beside(output: Path) -> tuple[Path, Path]:
+    """Return the paths of the table of occasions and of the plot. Refuse an `output` of no known format."""
     if output.suffix.lower() not in WRITERS:
         raise InputError(f"Give -o a name that ends in .inp (MARK), .txt (RMark) or .csv, and not {output.name!r}.")
     return output.with_suffix(".occasions.csv"), output.with_suffix(".discovery.png")
 
 
-def write_histories(histories: Histories, output: Path) -> None:
-    """The histories come last, so that they never stand beside another run's occasions."""
-    table, plot = beside(output)
-    write_sheet(occasion_table(histories), table)
-    write_whole(plot, _discovery(occasion_table(histories)))
-    WRITERS[output.suffix.lower()](histories, output)
-
-
 def occasion_table(histories: Histories) -> pd.DataFrame:
-    occasions, seen = histories.occasions, histories.seen.to_numpy()
-    gaps = [f"{gap:g}" for gap in histories.intervals or ()]
+    """Return a row per occasion, with its dates, the interval to the next, and its counts. `--occasions` reads it."""
+    occasions = histories.occasions
+    seen = histories.seen.to_numpy()
+    intervals = [f"{length:g}" for length in histories.intervals.lengths or ()]
     return pd.DataFrame(
         {
             "number": range(1, len(occasions) + 1),
-            "occasion": [each.name for each in occasions],
-            "start": [as_written(each.start) for each in occasions],
-            "end": [as_written(each.stop, last=True) for each in occasions],
-            "interval": gaps + [""] * (len(occasions) - len(gaps)),
-            "unit": histories.unit,
+            "occasion": [occasion.name for occasion in occasions],
+            "start": [format_start(occasion.start) for occasion in occasions],
+            "end": [format_end(occasion.stop) for occasion in occasions],
+            "interval": intervals + [""] * (len(occasions) - len(intervals)),
+            "unit": histories.intervals.unit,
             "individuals": seen.sum(axis=0),
             "new": np.bincount(seen.argmax(axis=1), minlength=len(occasions)),
         }
     )
 
 
-def group_names(histories: Histories) -> "pd.Series[str]":
-    """Each individual's combination of values. MARK's frequency columns are these, sorted."""
-    rows = histories.groups.to_dict("index")
-    names = {
-        name: ", ".join(f"{column}={value}" for column, value in rows.get(name, {}).items())
-        for name in histories.seen.index
-    }
-    return pd.Series(names, dtype=object)
+def sighting_table(histories: Histories) -> pd.DataFrame:
+    """Return a row for each encounter of an individual on an occasion, or for each photo with no encounter name.
 
-
-def write_sightings(histories: Histories, path: Path) -> None:
-    """A row for each encounter of an individual on an occasion, or for each photo that is in none."""
+    Each column has the first value that the sighting's photos give. The user's own columns are kept.
+    """
+    occasion_numbers = histories.photos.index + 1
     photos = histories.photos.reset_index(drop=True)
-    own = [column for column in photos if column not in COLUMNS]
-    rows = photos.map(as_text)[["image_id", "time", "latitude", "longitude", *own]].replace("", None)
-    keys = [photos["identity"], histories.photos.index + 1, photos["encounter"].fillna(photos["image_id"])]
-    rows = rows.rename(columns={name: f"original_{name}" for name in ("individual", "occasion")}).groupby(keys).first()
-    write_sheet(rows.droplevel(2).rename_axis(["individual", "occasion"]).reset_index(), path)
+    users_columns = [column for column in photos if column not in COLUMNS]
+    cells = photos[["image_id", "time", "latitude", "longitude", *users_columns]].map(as_text).replace("", None)
+    cells = cells.rename(columns={"individual": "original_individual", "occasion": "original_occasion"})
+    encounters = photos["encounter"].fillna(photos["image_id"])
+    sightings = cells.groupby([photos["identity"], occasion_numbers, encounters]).first()
+    return sightings.droplevel(2).rename_axis(["individual", "occasion"]).reset_index()
 
 
-def write_chips(histories: Histories, folder: Path) -> None:
-    photos = histories.photos[histories.photos["path"].notna()]  # a catalogue may have lost some
-    folders: dict[str, str] = {}
-    for name in histories.seen.index:
-        safe = re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)$", r"\1_", _file_name(name))
-        while safe.casefold() in folders:  # some systems ignore case
-            safe += "_"
-        folders[safe.casefold()] = safe
-    safe_names = dict(zip(histories.seen.index, folders.values(), strict=True))
-    for k, (name, image_id, annotation) in enumerate(
-        zip(photos["identity"], photos["image_id"], annotations_of(photos.reset_index(drop=True)), strict=True), 1
-    ):
-        Image.fromarray(cut_chip(annotation, CHIP_SIZE).pixels).save(jpeg := io.BytesIO(), "JPEG", quality=92)
-        write_whole(folder / safe_names[name] / f"{k}_{_file_name(Path(image_id).stem)}.jpg", jpeg.getvalue())
+def write_chips(histories: Histories, annotations: Mapping[str, Annotation], folder: Path) -> None:
+    """Write the chip of each photo that counts, in a folder per individual. Lost photos are passed over."""
+    folder_of = _folder_names(histories.seen.index)
+    photos = histories.photos[histories.photos["image_id"].isin(annotations)]
+    for number, (individual, image_id) in enumerate(zip(photos["identity"], photos["image_id"], strict=True), 1):
+        chip = cut_chip(annotations[image_id], CHIP_SIZE)
+        jpeg = io.BytesIO()
+        Image.fromarray(chip.pixels).save(jpeg, "JPEG", quality=JPEG_QUALITY)
+        file_name = f"{number}_{_safe_name(Path(image_id).stem)}.jpg"
+        write_whole(folder / folder_of[individual] / file_name, jpeg.getvalue())
 
 
-def _mark(histories: Histories, path: Path) -> None:
-    def comment(text: str) -> str:
-        """Nothing in it may end the comment or the record."""
-        return "/* " + re.sub(r"[*;]|[^ -~]", "_", text.encode("ascii", "backslashreplace").decode()) + " */"
-
-    groups = group_names(histories)
-    names = sorted(set(groups))
-    lines = [comment(f"Occasions: {len(histories.occasions)}")]
-    if histories.intervals:
-        lines.append(comment(f"Intervals in {histories.unit}: {' '.join(f'{gap:g}' for gap in histories.intervals)}"))
-    lines += [comment(f"Group {k}: {name}") for k, name in enumerate(names, 1) if name]
-    for name, history in _strings(histories).items():
-        lines.append(f"{comment(name)} {history} {' '.join(str(int(each == groups[name])) for each in names)};")
-    write_whole(path, "".join(f"{line}\r\n" for line in lines).encode())
+def _folder_names(individuals: Iterable[str]) -> dict[str, str]:
+    """Return a folder name for each individual that is valid and distinct, even where a file system ignores case."""
+    names = {}
+    taken = set()
+    for individual in individuals:
+        name = _safe_name(individual)
+        while name.casefold() in taken or RESERVED_NAMES.fullmatch(name):
+            name += "_"
+        taken.add(name.casefold())
+        names[individual] = name
+    return names
 
 
-def _rmark(histories: Histories, path: Path) -> None:
-    """For `import.chdata`, which splits at any space, and knows quotes and comments."""
-    header = _as_words(["ch", "individual", *histories.groups.columns])
-    groups = [_as_words(list(values)) for _, values in histories.groups.items()]
-    rows = zip(_strings(histories), _as_words(list(histories.seen.index)), *groups, strict=True)
-    write_whole(path, "".join("\t".join(row) + "\n" for row in [header, *rows]).encode())
-
-
-def _as_words(texts: list[str]) -> list[str]:
-    """The texts with `_` for whatever R would not take as part of a word. Texts that differ still do."""
-    words = {text: re.sub(r"""[\s"'#\\]|^(?=[=+@-])""", "_", text) for text in texts}
-    taken = {text for text, word in words.items() if word == text}
-    for text in sorted(words.keys() - taken):
-        numbered = (f"{words[text]}_{number}" for number in count(2))
-        words[text] = next(word for word in chain([words[text]], numbered) if word not in taken)
-        taken.add(words[text])
-    return [words[text] for text in texts]
-
-
-def _csv(histories: Histories, path: Path) -> None:
-    """With a column per occasion too, since a spreadsheet drops the leading zeros of `ch`."""
-    seen = histories.seen.set_axis([each.name for each in histories.occasions], axis=1)
-    table = pd.concat([_strings(histories).rename("ch"), histories.groups, seen], axis=1)
-    write_sheet(table.reset_index(names="individual", allow_duplicates=True), path)
-
-
-WRITERS = {".inp": _mark, ".txt": _rmark, ".csv": _csv}
-
-
-def _strings(histories: Histories) -> "pd.Series[str]":
-    return histories.seen.astype(str).agg("".join, axis=1)
-
-
-def _file_name(text: str) -> str:
-    return re.sub(r"[^\w-]", "_", text)[:50]
-
-
-def _discovery(table: pd.DataFrame) -> bytes:
-    figure, png = Figure(figsize=(9, 4.5), layout="constrained"), io.BytesIO()
-    axes, number, new = figure.subplots(), table["number"], table["new"]
-    axes.bar(number, new, color="#0b5cad", label="New")
-    axes.bar(number, table["individuals"] - new, bottom=new, color="#b6cde6", label="Seen before")
-    axes.plot(number, new.cumsum(), "o-", color="#1f2328", markersize=4, label="Known so far")
-    labelled = table[:: -(-len(table) // LABELS)]
-    axes.set_xticks(labelled["number"], labelled["occasion"].str[:30], rotation=40, ha="right", parse_math=False)
-    axes.set(title="New individuals over time", xlabel="Occasion", ylabel="Individuals")
-    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside right upper", frameon=False)
-    figure.savefig(png, format="png", dpi=100)
-    return png.getvalue()
+def _safe_name(text: str) -> str:
+    return re.sub(r"[^\w-]", "_", text)[:MAX_FILE_NAME_LENGTH]

@@ -1,8 +1,13 @@
-"""Capture histories: which individual was seen on which occasion."""
+"""Capture histories: which individual was seen on which occasion.
+
+Whatever would bias an estimate of abundance or survival is refused, unless the user has said how to treat it, and is
+then warned of.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from enum import StrEnum
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,123 +16,235 @@ import pandas as pd
 
 from resight.data.cells import as_text, parse_name
 from resight.data.codes import codes_of
-from resight.data.encounters import ENCOUNTER_GAP, clock_seconds, dated_encounters
+from resight.data.encounters import ENCOUNTER_GAP, clock_seconds, find_encounters
 from resight.data.faults import some
-from resight.data.sheets import squash
 from resight.data.table import column_named
 from resight.runtime.arrays import Indices
 from resight.runtime.errors import InputError
-from resight.survey.occasions import DAY, MIDNIGHT, PERIODS, Occasion, assign, intervals, read_occasions, surveyed
+from resight.survey.occasion_file import read_occasions
+from resight.survey.occasions import (
+    DAY,
+    MIDNIGHT,
+    Division,
+    Intervals,
+    Occasion,
+    assign_occasions,
+    intervals_between,
+    is_by_time,
+    occasions_with_photos,
+    parse_division,
+)
 from resight.survey.sources import Source
 
-UNREVIEWED = "Finish the review, or give --unreviewed skip (leave such photos out) or new (count them as new animals)."
-UNDATED = "Add that in a table, or give --undated skip to leave them out."
+UNREVIEWED_ADVICE = (
+    "Finish the review, or give --unreviewed skip (leave such photos out) or new (count them as new animals)."
+)
+UNDATED_ADVICE = "Add that in a table, or give --undated skip to leave them out."
+
+
+class Treatment(StrEnum):
+    """What to do with photos that lack an individual or an occasion."""
+
+    SKIP = "skip"  # leave them out
+    NEW = "new"  # count each encounter with no individual as a new animal
+
+
+@dataclass(frozen=True)
+class HistorySettings:
+    """The choices that the flags of `resight histories` make."""
+
+    occasion: str | None = None  # a period, or the name of a column
+    occasions_file: Path | None = None  # without one, the occasions are those that have photos
+    groups: Sequence[str] = ()  # the columns that divide individuals into groups
+    undated: Treatment | None = None  # with None, such photos are refused
+    unreviewed: Treatment | None = None  # likewise
+    dates: str | None = None  # the order of day, month and year in `occasions_file`
+    day_start: timedelta = MIDNIGHT
 
 
 @dataclass(frozen=True)
 class Histories:
+    """The capture histories of a survey, and what goes with them."""
+
     occasions: Sequence[Occasion]
-    intervals: list[float] | None
-    unit: str  # of the intervals
-    seen: pd.DataFrame  # 0 or 1, for each individual and occasion, in the order of first sightings
+    intervals: Intervals
+    seen: pd.DataFrame  # 0 or 1 for each individual and occasion, with individuals in the order of first sightings
     groups: pd.DataFrame  # each individual's value in each grouping column
-    photos: pd.DataFrame  # the rows that count, indexed by the places of their occasions
+    photos: pd.DataFrame  # the rows that count, each indexed by the index of its occasion
     warnings: list[str]
 
+    def group_names(self) -> "pd.Series[str]":
+        """Return each individual's group, as in `sex=F, site=north`, or "" if there are no grouping columns."""
+        values_by_individual = self.groups.to_dict("index")
+        names = {}
+        for individual in self.seen.index:
+            values = values_by_individual.get(individual, {})
+            names[individual] = ", ".join(f"{column}={value}" for column, value in values.items())
+        return pd.Series(names, dtype=object)
 
-def capture_histories(
-    source: Source,
-    by: str | None,
-    listed: Path | None = None,
-    groups: Sequence[str] = (),
-    *,
-    undated: str | None = None,
-    unreviewed: str | None = None,
-    dates: str | None = None,
-    day_start: timedelta = MIDNIGHT,
-) -> Histories:
-    """`by` is a period or a column, and `listed` a file of occasions. The other arguments are as the flags."""
-    table = source.table
-    if by and by.casefold() in PERIODS:  # with no dates, a column of that name is meant, and capitals tell it apart
-        by = by.upper() if table["time"].isna().all() and by.casefold() in map(squash, table.columns) else by.casefold()
-    if listed is None and by is None:
-        raise InputError("Give --occasion day, week, month, year or a column's name, or --occasions CSV.")
-    occasions = read_occasions(listed, by, dates, day_start) if listed else surveyed(table, str(by), day_start)
-    table = table[~table["image_id"].isin(source.excluded)]
-    own_place = assign(table, occasions, by)
-    place = _once_per_encounter(table, own_place, by_time=by is None or by in PERIODS)
-    unplaced = table["image_id"].isin(source.unplaced).to_numpy()
 
-    counted = ~(unplaced & (unreviewed == "skip"))
-    lost = list(table["image_id"][counted & (place < 0)])
-    lacking = ("date" if by is None or by in PERIODS else repr(by)) + " or fall in no listed occasion" * bool(listed)
-    faults = [  # how many, what, the treatment that was chosen, and else what to do
-        (unplaced.sum(), "photos have no individual yet", unreviewed, UNREVIEWED),
-        (source.doubts, "individuals may be duplicates", unreviewed, UNREVIEWED),
-        (len(lost), f"photos have no {lacking} ({some(lost)})", undated, UNDATED),
-    ]
-    found = [(f"{count:,} {what}.", chosen, advice) for count, what, chosen, advice in faults if count]
-    if refusals := [f"{fault} {advice}" for fault, chosen, advice in found if not chosen]:
-        raise InputError("\n".join(refusals))
-    known, photos = table[counted], table.set_axis(place)[counted & (place >= 0)]
+@dataclass(frozen=True)
+class _Omission:
+    """Something that the data lacks. It is refused with the `advice`, unless the user chose a `treatment`."""
+
+    count: int
+    what: str
+    treatment: Treatment | None
+    advice: str
+
+    def __str__(self) -> str:
+        return f"{self.count:,} {self.what}."
+
+
+def capture_histories(source: Source, settings: HistorySettings) -> Histories:
+    """Return the capture histories of a source's individuals, or raise an `InputError` that says what they lack."""
+    division = parse_division(settings.occasion, source.table)
+    occasions = _find_occasions(source.table, division, settings)
+    table = source.table[~source.table["image_id"].isin(source.excluded)]
+    own_occasion = assign_occasions(table, occasions, division)
+    occasion = _once_per_encounter(table, own_occasion, is_by_time(division))
+
+    unreviewed = table["image_id"].isin(source.unreviewed).to_numpy()
+    counted = ~unreviewed if settings.unreviewed == Treatment.SKIP else np.ones(len(table), bool)
+    without_occasion = list(table["image_id"][counted & (occasion < 0)])
+    omissions = _omissions(int(unreviewed.sum()), source.possible_duplicates, without_occasion, division, settings)
+    _refuse_untreated(omissions)
+    photos = table.set_axis(occasion)[counted & (occasion >= 0)]
     if photos.empty:
         raise InputError("No photo has both an individual and an occasion.")
 
-    seen = pd.crosstab(photos["identity"].to_numpy(), photos.index).clip(upper=1)
-    seen = seen.reindex(columns=range(len(occasions)), fill_value=0)
-    seen = seen.iloc[np.argsort(seen.to_numpy().argmax(axis=1), kind="stable")]
-    gaps, unit = intervals(occasions, by)
-    warnings = [*source.warnings, *(f"{fault} That may bias the estimates." for fault, *_ in found)]
-    if moved := list(table["image_id"][counted & (place != own_place)]):
-        warnings.append(
-            f"{len(moved):,} photo(s) continue an encounter from an earlier occasion, and count only there: "
-            f"{some(moved)}. For animals that are out at night, give --day-starts 12:00."
-        )
-    warnings += _warnings(known[known["identity"].isin(seen.index)], occasions, gaps)
-    columns = dict.fromkeys(column_named(column, table.columns) for column in groups)
-    grouping = pd.DataFrame({column: _group_of(known, column) for column in columns}).reindex(seen.index)
-    return Histories(occasions, gaps, unit, seen, grouping, photos, warnings)
+    seen = _detections(photos, len(occasions))
+    intervals = intervals_between(occasions, division)
+    identified = table[counted]  # a photo with no occasion still tells its individual's sides and group
+    warnings = [
+        *source.warnings,
+        *(f"{omission} That may bias the estimates." for omission in omissions),
+        *_moved_photo_warnings(list(table["image_id"][counted & (occasion != own_occasion)])),
+        *_side_warnings(identified[identified["identity"].isin(seen.index)]),
+        *_occasion_warnings(occasions, intervals),
+    ]
+    groups = _groups(identified, settings.groups).reindex(seen.index)
+    return Histories(occasions, intervals, seen, groups, photos, warnings)
 
 
-def _once_per_encounter(table: pd.DataFrame, place: Indices, by_time: bool) -> Indices:
-    """Each photo's place among the occasions, where all the photos of an encounter take its earliest.
+def _find_occasions(table: pd.DataFrame, division: Division, settings: HistorySettings) -> list[Occasion]:
+    if settings.occasions_file:
+        return read_occasions(settings.occasions_file, division, settings.dates, settings.day_start)
+    if division is None:
+        raise InputError("Give --occasion day, week, month, year or a column's name, or --occasions CSV.")
+    return occasions_with_photos(table, division, settings.day_start)
+
+
+def _once_per_encounter(table: pd.DataFrame, occasion: Indices, by_time: bool) -> Indices:
+    """Return each photo's occasion, once all the photos of an encounter have been moved to its earliest.
 
     An encounter that runs past the end of an occasion would otherwise pass for a recapture. Where a column gives the
-    occasions, closeness in time alone does not overrule it.
+    occasions, closeness in time alone does not overrule it. Nor does the encounter name of an undated photo, since
+    nothing shows whether that name was reused.
     """
-    animal = pd.factorize(table["identity"])[0]
-    gap_hours = ENCOUNTER_GAP if by_time else None
-    encounter = dated_encounters(animal, codes_of(table["encounter"]), clock_seconds(table["time"]), gap_hours)
-    placed = (encounter >= 0) & (place >= 0)
-    earliest = pd.Series(place).groupby(np.where(placed, encounter, -1)).transform("min")
-    return np.where(placed, earliest, place)
+    seconds = clock_seconds(table["time"])
+    encounter = find_encounters(
+        codes_of(table["encounter"]),
+        seconds,
+        animal=pd.factorize(table["identity"])[0],
+        gap_hours=ENCOUNTER_GAP if by_time else None,
+    )
+    movable = (encounter >= 0) & (occasion >= 0) & ~np.isnan(seconds)
+    earliest = pd.Series(occasion).groupby(np.where(movable, encounter, -1)).transform("min")
+    return np.where(movable, earliest, occasion)
 
 
-def _group_of(table: pd.DataFrame, column: str) -> "pd.Series[str]":
-    """An individual's value may be on any of its photos, but they must not disagree."""
+def _omissions(
+    unreviewed: int, duplicates: int, without_occasion: list[str], division: Division, settings: HistorySettings
+) -> list[_Omission]:
+    """Return what the data lacks. `without_occasion` has image ids, and the two numbers are counts."""
+    lacking = "date" if is_by_time(division) else repr(division)
+    if settings.occasions_file:
+        lacking += " or fall in no listed occasion"
+    undated = f"photos have no {lacking} ({some(without_occasion)})"
+    omissions = [
+        _Omission(unreviewed, "photos have no individual yet", settings.unreviewed, UNREVIEWED_ADVICE),
+        _Omission(duplicates, "individuals may be duplicates", settings.unreviewed, UNREVIEWED_ADVICE),
+        _Omission(len(without_occasion), undated, settings.undated, UNDATED_ADVICE),
+    ]
+    return [omission for omission in omissions if omission.count]
+
+
+def _refuse_untreated(omissions: Sequence[_Omission]) -> None:
+    refusals = [f"{omission} {omission.advice}" for omission in omissions if omission.treatment is None]
+    if refusals:
+        raise InputError("\n".join(refusals))
+
+
+def _detections(photos: pd.DataFrame, occasion_count: int) -> pd.DataFrame:
+    """Return `Histories.seen` for the rows of `Histories.photos`."""
+    seen = pd.crosstab(photos["identity"].to_numpy(), photos.index).clip(upper=1)
+    seen = seen.reindex(columns=range(occasion_count), fill_value=0)
+    first_seen = seen.to_numpy().argmax(axis=1)
+    return seen.iloc[np.argsort(first_seen, kind="stable")]
+
+
+def _groups(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """Return each individual's value in each of the columns that the user named."""
+    columns = dict.fromkeys(column_named(name, table.columns) for name in names)
+    return pd.DataFrame({column: _value_per_individual(table, column) for column in columns})
+
+
+def _value_per_individual(table: pd.DataFrame, column: str) -> "pd.Series[str]":
+    """Return each individual's value, or `unknown`. It may be on any of its photos, but they must not disagree."""
     codes = pd.Series(codes_of(table[column]), table.index)
-    spelt = table[column].map(lambda value: parse_name(as_text(value))).groupby(codes).transform("first")
-    values = spelt.where(codes >= 0).groupby(table["identity"])
-    if torn := [name for name, count in values.nunique().items() if count > 1]:
-        raise InputError(f"The photos of {some(torn)} disagree on {column!r}. An individual can be in one group only.")
+    as_typed = table[column].map(lambda value: parse_name(as_text(value)))
+    first_spelling = as_typed.groupby(codes).transform("first")
+    values = first_spelling.where(codes >= 0).groupby(table["identity"])
+    conflicting = [individual for individual, count in values.nunique().items() if count > 1]
+    if conflicting:
+        raise InputError(
+            f"The photos of {some(conflicting)} disagree on {column!r}. An individual can be in one group only."
+        )
     return values.first().fillna("unknown")
 
 
-def _warnings(table: pd.DataFrame, occasions: Sequence[Occasion], gaps: list[float] | None) -> list[str]:
-    views, warnings = table["viewpoint"].fillna("").map(str), []
-    left, right = (set(table["identity"][views.str.endswith(side)]) for side in ("left", "right"))
-    if left - right and right - left:
-        warnings.append(
-            f"{len(left - right):,} individuals are known only from the left and {len(right - left):,} only from the "
-            f"right, so up to {min(len(left - right), len(right - left)):,} may be counted twice. "
-            "Use one side (--where viewpoint=left), or join the sides with an 'encounter' column."
-        )
+def _moved_photo_warnings(moved: list[str]) -> list[str]:
+    if not moved:
+        return []
+    return [
+        f"{len(moved):,} photo(s) continue an encounter from an earlier occasion, and count only there: "
+        f"{some(moved)}. For animals that are out at night, give --day-starts 12:00."
+    ]
+
+
+def _side_warnings(table: pd.DataFrame) -> list[str]:
+    """Warn if an individual that is known from its left side alone could be one that is known from its right."""
+    viewpoints = table["viewpoint"].fillna("").map(str)
+    left = set(table["identity"][viewpoints.str.endswith("left")])
+    right = set(table["identity"][viewpoints.str.endswith("right")])
+    only_left = len(left - right)
+    only_right = len(right - left)
+    if not only_left or not only_right:
+        return []
+    return [
+        f"{only_left:,} individuals are known only from the left and {only_right:,} only from the right, "
+        f"so up to {min(only_left, only_right):,} may be counted twice. "
+        "Use one side (--where viewpoint=left), or join the sides with an 'encounter' column."
+    ]
+
+
+def _occasion_warnings(occasions: Sequence[Occasion], intervals: Intervals) -> list[str]:
+    warnings = []
     if len(occasions) < 2:
         warnings.append("There is only one occasion, and capture-recapture needs at least two.")
-    if gaps is None:
+    overlapping = [earlier.name for earlier, later in pairwise(occasions) if _overlap(earlier, later)]
+    if intervals.lengths is None:
         warnings.append("Some occasions have no dates, so their order and intervals are unknown. Give --occasions CSV.")
-    elif mixed := [a.name for a, b in pairwise(occasions) if a.stop and b.start and b.start < a.stop - DAY]:
-        warnings.append(f"The occasions {some(mixed)} overlap the next in time. Does a name recur in another season?")
-    elif len(set(gaps)) > 1:
+    elif overlapping:
+        warnings.append(
+            f"The occasions {some(overlapping)} overlap the next in time. Does a name recur in another season?"
+        )
+    elif len(set(intervals.lengths)) > 1:
         warnings.append("The intervals are unequal. Enter them in MARK, which otherwise takes them to be equal.")
     return warnings
+
+
+def _overlap(earlier: Occasion, later: Occasion) -> bool:
+    """Whether they share more than a day. A morning's trip and an afternoon's may well share one."""
+    return earlier.stop is not None and later.start is not None and later.start < earlier.stop - DAY

@@ -1,75 +1,112 @@
-"""What capture histories are made from: a catalogue, or a labelled table."""
+"""Reading what capture histories are made from: a catalogue, or a table with identities.
+
+Either becomes one annotation table in which every row has an identity. Photos that have no individual yet get a
+provisional one, such as `unreviewed 7`, so that the user may choose to count them as new animals.
+"""
 
 import logging
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Unpack
 
 import pandas as pd
 
 from resight.catalogue.questions import questions
 from resight.catalogue.store import Catalogue, is_catalogue
 from resight.catalogue.tables import as_dataset, image_ids
+from resight.data.annotation import Annotation
 from resight.data.codes import codes_of
-from resight.data.encounters import LONGEST_PAUSE, clock_seconds, runs_in_time
-from resight.data.reading import Options, read_data
+from resight.data.encounters import clock_seconds, find_encounters
+from resight.data.reading import Dataset, Options, read_data
 from resight.data.sheets import squash
-from resight.data.table import annotations_of
 from resight.runtime.cache import Cache
 from resight.training.table_warnings import table_warnings
 
 
 @dataclass(frozen=True)
 class Source:
-    table: pd.DataFrame  # with the individual as `identity`
-    unplaced: Collection[str]  # image ids that await review, or have no identity
-    excluded: Collection[str] = ()  # they show only that there was a survey
-    doubts: int = 0  # open questions on whether two individuals are one
+    """The photos of a survey, with their individuals."""
+
+    table: pd.DataFrame  # an annotation table, with the individual as `identity`
+    annotations: Mapping[str, Annotation] = field(default_factory=dict)  # by image id, less the photos that are lost
+    unreviewed: Collection[str] = ()  # the image ids whose identity is provisional
+    excluded: Collection[str] = ()  # image ids that a reviewer set aside. They show only that there was a survey
+    possible_duplicates: int = 0  # open questions on whether two individuals are one
     warnings: Sequence[str] = ()  # what is probably wrong with the table
 
 
-def read_source(path: Path, **options: Unpack[Options]) -> Source:
-    source = _read(path, options)
-    if where := options.get("where"):
-        rest = _read(path, options | {"where": None}, settled=False).table
-        rest = rest[rest["identity"].isin(source.table["identity"]) & ~rest["image_id"].isin(source.table["image_id"])]
-        if any((codes_of(rest[name]) < 0).any() for name in rest if squash(name) in map(squash, where)):
-            logging.getLogger("resight").warning(
-                "Warning: --where selects photos, and left out some of these individuals' because the cell is empty. "
-                "For a trait such as sex, use --group."
-            )
-    identities = source.table["identity"].mask(source.table["image_id"].isin(source.unplaced), None)
-    shown = source.table[source.table["path"].notna()]
-    annotations = dict(zip(shown["image_id"], annotations_of(shown), strict=True))
-    return replace(
-        source, warnings=table_warnings(source.table.assign(identity=identities), annotations, Cache.default())
-    )
+def read_source(path: Path, options: Options) -> Source:
+    """Return the photos of a catalogue or table that the reading options select, with the warnings about them."""
+    if is_catalogue(path):
+        source = _from_catalogue(path, options)
+    else:
+        source = _from_dataset(read_data(path, **options).settled())
+    if options.get("where") and _where_splits_individuals(source.table, path, options):
+        logging.getLogger("resight").warning(
+            "Warning: --where selects photos, and left out some of these individuals' because the cell is empty. "
+            "For a trait such as sex, use --group."
+        )
+    table = source.table
+    real_identities = table["identity"].mask(table["image_id"].isin(source.unreviewed), None)
+    warnings = table_warnings(table.assign(identity=real_identities), source.annotations, Cache.default())
+    return replace(source, warnings=warnings)
 
 
-def _read(path: Path, options: Options, settled: bool = True) -> Source:
-    """Rows that are not placed get a provisional identity, which the photos of one encounter share."""
-    if not is_catalogue(path):
-        dataset = read_data(path, **options)
-        table = (dataset.settled() if settled else dataset).table
-        nameless = table["identity"].isna()
-        provisional = table["identity"].mask(nameless, "unreviewed " + _sighting_names(table))
-        return Source(table.assign(identity=provisional), set(table["image_id"][nameless]))
+def _from_dataset(dataset: Dataset) -> Source:
+    table = dataset.table
+    unreviewed = set(table["image_id"][table["identity"].isna()])
+    return Source(_with_provisional_identities(table), dataset.annotations, unreviewed)
+
+
+def _from_catalogue(path: Path, options: Options) -> Source:
     state = Catalogue(path).state()
-    ids, animals = image_ids(state), state.animals
-    names = {k: animal.name or f"unreviewed {members[0]}" for animal, members in animals.items() for k in members}
-    table = as_dataset(state, names, excluded=True, **options).settled().table
-    chosen = set(table["image_id"])
-    duplicates = sum(
-        bool(state.individuals[each.subject].name) and ids[each.subject] in chosen for each in questions(state)
+    identities = {}
+    for individual, members in state.animals.items():
+        identities |= dict.fromkeys(members, individual.name or f"unreviewed {members[0]}")
+    dataset = as_dataset(state, identities, excluded=True, **options).settled()
+    table = dataset.table
+    with_photos = replace(dataset, table=table[table["path"].notna()])
+
+    image_id = image_ids(state)
+    selected = set(table["image_id"])
+    subjects = [question.subject for question in questions(state) if image_id[question.subject] in selected]
+    return Source(
+        table,
+        with_photos.annotations,
+        unreviewed={image_id[annotation] for annotation in state.unplaced} & selected,
+        excluded={image_id[annotation] for annotation in state.entries.keys() - state.active.keys()},
+        possible_duplicates=sum(1 for subject in subjects if state.individuals[subject].name),
     )
-    unplaced = {ids[k] for k in state.unplaced}
-    return Source(table, unplaced & chosen, {ids[k] for k in state.entries.keys() - state.active.keys()}, duplicates)
 
 
-def _sighting_names(table: pd.DataFrame) -> "pd.Series[str]":
-    """Each row's encounter, or else its image id. An encounter's name that recurs after a long pause is numbered."""
+def _where_splits_individuals(selected: pd.DataFrame, path: Path, options: Options) -> bool:
+    """Whether `--where` left out photos of the selected individuals only because their cell in its column is empty."""
+    unfiltered: Options = {**options, "where": None}
+    if is_catalogue(path):
+        everything = _from_catalogue(path, unfiltered).table
+    else:
+        everything = _with_provisional_identities(read_data(path, **unfiltered).table)
+    same_individuals = everything[everything["identity"].isin(selected["identity"])]
+    left_out = same_individuals[~same_individuals["image_id"].isin(selected["image_id"])]
+    filtered_on = {squash(name) for name in options.get("where") or ()}
+    return any((codes_of(left_out[column]) < 0).any() for column in left_out.columns if squash(column) in filtered_on)
+
+
+def _with_provisional_identities(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with an identity for each row that has none. The photos of one encounter share theirs."""
+    provisional = "unreviewed " + _encounter_labels(table)
+    return table.assign(identity=table["identity"].mask(table["identity"].isna(), provisional))
+
+
+def _encounter_labels(table: pd.DataFrame) -> "pd.Series[str]":
+    """Return each row's encounter name, or else its image id.
+
+    A name that was reused is numbered from its second encounter on, as in `visit1 (2)`. Undated photos keep the bare
+    name.
+    """
     names = table["encounter"].fillna(table["image_id"]).map(str)
-    runs = pd.Series(runs_in_time(pd.factorize(names)[0], clock_seconds(table["time"]), LONGEST_PAUSE), table.index)
-    number = runs.where(runs >= 0).groupby(names).rank(method="dense").fillna(1).astype(int)
+    seconds = pd.Series(clock_seconds(table["time"]), table.index)
+    encounter = find_encounters(pd.factorize(names)[0], seconds.to_numpy())
+    encounter_start = seconds.groupby(encounter).transform("min").where(seconds.notna())
+    number = encounter_start.groupby(names).rank(method="dense").fillna(1).astype(int)
     return names.where(number == 1, names + " (" + number.map(str) + ")")

@@ -9,9 +9,19 @@ from resight.cli.options import Result
 from resight.cli.paths import add_output
 from resight.cli.reading import add_reading, dataset_of
 from resight.cli.text import columns, program
-from resight.runtime.errors import InputError
 
 SUMMARY = "find which matcher suits your labelled photos"
+
+#: The heading and the number format of each column of the printed table, by its key in the result.
+TABLE_COLUMNS = {
+    "matcher": ("matcher", ""),
+    "top1": ("rank 1", ".0%"),
+    "top10": ("top 10", ".0%"),
+    "top1_of_three": ("rank 1 of 3 matches", ".0%"),
+    "ranks_to_review": ("ranks to review", ","),
+    "review_hours": ("hours", ".1f"),
+    "seconds": ("run time (s)", ".0f"),
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,54 +42,39 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Rank with each matcher, write the curves, and recommend one."""
-    from resight.data.table import annotations_of
-    from resight.evaluation.matcher_comparison import PLOTTED_RANKS, compare_matchers
-    from resight.evaluation.training_record import trained_on
-    from resight.ops.comparing import log_comparison
-    from resight.ops.loading import load_verifier
-    from resight.retrieval import matchers, poses
-    from resight.runtime.cache import Cache
-    from resight.training.table_warnings import log_table_warnings
+    from resight.ops.comparing import run_comparison
 
-    dataset = dataset_of(args)
-    table, notes = dataset.table, []
-    log_table_warnings(table, dataset.annotations, Cache.default())
-    annotations = annotations_of(table)
-    extractor = poses.extractor_for(annotations, args.pose)
-    available, params = matchers.untrained_matchers(extractor, PLOTTED_RANKS), {"pose": extractor.pose}
-    try:
-        if "verifier" in (args.matcher or ["verifier"]):
-            verifier = load_verifier(args.model)
-            available = {"verifier": matchers.verifier_matcher(verifier, 1, args.pose), **available}
-            params["model"] = verifier.version
-            if seen := trained_on(verifier, annotations):
-                notes.append(f"{verifier.version} trained on {seen:,} of these photos, which flatters the verifier.")
-    except InputError as error:
-        if args.model or args.matcher:
-            raise
-        notes.append(f"The verifier was left out. {error}")
-    study = compare_matchers(table, {name: available[name] for name in args.matcher or available}, args.queries)
-    study.write(args.output)
-    run_id = log_comparison(study, str(Path(args.data).absolute()), params | {"queries": study.queries})
-    result = study.facts() | params | {"output": str(args.output), "run_id": run_id, "notes": notes}
+    result = run_comparison(
+        dataset_of(args),
+        Path(args.data),
+        args.output,
+        names=args.matcher or (),
+        max_queries=args.queries,
+        pose=args.pose,
+        model=args.model,
+    )
     return result, _as_text(result)
 
 
 def _as_text(result: dict[str, Any]) -> str:
-    forms = {"matcher": "", "top1": ".0%", "top10": ".0%", "top1_of_three": ".0%", "ranks_to_review": ","}
-    forms |= {"review_hours": ".1f", "seconds": ".0f"}
-    rows = [["matcher", "rank 1", "top 10", "rank 1 of 3 matches", "ranks to review", "hours", "run time (s)"]]
-    rows += [
-        ["" if each[name] is None else format(each[name], form) for name, form in forms.items()]
-        for each in result["matchers"]
+    headings = [heading for heading, _ in TABLE_COLUMNS.values()]
+    best = result["recommended"]
+    lines = [
+        f"{result['queries']:,} queries among {result['photos']:,} photos, in the pose {result['pose']!r}:",
+        columns([headings, *(_table_row(matcher) for matcher in result["matchers"])]),
+        f"Use {best['matcher']}, and review the top {best['ranks_to_review']:,} to miss at most 5% of matches: "
+        f"about {best['review_hours']:.1f} hours for these photos, at 3 seconds a look.",
+        *(f"Note: {note}" for note in result["notes"]),
+        f"Plots and tables are in {result['output']}, and in `{program('resight')} ui`.",
     ]
-    advice = (
-        "Use {matcher}, and review the top {ranks_to_review:,} to miss at most 5% of matches: "
-        "about {review_hours:.1f} hours for these photos, at 3 seconds a look."
-    )
-    lines = ["{queries:,} queries among {photos:,} photos, in the pose {pose!r}:".format(**result), columns(rows)]
-    lines += [advice.format(**result["recommended"]), *(f"Note: {note}" for note in result["notes"])]
-    return "\n".join([*lines, f"Plots and tables are in {result['output']}, and in `{program('resight')} ui`."])
+    return "\n".join(lines)
+
+
+def _table_row(matcher: dict[str, Any]) -> list[str]:
+    cells = []
+    for key, (_, number_format) in TABLE_COLUMNS.items():
+        cells.append("" if matcher[key] is None else format(matcher[key], number_format))
+    return cells
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -10,7 +10,6 @@ from resight.cli import options
 from resight.cli.options import Result
 from resight.cli.paths import add_output
 from resight.cli.reading import add_reading, reading_options
-from resight.runtime.errors import InputError
 
 SUMMARY = "write capture histories for MARK or RMark"
 
@@ -53,61 +52,43 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Write the histories and the files that go with them."""
-    from resight.survey import exports
-    from resight.survey.histories import capture_histories
-    from resight.survey.sources import read_source
+    from resight.survey.exports import export_histories
+    from resight.survey.histories import HistorySettings, Treatment
 
-    written = [args.output, *exports.beside(args.output), *filter(None, [args.sightings])]
-    if args.chips and args.chips.exists() and (args.chips.is_file() or any(args.chips.iterdir())):
-        raise InputError(f"{args.chips} is not empty. Give --chips a new folder, so that no old chip stays among them.")
-    made = capture_histories(
-        read_source(Path(args.data), **reading_options(args)),
-        args.occasion,
-        args.occasions,
-        args.group,
-        undated=args.undated,
-        unreviewed=args.unreviewed,
+    settings = HistorySettings(
+        occasion=args.occasion,
+        occasions_file=args.occasions,
+        groups=args.group,
+        undated=Treatment(args.undated) if args.undated else None,
+        unreviewed=Treatment(args.unreviewed) if args.unreviewed else None,
         dates=args.dates,
         day_start=args.day_starts,
     )
-    exports.write_histories(made, args.output)
-    if args.sightings:
-        exports.write_sightings(made, args.sightings)
-    if args.chips:
-        exports.write_chips(made, args.chips)
-    result = {
-        "individuals": len(made.seen),
-        "resighted": int((made.seen.sum(axis=1) > 1).sum()),
-        "occasions": len(made.occasions),
-        "intervals": made.intervals,
-        "unit": made.unit,
-        "groups": sorted(set(exports.group_names(made)) - {""}),
-        "warnings": made.warnings,
-        "written": [str(path) for path in [*written, args.chips] if path],
-    }
+    result = export_histories(Path(args.data), reading_options(args), settings, args.output, args.sightings, args.chips)
     return result, _as_text(result)
 
 
 def _as_text(result: dict[str, Any]) -> str:
-    lines = [
-        "{individuals:,} individuals on {occasions:,} occasions; {resighted:,} were seen on more than one.".format(
-            **result
-        )
-    ]
+    counts = "{individuals:,} individuals on {occasions:,} occasions; {resighted:,} were seen on more than one."
+    lines = [counts.format(**result)]
     if result["intervals"]:
-        lines.append(f"Intervals in {result['unit']}: {' '.join(f'{gap:g}' for gap in result['intervals'])}")
-    lines += [f"Group {k}: {name}" for k, name in enumerate(result["groups"], 1)]
+        lengths = " ".join(f"{length:g}" for length in result["intervals"])
+        lines.append(f"Intervals in {result['unit']}: {lengths}")
+    lines += [f"Group {number}: {name}" for number, name in enumerate(result["groups"], 1)]
     lines += [f"Warning: {warning}" for warning in result["warnings"]]
-    return "\n".join([*lines, f"Wrote {', '.join(result['written'])}."])
+    lines.append(f"Wrote {', '.join(result['written'])}.")
+    return "\n".join(lines)
 
 
 def _files_beside(output: Path) -> tuple[Path, Path]:
-    from resight.survey.exports import beside
+    from resight.survey.exports import files_beside  # here, so that --help stays quick
 
-    return beside(output)
+    return files_beside(output)
 
 
 def _time_of_day(text: str) -> timedelta:
-    if not (clock := re.fullmatch(r"([01]?\d|2[0-3])(?::([0-5]\d))?", text)):
+    """Parse `HH` or `HH:MM` as the time since midnight."""
+    clock = re.fullmatch(r"(?P<hours>[01]?\d|2[0-3])(?::(?P<minutes>[0-5]\d))?", text)
+    if not clock:
         raise ArgumentTypeError(f"{text!r} is not a time of day, such as 12:00")
-    return timedelta(hours=int(clock[1]), minutes=int(clock[2] or 0))
+    return timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0))
