@@ -26,5 +26,6 @@ def score_rows(verifier: Verifier, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _annotation(row: Mapping[Hashable, Any], side: str) -> Annotation:
+    """The annotation of side `a` or `b` of a row."""
     metadata = json.loads(as_text(row.get(f"meta_{side}")) or "{}")
     return as_annotation(our_columns(metadata) | {"path": row[side]})

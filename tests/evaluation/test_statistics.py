@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 from sklearn.metrics import average_precision_score, matthews_corrcoef, precision_score, roc_auc_score
 
-from resight.evaluation.intervals import interval, resample_ranking, resample_share, resampled_weights
+from resight.evaluation.intervals import interval, resample_ranking, resample_rate, resampled_weights
 from resight.evaluation.metrics import Classified, mcc
 from resight.training.budget import cut
 
@@ -34,7 +34,7 @@ def test_resampled_scores_agree_with_scikit_learn_on_the_same_weights():
 
 def test_an_interval_is_as_wide_as_the_animals_make_it_however_many_pairs_there_are():
     animal = np.repeat(np.arange(100), 50)
-    low, high = interval(resample_share(animal < 50, animal >= 0, np.column_stack([animal, animal])))
+    low, high = interval(resample_rate(animal < 50, animal >= 0, np.column_stack([animal, animal])))
     assert (low, high) == pytest.approx((0.4, 0.6), abs=0.02)
 
 

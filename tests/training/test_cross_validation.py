@@ -1,4 +1,4 @@
-"""A trial's out-of-fold verdicts must estimate the model that ships, and every figure must come from them."""
+"""Out-of-fold verdicts must estimate the model that ships, and every figure must come from them."""
 
 import re
 from dataclasses import replace
@@ -11,7 +11,7 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from resight.evaluation import figures, galleries
-from resight.evaluation.metrics import classifications, decision_rates, measure_trial
+from resight.evaluation.metrics import classifications, decision_rates, out_of_fold_metrics
 from resight.features.feature_set import FeatureSet
 from resight.model.calibration import PROBABILITIES
 from resight.model.decision import decide
@@ -52,7 +52,7 @@ def pair_table(count=900):
 
 
 def simulated(seed, budget=TIGHT, separation=5):
-    """A trial with made-up class shares, and no forests."""
+    """A cross-validation with simulated probabilities, and no forests."""
     rng = np.random.default_rng(seed)
     table = pair_table()
     p = expit(rng.normal(separation * ((table["label"] == "positive") - 0.5)))
@@ -75,36 +75,37 @@ def with_forests(signal, budget):
     return cross_validate(table, feature_sets, settings, budget, encounter_gap=1, seed=0, cache=Cache())
 
 
-def switched_on(rules):
-    return {name for name, threshold in vars(rules.thresholds).items() if threshold is not None}
+def switched_on(rule):
+    return {name for name, threshold in vars(rule.thresholds).items() if threshold is not None}
 
 
 def test_a_budget_that_only_all_the_folds_certify_is_estimated_as_it_ships():
     gaps = []
     for seed in range(6):
-        trial = simulated(seed)
-        rules = trial.rule
-        assert switched_on(rules) == {"accept", "reject", "veto"}
-        positive = (trial.table["label"] == "positive").to_numpy()
-        p = rules.calibration.apply(trial.match_state.uncalibrated["given"])[:, 0]
-        two_folds = ~positive & (trial.table["fold"] > 0)
+        cv = simulated(seed)
+        rule = cv.rule
+        assert switched_on(rule) == {"accept", "reject", "veto"}
+        positive = (cv.table["label"] == "positive").to_numpy()
+        p = rule.calibration.apply(cv.match_state.uncalibrated["given"])[:, 0]
+        two_folds = ~positive & (cv.table["fold"] > 0)
         assert cut(p[two_folds], np.arange(1000).reshape(-1, 2), TIGHT.false_match).score is None
-        gaps.append(decision_rates(trial)["positives_accepted"] - (p[positive] > rules.thresholds.accept).mean())
+        gaps.append(decision_rates(cv)["positives_accepted"] - (p[positive] > rule.thresholds.accept).mean())
     assert np.abs(gaps).max() < 0.08
 
 
 @pytest.mark.parametrize("budget", [TIGHT, Budget(0.002, 0.025), Budget(0.005, 0.01), Budget(0, 0)])
 def test_every_fold_has_just_the_decisions_that_ship(budget):
-    trial = simulated(0, budget)
-    trial.table["photobomb"] &= trial.table["fold"] == 0  # so the other folds cannot place this one's veto
-    assert [switched_on(rules) for rules in trial.fold_rules] == [switched_on(trial.rule)] * 3
+    cv = simulated(0, budget)
+    cv.table["photobomb"] &= cv.table["fold"] == 0  # so the other folds cannot place this one's veto
+    assert [switched_on(rule) for rule in cv.fold_rules] == [switched_on(cv.rule)] * 3
 
 
 def test_a_folds_own_errors_do_not_move_its_thresholds():
-    trial, spoiled = simulated(0), simulated(0)
+    cv = simulated(0)
+    spoiled = simulated(0)
     spoiled.match_state.uncalibrated["given"][[0, 3]] = [0.001, 0.999, 0], [0.999, 0.001, 0]  # both of fold 0
-    assert spoiled.fold_rules[0].thresholds == trial.fold_rules[0].thresholds
-    assert spoiled.rule.thresholds.accept > trial.rule.thresholds.accept
+    assert spoiled.fold_rules[0].thresholds == cv.fold_rules[0].thresholds
+    assert spoiled.rule.thresholds.accept > cv.rule.thresholds.accept
     assert list(spoiled.verdicts["decision"][[0, 3]]) == ["negative", "positive"]
 
 
@@ -116,52 +117,53 @@ def test_a_threshold_placed_on_fewer_scores_lets_the_same_share_pass():
 
 
 def test_out_of_fold_verdicts_are_those_of_a_model_of_the_other_folds():
-    trial = with_forests(1.2, Budget(0.05, 0.3))
-    guarded = 0
-    for fold, rules in enumerate(trial.fold_rules):
-        forests = [each.learner.fit(other_folds(fold)).forest for each in (trial.match_state, trial.photobomb)]
-        guards = tuple(trial.match_state.learner.fit([k]).forest for k in other_folds(fold))
-        model = Model(FEATURES, FEATURES.names, *forests, rules.calibration, rules.thresholds, guards)
-        rows = trial.table[trial.table["fold"] == fold]
-        judged = decide(model.predict(rows), rules.calibration, rules.thresholds).set_axis(rows.index)
-        pd.testing.assert_frame_equal(trial.verdicts.loc[rows.index, judged.columns], judged)
-        guarded += (
-            decide(replace(model, fold_forests=()).predict(rows), rules.calibration, rules.thresholds)[
+    cv = with_forests(1.2, Budget(0.05, 0.3))
+    changed_by_fold_forests = 0
+    for fold, rule in enumerate(cv.fold_rules):
+        forests = [classifier.learner.fit(other_folds(fold)).forest for classifier in (cv.match_state, cv.photobomb)]
+        fold_forests = tuple(cv.match_state.learner.fit([k]).forest for k in other_folds(fold))
+        model = Model(FEATURES, FEATURES.names, *forests, rule.calibration, rule.thresholds, fold_forests)
+        rows = cv.table[cv.table["fold"] == fold]
+        verdicts = decide(model.predict(rows), rule.calibration, rule.thresholds).set_axis(rows.index)
+        pd.testing.assert_frame_equal(cv.verdicts.loc[rows.index, verdicts.columns], verdicts)
+        changed_by_fold_forests += (
+            decide(replace(model, fold_forests=()).predict(rows), rule.calibration, rule.thresholds)[
                 "decision"
             ].to_numpy()
-            != judged["decision"]
+            != verdicts["decision"]
         ).sum()
-    assert guarded > 0
-    np.testing.assert_array_equal(trial.probabilities("given"), trial.verdicts[list(PROBABILITIES)])
+    assert changed_by_fold_forests > 0
+    np.testing.assert_array_equal(cv.probabilities("given"), cv.verdicts[list(PROBABILITIES)])
 
 
 def test_a_nested_estimate_stands_for_the_winners_rules():
     winner = with_forests(0.3, Budget(0.05, 0.3))
-    assessed = nested([with_forests(2, winner.budget)], winner)
-    assert assessed.rule == winner.rule
-    assert decision_rates(assessed)["positives_accepted"] > decision_rates(winner)["positives_accepted"]
+    reported = nested([with_forests(2, winner.budget)], winner)
+    assert reported.rule == winner.rule
+    assert decision_rates(reported)["positives_accepted"] > decision_rates(winner)["positives_accepted"]
 
 
 def test_the_scores_are_those_of_the_verdicts_that_the_model_records():
-    trial = simulated(0, separation=2)
-    trial.table.loc[::47, "blank"] = 1.0
-    metrics = measure_trial(trial)
-    truth, p = trial.table["label"] == "positive", trial.verdicts["p_positive"]
+    cv = simulated(0, separation=2)
+    cv.table.loc[::47, "blank"] = 1.0
+    metrics = out_of_fold_metrics(cv)
+    truth = cv.table["label"] == "positive"
+    p = cv.verdicts["p_positive"]
     assert metrics["average_precision"] == average_precision_score(truth, p)
     assert metrics["auc"] == metrics["no_metadata/auc"] == roc_auc_score(truth, p)
 
 
 def test_each_gallery_counts_a_cell_of_a_confusion_matrix_and_names_its_pairs():
-    trial = simulated(0, separation=2)
-    trial.table["evaluation"] = trial.table.index < 600
+    cv = simulated(0, separation=2)
+    cv.table["evaluation"] = cv.table.index < 600
     counts = {}
-    for title, shown in galleries.failures(trial, 3).items():
+    for title, shown in galleries.failures(cv, 3).items():
         truth, taken, count = re.fullmatch(
             r"(\w+) pairs taken for (\w+) \((\d+) of the evaluation pairs\)", title
         ).groups()
         counts[truth.lower(), taken] = int(count)
         assert (shown.index < 600).all()
-    match_state, _, photobomb, _ = (each.confusion() for each in classifications(trial))
+    match_state, _, photobomb, _ = (each.confusion() for each in classifications(cv))
     assert counts == {
         ("positive", "negative"): match_state[0, 1],
         ("negative", "positive"): match_state[1, 0],
@@ -171,16 +173,8 @@ def test_each_gallery_counts_a_cell_of_a_confusion_matrix_and_names_its_pairs():
 
 
 def test_the_veto_figure_shows_the_mcc_of_the_metrics():
-    trial = simulated(0)
-    curve = veto_curve(trial.table, trial.photobomb.uncalibrated, np.ones(len(trial.table), bool))
+    cv = simulated(0)
+    curve = veto_curve(cv.table, cv.photobomb.uncalibrated, np.ones(len(cv.table), bool))
     axes = Figure().subplots()
-    figures.photobomb_threshold(axes, (classifications(trial)[2], curve, trial.rule.thresholds.veto))
-    assert f"held out: MCC {measure_trial(trial)['photobomb/mcc']:.3f}" in axes.get_legend_handles_labels()[1]
-
-
-@pytest.mark.parametrize("lowest", [1, 0.95, 0.92, 0.87, 0.4, 0])
-def test_the_rank_figures_ticks_stand_where_their_labels_say(lowest):
-    axes = Figure().subplots()
-    figures.cmc(axes, pd.DataFrame({"rank": [1, 2], "lnbnn": [lowest, 1], "reranked": 1, "queries": 100}))
-    labelled = [float(label.get_text().strip("%").replace("\N{MINUS SIGN}", "-")) for label in axes.get_yticklabels()]
-    np.testing.assert_allclose(labelled, 100 * axes.get_yticks(), atol=1e-6)
+    figures.photobomb_threshold(axes, (classifications(cv)[2], curve, cv.rule.thresholds.veto))
+    assert f"held out: MCC {out_of_fold_metrics(cv)['photobomb/mcc']:.3f}" in axes.get_legend_handles_labels()[1]

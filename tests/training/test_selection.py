@@ -15,9 +15,10 @@ from resight.vision.description import Extractor
 FEATURES = FeatureSet.standard(Extractor(), (0.8,))
 
 
-def trial(signal_in_folds):
+def with_signal(signal_in_folds):
     """Labels that one feature gives away in some folds, and that are noise elsewhere."""
-    rng, fold = np.random.default_rng(0), np.arange(600) % 3
+    rng = np.random.default_rng(0)
+    fold = np.arange(600) % 3
     positive = rng.random(600) < 0.5
     table = pd.DataFrame(rng.random((600, len(FEATURES.names))), columns=FEATURES.names)
     table.iloc[:, 9:40] += np.c_[positive & np.isin(fold, signal_in_folds)]
@@ -37,12 +38,12 @@ def trial(signal_in_folds):
 
 def test_the_nested_score_is_one_that_the_search_never_saw():
     """Each candidate fails on just the fold that is hidden from the search that prefers it."""
-    trials = [trial([1, 2]), trial([0, 2]), trial([0, 1])]
-    assert min(match_state_task(each).out_of_fold_score() for each in trials) > 0.8
-    assert match_state_task(nested(trials, trials[0])).out_of_fold_score() < 0.6
+    candidates = [with_signal([1, 2]), with_signal([0, 2]), with_signal([0, 1])]
+    assert min(match_state_task(each).out_of_fold_score() for each in candidates) > 0.8
+    assert match_state_task(nested(candidates, candidates[0])).out_of_fold_score() < 0.6
 
 
 def test_the_photobomb_model_must_share_the_winners_features():
     other = FeatureSet.standard(Extractor(), (0.9,))
-    trials = [SimpleNamespace(features=features) for features in (FEATURES, other, FEATURES)]
-    assert choose(trials, [0.9, 0.8, 0.7], [0.1, 0.9, 0.5]) == (0, 2)
+    candidates = [SimpleNamespace(features=features) for features in (FEATURES, other, FEATURES)]
+    assert choose(candidates, [0.9, 0.8, 0.7], [0.1, 0.9, 0.5]) == (0, 2)

@@ -1,5 +1,6 @@
-"""The analyses that give a table: results by subgroup, budgets, re-ranking and pruning."""
+"""The report's analyses that each give a table: results by subgroup, other budgets, re-ranking and pruning."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,116 +9,117 @@ from sklearn.metrics import matthews_corrcoef
 
 from resight.data.pairs import STATES
 from resight.evaluation.metrics import decision_rates, ranking_scores
+from resight.features.metadata import TIME_GAP
 from resight.training.budget import Budget
 from resight.training.cross_validation import CrossValidation
 from resight.training.sampling import ranked_lists
 from resight.training.split import FOLDS, SPLIT_SEED, Split, other_folds
 
+#: The model re-ranks so many of LNBNN's best candidates.
 RERANKED = 20
+#: The budget curve multiplies both budgets by each of these.
 BUDGET_FACTORS = (0.25, 0.5, 1, 2, 4, 8)
-GAPS = {24: "under a day", 24 * 30: "a day to a month", 24 * 365: "a month to a year", np.inf: "over a year"}
+LARGEST_BUDGET = 0.49  # a budget must stay below a half
+#: The subgroups of time gaps, by their upper limits in hours.
+TIME_GAPS = {24: "under a day", 24 * 30: "a day to a month", 24 * 365: "a month to a year", np.inf: "over a year"}
+UNKNOWN = "unknown"
+SUBGROUP_COLUMNS = [
+    *("by", "value", "pairs", "positives"),
+    *("average_precision", "auc", "positives_accepted", "false_match"),
+]
 
 
-def subgroups(split: Split, trial: CrossValidation) -> pd.DataFrame:
-    """Results on the evaluation pairs by viewpoint, species and time gap, where those are known."""
-    population, rows = split.population, trial.table[trial.table["evaluation"]]
-    results = pd.DataFrame(
-        {
-            "positive": rows["label"] == "positive",
-            "score": trial.verdicts["p_positive"][rows.index],
-            "accepted": trial.verdicts["decision"][rows.index] == "positive",
-        }
-    )
+def subgroups(split: Split, cv: CrossValidation) -> pd.DataFrame:
+    """A row of `SUBGROUP_COLUMNS` for each viewpoint, species and time gap among the evaluation pairs."""
+    population = split.population
+    pairs = cv.table[cv.table["evaluation"]]
+    results = pairs[["label"]].join(cv.verdicts[["p_positive", "decision"]])
+    viewpoints = [annotation.viewpoint for annotation in population.annotations]
+    time_gaps = pd.cut(pairs[TIME_GAP], [-1, *TIME_GAPS], labels=list(TIME_GAPS.values()))
 
-    def of_both(values: list[str | None]) -> pd.Series:
-        known = dict(zip(population.ids, (value or "unknown" for value in values), strict=True))
-        return pd.Series(
-            [" / ".join(sorted({known[a], known[b]})) for a, b in zip(rows["a"], rows["b"], strict=True)], rows.index
-        )
+    def of_both_photos(values: Sequence[str | None]) -> pd.Series:
+        value_of_id = {image_id: value or UNKNOWN for image_id, value in zip(population.ids, values, strict=True)}
+        both = [{value_of_id[a], value_of_id[b]} for a, b in zip(pairs["a"], pairs["b"], strict=True)]
+        return pd.Series([" / ".join(sorted(values)) for values in both], pairs.index)
 
-    gaps = pd.cut(rows["global(time_delta)"], [-1, *GAPS], labels=list(GAPS.values()))
     groupings = {
-        "viewpoint": of_both([annotation.viewpoint for annotation in population.annotations]),
-        "species": of_both(list(population.species_names)),
-        "time gap": gaps.cat.add_categories("unknown").fillna("unknown"),
+        "viewpoint": of_both_photos(viewpoints),
+        "species": of_both_photos(list(population.species_names)),
+        "time gap": time_gaps.cat.add_categories(UNKNOWN).fillna(UNKNOWN),
     }
-    found = []
+    rows = []
     for by, values in groupings.items():
-        for value, own in results.groupby(values) if (values != "unknown").any() else ():
-            scores = ranking_scores(own["positive"], own["score"]) if own["positive"].nunique() == 2 else {}
-            accepted, false = (own["accepted"][own["positive"] == kind].mean() for kind in (True, False))
-            found.append(
-                {
-                    "by": by,
-                    "value": value,
-                    "pairs": len(own),
-                    "positives": own["positive"].sum(),
-                    **scores,
-                    "positives_accepted": accepted,
-                    "false_match": false,
-                }
-            )
-    return pd.DataFrame(
-        found,
-        columns=["by", "value", "pairs", "positives", "average_precision", "auc", "positives_accepted", "false_match"],
-    )
+        if (values != UNKNOWN).any():
+            rows += [{"by": by, "value": value, **_results_of(group)} for value, group in results.groupby(values)]
+    return pd.DataFrame(rows, columns=SUBGROUP_COLUMNS)
 
 
-def budget_curve(trial: CrossValidation) -> pd.DataFrame:
-    """The decision rates with both budgets scaled by each factor."""
-    budgets = [
-        Budget(*(min(factor * share, 0.49) for share in vars(trial.budget).values())) for factor in BUDGET_FACTORS
-    ]
-    return pd.DataFrame(
-        [
-            {
-                "factor": factor,
-                "false_match_budget": budget.false_match,
-                "missed_match_budget": budget.missed_match,
-                **decision_rates(replace(trial, budget=budget)),
-            }
-            for factor, budget in zip(BUDGET_FACTORS, budgets, strict=True)
-        ]
-    )
+def budget_curve(cv: CrossValidation) -> pd.DataFrame:
+    """The `decision_rates` that each of the `BUDGET_FACTORS` would give."""
+    rows = []
+    for factor in BUDGET_FACTORS:
+        false_match = min(factor * cv.budget.false_match, LARGEST_BUDGET)
+        missed_match = min(factor * cv.budget.missed_match, LARGEST_BUDGET)
+        rates = decision_rates(replace(cv, budget=Budget(false_match, missed_match)))
+        rows.append({"factor": factor, "false_match_budget": false_match, "missed_match_budget": missed_match, **rates})
+    return pd.DataFrame(rows)
 
 
-def reranking(split: Split, ranking: pd.DataFrame, trial: CrossValidation, queries: int) -> pd.DataFrame:
-    """CMC: the share of queries with a true match by each rank, under LNBNN and with its top re-ranked.
+def reranking(split: Split, ranking: pd.DataFrame, cv: CrossValidation, queries: int) -> pd.DataFrame:
+    """The CMC curve: the fraction of queries that find a true match by each `rank`, under `lnbnn` and `reranked`.
 
-    A query is searched among its fold's photos, except those of its own encounter.
+    A query is searched for among the photos of its fold, except those of its own encounter.
     """
-    annotations, pairs, rng = split.population.annotations, split.pairs, np.random.default_rng(SPLIT_SEED)
-    recaptured = np.unique(pairs.loc[pairs["label"] == "positive", ["i", "j"]])
-    lists = ranked_lists(split, ranking, rng.permutation(recaptured)[:queries], rng)
-    tops = pd.DataFrame(
-        [
-            (query, other, rank, label == "positive")
-            for query, candidates, labels in lists
-            for rank, other, label in zip(range(1, RERANKED + 1), candidates, labels, strict=False)
-        ],
-        columns=["query", "candidate", "lnbnn", "correct"],
-    )
-    compared = [
-        (annotations[query], annotations[other]) for query, other in zip(tops["query"], tops["candidate"], strict=True)
-    ]
-    tops["p"] = trial.p_positive(compared, split.fold[tops["query"]])
-    tops["reranked"] = tops.groupby("query")["p"].rank(method="first", ascending=False)
-    first = tops[tops["correct"]].groupby("query")[["lnbnn", "reranked"]].min()
-    count = tops["query"].nunique()
-    return pd.DataFrame(
-        [{"rank": rank, **(first <= rank).sum() / count, "queries": count} for rank in range(1, RERANKED + 1)]
-    )
+    hits = _top_candidates(split, ranking, queries)
+    annotations = split.population.annotations
+    pairs = [(annotations[i], annotations[j]) for i, j in zip(hits["query"], hits["candidate"], strict=True)]
+    hits["p_positive"] = cv.p_positive(pairs, split.fold[hits["query"]])
+    hits["reranked"] = hits.groupby("query")["p_positive"].rank(method="first", ascending=False)
+
+    rank_of_first_match = hits[hits["correct"]].groupby("query")[["lnbnn", "reranked"]].min()
+    count = hits["query"].nunique()
+    rows = []
+    for rank in range(1, RERANKED + 1):
+        matched = (rank_of_first_match <= rank).sum() / count
+        rows.append({"rank": rank, **matched, "queries": count})
+    return pd.DataFrame(rows)
 
 
-def pruning_curve(trial: CrossValidation) -> pd.DataFrame:
-    """The out-of-fold MCC on the ranked sample as features are removed. Each fold prunes by its own importances."""
-    rows = trial.table[trial.table["ranked"]]
-    vectors, fold, predicted = rows[trial.features.names].to_numpy(), rows["fold"].to_numpy(), np.zeros(len(rows), int)
-    curve = []
-    for fits in zip(*(trial.match_state.learner.prune(other_folds(k), 1) for k in range(FOLDS)), strict=True):
-        for k, fit in enumerate(fits):
-            predicted[fold == k] = fit.forest.predict(vectors[fold == k]).argmax(axis=1)
-        curve.append(
-            {"dimensions": len(fits[0].columns), "mcc": matthews_corrcoef(rows["label"], np.array(STATES)[predicted])}
-        )
-    return pd.DataFrame(curve)
+def pruning_curve(cv: CrossValidation) -> pd.DataFrame:
+    """The out-of-fold `mcc` on the ranked sample with ever fewer `dimensions`. Each fold prunes by its own forests."""
+    sample = cv.table[cv.table["ranked"]]
+    vectors = sample[cv.features.names].to_numpy()
+    folds = sample["fold"].to_numpy()
+    prunings = [cv.match_state.learner.prune(other_folds(fold), dimensions=1) for fold in range(FOLDS)]
+    rows = []
+    for fits in zip(*prunings, strict=True):
+        predicted = np.zeros(len(sample), int)
+        for fold, fit in enumerate(fits):
+            predicted[folds == fold] = fit.forest.predict(vectors[folds == fold]).argmax(axis=1)
+        score = matthews_corrcoef(sample["label"], np.array(STATES)[predicted])
+        rows.append({"dimensions": len(fits[0].columns), "mcc": score})
+    return pd.DataFrame(rows)
+
+
+def _results_of(group: pd.DataFrame) -> dict[str, float]:
+    positive = group["label"] == "positive"
+    accepted = group["decision"] == "positive"
+    scores = ranking_scores(positive, group["p_positive"]) if positive.nunique() == 2 else {}
+    return {
+        "pairs": len(group),
+        "positives": positive.sum(),
+        **scores,
+        "positives_accepted": accepted[positive].mean(),
+        "false_match": accepted[~positive].mean(),
+    }
+
+
+def _top_candidates(split: Split, ranking: pd.DataFrame, queries: int) -> pd.DataFrame:
+    """The top candidates of so many random photos that have a true match, with their ranks under `lnbnn`."""
+    rng = np.random.default_rng(SPLIT_SEED)
+    recaptured = np.unique(split.pairs.loc[split.pairs["label"] == "positive", ["i", "j"]])
+    rows = []
+    for query, candidates, labels in ranked_lists(split, ranking, rng.permutation(recaptured)[:queries], rng):
+        for place, candidate in enumerate(candidates[:RERANKED]):
+            rows.append((query, candidate, place + 1, labels[place] == "positive"))
+    return pd.DataFrame(rows, columns=["query", "candidate", "lnbnn", "correct"])

@@ -1,7 +1,12 @@
-"""What Boolean forms of the cascade's detectors achieve and cost, on animals that were held out."""
+"""What the cascade's detectors achieve and cost on held-out animals, in the gate and in other Boolean forms.
+
+The forms are those that Mahkonen compares: each detector alone, all joined by AND or by OR, and an OR of ANDs that is
+trained in three ways.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,45 +19,36 @@ from resight.training.cascade import Detectors, choose_stages, fit_gate, stoppin
 from resight.training.combining import exhaustive_search, roc_algebra
 from resight.training.split import FOLDS
 
+#: Trains a Boolean form from the detectors' scores, whether each pair is a match, and each pair's first animal.
 Method = Callable[[Floats, Mask, Indices], OperatingPoints]
-BOUNDARY = ("signature", "coarse")  # the two detectors that are plotted
+
+PLOTTED_DETECTORS = ("signature", "coarse")
+#: A form is set to the best F1 among these sensitivities.
+TRIED_SENSITIVITIES = np.linspace(0.02, 1, 50)
 
 
-def compare_forms(detectors: Detectors, timings: Mapping[str, float]) -> pd.DataFrame:
-    """Each form is fitted on two folds, set to its best F1 there, and evaluated lazily on the third."""
-    names = [*(stage.name for stage in detectors.stages), FULL]
-    scores, seconds, count = detectors.scores[0], np.array([timings[name] for name in names]), len(names)
-    truth, fold, animals = _labels(detectors)
-    forms: dict[str, Method] = {name: partial(_boats, [[k]], 1) for k, name in enumerate(names)}
-    forms |= {"and": partial(_boats, [range(count)], 1), "or": partial(_boats, [[k] for k in range(count)], 1)}
-    rows = []
-    for form, method in (forms | _methods(count)).items():
-        accepted, spent = np.zeros(len(truth), bool), np.zeros(len(truth))
-        for k in range(FOLDS):
-            held = np.flatnonzero(fold == k)
+class Boundaries(NamedTuple):
+    """What the figure of decision boundaries shows."""
 
-            def detect(detector: int, items: Indices, held: Indices = held, spent: Floats = spent) -> Floats:
-                spent[held[items]] += seconds[detector]
-                return scores[held[items], detector]
-
-            thresholds = _best(method, scores[fold != k], truth[fold != k], animals[fold != k])
-            accepted[held] = accepts_lazily(thresholds, detect, len(held))[0]
-        rows.append((form, _f1(accepted, truth), 1000 * spent.mean(), 1000 * spent[~truth].mean()))
-    return pd.DataFrame(rows, columns=["form", "f1", "ms", "ms_other"])
+    scores: Floats  # (n, 2): of the first fold's pairs, from the `PLOTTED_DETECTORS`
+    truth: Mask  # (n,) whether each is a match
+    thresholds: dict[str, Floats]  # of each method, trained on the other folds
 
 
 def assess_gate(detectors: Detectors, alpha: float, timings: Mapping[str, float]) -> dict[str, float]:
-    """The stages that ship, under a gate that was fitted without the fold that it is measured on."""
-    truth, fold, _ = _labels(detectors)
+    """`matches_lost`, `others_stopped` and `speedup` of the stages that ship, under gates fitted without each fold."""
+    truth, folds, _ = _columns(detectors)
     kept = choose_stages(detectors, alpha)
-    seconds = [*(timings[detectors.stages[each].name] for each in kept), timings[FULL]]
-    stopped, spent = np.zeros(len(truth), bool), np.zeros(len(truth))
-    for k in range(FOLDS):
-        training = fold != k
+    seconds = [*(timings[detectors.stages[place].name] for place in kept), timings[FULL]]
+    stops = np.zeros(len(truth), int)
+    for fold in range(FOLDS):
+        training = folds != fold
         if not detectors.wanted[training].any():  # no gate can be fitted without this fold, so the shipped one stands
-            training = np.ones(len(fold), bool)
-        stops = stopping_stage(fit_gate(detectors, kept, alpha, training), detectors.scores[0, fold == k][:, kept])
-        stopped[fold == k], spent[fold == k] = stops < len(kept), np.cumsum(seconds)[stops]
+            training = np.ones(len(folds), bool)
+        gate = fit_gate(detectors, kept, alpha, training)
+        stops[folds == fold] = stopping_stage(gate, detectors.scores[0, folds == fold][:, kept])
+    stopped = stops < len(kept)
+    spent = np.cumsum(seconds)[stops]
     return {
         "matches_lost": stopped[detectors.wanted].sum() / max(detectors.wanted.sum(), 1),
         "others_stopped": stopped[~truth].mean(),
@@ -60,23 +56,54 @@ def assess_gate(detectors: Detectors, alpha: float, timings: Mapping[str, float]
     }
 
 
-def boundaries(detectors: Detectors) -> tuple[Floats, Mask, dict[str, Floats]]:
-    """The first fold's scores from the `BOUNDARY` detectors, its labels, and each method's BOA from the other folds."""
-    names, (truth, fold, animals) = [stage.name for stage in detectors.stages], _labels(detectors)
-    scores = detectors.scores[0][:, [names.index(name) for name in BOUNDARY]]
-    fitted = {
-        name: _best(method, scores[fold > 0], truth[fold > 0], animals[fold > 0])
-        for name, method in _methods(2).items()
+def compare_forms(detectors: Detectors, timings: Mapping[str, float]) -> pd.DataFrame:
+    """A row for each `form`, with its held-out `f1`, its `ms` per pair and its `ms_other` per non-match."""
+    names = [*(stage.name for stage in detectors.stages), FULL]
+    seconds = np.array([timings[name] for name in names])
+    scores = detectors.scores[0]
+    truth, folds, animals = _columns(detectors)
+    rows = []
+    for form, method in _forms(names).items():
+        accepted = np.zeros(len(truth), bool)
+        spent = np.zeros(len(truth))
+        for fold in range(FOLDS):
+            held_out = folds == fold
+            thresholds = _best_thresholds(method, scores[~held_out], truth[~held_out], animals[~held_out])
+            accepted[held_out], spent[held_out] = _evaluate_lazily(thresholds, scores[held_out], seconds)
+        rows.append((form, _f1(accepted, truth), 1000 * spent.mean(), 1000 * spent[~truth].mean()))
+    return pd.DataFrame(rows, columns=["form", "f1", "ms", "ms_other"])
+
+
+def boundaries(detectors: Detectors) -> Boundaries:
+    """The three training methods' boundaries over two detectors."""
+    names = [stage.name for stage in detectors.stages]
+    scores = detectors.scores[0][:, [names.index(name) for name in PLOTTED_DETECTORS]]
+    truth, folds, animals = _columns(detectors)
+    shown = folds == 0
+    thresholds = {
+        name: _best_thresholds(method, scores[~shown], truth[~shown], animals[~shown])
+        for name, method in _training_methods(len(PLOTTED_DETECTORS)).items()
     }
-    return scores[fold == 0], truth[fold == 0], fitted
+    return Boundaries(scores[shown], truth[shown], thresholds)
 
 
-def _methods(count: int) -> dict[str, Method]:
-    lists = nested_lists(count)
+def _forms(names: Sequence[str]) -> dict[str, Method]:
+    """Every form over the detectors of these names."""
+    places = range(len(names))
+    forms: dict[str, Method] = {name: partial(_boats, [[place]], 1) for place, name in enumerate(names)}
+    forms["and"] = partial(_boats, [places], 1)
+    forms["or"] = partial(_boats, [[place] for place in places], 1)
+    return forms | _training_methods(len(names))
+
+
+def _training_methods(detectors: int) -> dict[str, Method]:
+    """The three ways to train an OR of ANDs over so many detectors."""
+    lists = nested_lists(detectors)
+    uses = uses_of(lists, detectors)
     return {
         "boats": partial(_boats, lists, BOA().max_conjunctions),
-        "roc_algebra": lambda scores, truth, _: roc_algebra(scores, truth, uses_of(lists, count)),
-        "exhaustive": lambda scores, truth, _: exhaustive_search(scores, truth, uses_of(lists, count)),
+        "roc_algebra": lambda scores, truth, _: roc_algebra(scores, truth, uses),
+        "exhaustive": lambda scores, truth, _: exhaustive_search(scores, truth, uses),
     }
 
 
@@ -86,15 +113,28 @@ def _boats(
     return BOA(lists, max_conjunctions=conjunctions).fit(scores, truth, animals).points_
 
 
-def _best(method: Method, scores: Floats, truth: Mask, animals: Indices) -> Floats:
+def _best_thresholds(method: Method, scores: Floats, truth: Mask, animals: Indices) -> Floats:
     points = method(scores, truth, animals)
-    return max(map(points.at, np.linspace(0.02, 1, 50)), key=lambda each: _f1(accepts(each, scores), truth))
+    return max(map(points.at, TRIED_SENSITIVITIES), key=lambda thresholds: _f1(accepts(thresholds, scores), truth))
+
+
+def _evaluate_lazily(thresholds: Floats, scores: Floats, seconds: Floats) -> tuple[Mask, Floats]:
+    """Whether each pair is accepted, and the seconds spent on the detectors that it needed."""
+    spent = np.zeros(len(scores))
+
+    def detect(detector: int, rows: Indices) -> Floats:
+        spent[rows] += seconds[detector]
+        return scores[rows, detector]
+
+    accepted, _ = accepts_lazily(thresholds, detect, len(scores))
+    return accepted, spent
 
 
 def _f1(accepted: Mask, truth: Mask) -> float:
     return float(2 * (accepted & truth).sum() / (accepted.sum() + truth.sum()))
 
 
-def _labels(detectors: Detectors) -> tuple[Mask, Indices, Indices]:
+def _columns(detectors: Detectors) -> tuple[Mask, Indices, Indices]:
+    """For each pair: whether it is a match, its fold and its first animal."""
     rows = detectors.rows
     return (rows["label"] == "positive").to_numpy(), rows["fold"].to_numpy(), rows["animal_a"].to_numpy()

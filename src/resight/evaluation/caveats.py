@@ -1,63 +1,83 @@
-"""What a user should know before trusting a run, in plain sentences."""
+"""What a user should know before trusting a run, in plain sentences for its report and its model card."""
+
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from resight.runtime.union_find import connected_components
+from resight.training.budget import Cut
 from resight.training.cross_validation import CrossValidation
 from resight.training.labels import Population
+from resight.training.pair_table import SYNTHETIC, is_real
 from resight.training.split import Split
 from resight.training.thresholds import strictest
 
-DIVIDED = 0.25  # the share of animals from which that is worth saying
+#: An animal needs two photos of each side before its photos can fall into two groups.
+OFTEN_SEEN_PHOTOS = 4
+#: A few divided animals may be bad photos. From this fraction of them, and this many, unmarked sides are likelier.
+DIVIDED_FRACTION = 0.25
+MIN_DIVIDED = 3
 
 
-def caveats(split: Split, trial: CrossValidation) -> list[str]:
-    table, rules, notes = trial.table, trial.rule, []
-    positives = table[table["evaluation"] & (table["label"] == "positive")]
-    if split.population.left_out:
-        notes.append(
-            f"{split.population.left_out} annotations have no identity and no labelled pair, and were not used."
-        )
-    if len(set(split.population.animal[split.population.named])) < 2:
-        notes.append(
-            "No two animals are named or marked new, so the budget rests on the reviewed pairs alone. "
-            "Those are not a fair sample of all pairs."
-        )
-    if split.straddling:
-        notes.append(f"{split.straddling} explicit pairs join animals of different folds, and were not used.")
-    if positives["recapture"].mean() < 0.5:
-        notes.append(
-            "Most photos have no encounter or time, so near copies cannot be told from recaptures. "
-            "Scores will be lower in the field, and a budget set on near copies fails there. "
-            "Add an 'encounter' or 'time' column."
-        )
-    real = table[(table["made"] == "") & (table["label"] == "positive")]
-    divided, judged = divided_animals(split.population, real.join(trial.verdicts["p_positive"]))
-    if divided >= max(DIVIDED * judged, 3):
-        notes.append(
-            f"Viewpoints are missing, and the photos of {divided} of {judged} often seen animals fall into groups that "
-            "never match, as left and right flanks do. If so, add a 'viewpoint' column: until then, such pairs count "
-            "as matches that were missed."
-        )
-    for cut, action, kind in (
-        (strictest(rules.accepting), "accepted", "non-matching pairs"),
-        (strictest(rules.rejecting), "rejected", "recapture pairs"),
-    ):
-        if cut.score is None:
-            why = (
-                f"needs about {cut.pairs_needed:,} {kind}, and there are {cut.pairs:,}" if cut.pairs_needed else "is 0"
-            )
-            notes.append(f"No pair is {action} automatically: its budget {why}.")
-    for kind in sorted(set(table["made"]) - {""}):
+def caveats(split: Split, cv: CrossValidation) -> list[str]:
+    """The sentences that apply to this run."""
+    notes = [*_about_labels(split), *_about_metadata(split.population, cv)]
+    notes += _why_off(strictest(cv.rule.accepting), "accepted", "non-matching pairs")
+    notes += _why_off(strictest(cv.rule.rejecting), "rejected", "recapture pairs")
+    for kind in sorted(set(cv.table[SYNTHETIC]) - {""}):
         notes.append(f"There are too few {kind} labels, so that class was learned from examples made from your photos.")
     return notes
 
 
 def divided_animals(population: Population, positives: pd.DataFrame) -> tuple[int, int]:
-    """How many animals have two groups of photos that each match only within; and how many have photos enough to."""
-    unknown, pairs = population.view < 0, np.array([pd.Index(population.ids).get_indexer(positives[k]) for k in "ab"]).T
-    matched = unknown[pairs].all(axis=1) & (positives["p_positive"] > 0.5).to_numpy()
-    group = connected_components(len(unknown), list(pairs[matched]))
-    tried = pairs[(np.bincount(group)[group[pairs]] > 1).all(axis=1) & (np.ptp(group[pairs], axis=1) > 0)]
-    return len(set(population.animal[tried[:, 0]])), int((np.bincount(population.animal[unknown]) >= 4).sum())
+    """How many animals have two groups of photos that match only within themselves, and how many are often seen.
+
+    Only photos with no viewpoint count. `positives` has the pairs `a` and `b` of one animal, and their `p_positive`.
+    """
+    no_viewpoint = population.view < 0
+    pairs = np.column_stack([population.positions(positives["a"]), population.positions(positives["b"])])
+    matching = no_viewpoint[pairs].all(axis=1) & (positives["p_positive"] > 0.5).to_numpy()
+    group = connected_components(len(no_viewpoint), pairs[matching])
+    both_in_groups = (np.bincount(group)[group[pairs]] > 1).all(axis=1)
+    across_groups = pairs[both_in_groups & (group[pairs[:, 0]] != group[pairs[:, 1]])]
+    often_seen = np.bincount(population.animal[no_viewpoint]) >= OFTEN_SEEN_PHOTOS
+    return len(set(population.animal[across_groups[:, 0]])), int(often_seen.sum())
+
+
+def _about_labels(split: Split) -> Iterator[str]:
+    population = split.population
+    if population.left_out:
+        yield f"{population.left_out} annotations have no identity and no labelled pair, and were not used."
+    if len(set(population.animal[population.named])) < 2:
+        yield (
+            "No two animals are named or marked new, so the budget rests on the reviewed pairs alone. "
+            "Those are not a fair sample of all pairs."
+        )
+    if split.straddling:
+        yield f"{split.straddling} explicit pairs join animals of different folds, and were not used."
+
+
+def _about_metadata(population: Population, cv: CrossValidation) -> Iterator[str]:
+    positives = cv.table[(cv.table["label"] == "positive") & is_real(cv.table)]
+    if positives.loc[positives["evaluation"], "recapture"].mean() < 0.5:
+        yield (
+            "Most photos have no encounter or time, so near copies cannot be told from recaptures. "
+            "Scores will be lower in the field, and a budget set on near copies fails there. "
+            "Add an 'encounter' or 'time' column."
+        )
+    divided, often_seen = divided_animals(population, positives.join(cv.verdicts["p_positive"]))
+    if divided >= max(DIVIDED_FRACTION * often_seen, MIN_DIVIDED):
+        yield (
+            f"Viewpoints are missing, and the photos of {divided} of {often_seen} often seen animals fall into groups "
+            "that never match, as left and right flanks do. If so, add a 'viewpoint' column: until then, such pairs "
+            "count as matches that were missed."
+        )
+
+
+def _why_off(cut: Cut, action: str, pairs: str) -> Iterator[str]:
+    """A sentence, if the cut turns its automatic decision off."""
+    if cut.score is not None:
+        return
+    why = f"needs about {cut.pairs_needed:,} {pairs}, and there are {cut.pairs:,}" if cut.pairs_needed else "is 0"
+    yield f"No pair is {action} automatically: its budget {why}."

@@ -1,8 +1,9 @@
-"""The figures of a run."""
+"""The figures of a report. `panels` makes a PNG, and each of the other functions draws one kind of panel in it."""
 
 import io
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,49 +15,70 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from resight.evaluation.metrics import Classified, mcc
 from resight.runtime.arrays import Floats, Mask
 
-OURS, BASELINE, WARM = "#0b62b0", "#8c959f", "#d1600a"
+Item = TypeVar("Item")
+
+OURS = "#0b62b0"
+BASELINE = "#8c959f"
+WARM = "#d1600a"
 METHODS = {"boats": "BOATS-style", "roc_algebra": "ROC algebra", "exhaustive": "exhaustive search"}
+SHOWN_FEATURES = 12
+#: The margins of a panel, in inches. They are fixed, since Matplotlib's own layouts double the time of a figure.
+RIGHT_MARGIN = 0.25
+BOTTOM_MARGIN = 0.7
+TOP_MARGIN = 0.35
 
 
-def panels(draw: Callable[[Axes, Any], None], items: Sequence[Any], height: float = 3.5, left: float = 0.8) -> bytes:
+class Scores(NamedTuple):
+    """What a histogram shows."""
+
+    result: Classified
+    of_baseline: bool  # LNBNN's scores, and not the model's
+
+
+def panels(draw: Callable[[Axes, Item], None], items: Sequence[Item], height: float = 3.5, left: float = 0.8) -> bytes:
     """A PNG with one panel per item, two across. Each is `height` inches high, with `left` inches for its labels."""
-    across, down = min(len(items), 2), -(-len(items) // 2)
+    across = min(len(items), 2)
+    down = math.ceil(len(items) / 2)
     width = 5 if across > 1 else 6.5
     figure = Figure(figsize=(width * across, height * down))
-    for k, item in enumerate(items):
-        # Margins are fixed, since matplotlib's own layouts double the time that a figure takes.
-        x, y = k % 2 + left / width, down - 1 - k // 2 + 0.7 / height
-        axes = figure.add_axes((x / across, y / down, (1 - (left + 0.25) / width) / across, (1 - 1.05 / height) / down))
+    axes_width = (width - left - RIGHT_MARGIN) / (width * across)
+    axes_height = (height - BOTTOM_MARGIN - TOP_MARGIN) / (height * down)
+    for place, item in enumerate(items):
+        row, column = divmod(place, 2)
+        x = (column + left / width) / across
+        y = (down - 1 - row + BOTTOM_MARGIN / height) / down
+        axes = figure.add_axes((x, y, axes_width, axes_height))
         axes.spines[["top", "right"]].set_visible(False)
         draw(axes, item)
         axes.title.set_fontsize(11)
-        if entries := len(axes.get_legend_handles_labels()[0]):
-            axes.legend(loc="best", frameon=False, fontsize=9, ncols=1 + entries // 6)
+        _, labels = axes.get_legend_handles_labels()
+        if labels:
+            axes.legend(loc="best", frameon=False, fontsize=9, ncols=1 + len(labels) // 6)
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=96)
     return png.getvalue()
 
 
 def confusion(axes: Axes, result: Classified) -> None:
+    """The confusion matrix, shaded by the fraction of each true class."""
     counts = result.confusion()
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    fractions = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    axes.imshow(fractions, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), count in np.ndenumerate(counts):
-        axes.text(
-            column, row, f"{count:,}", ha="center", va="center", color="white" if shares[row, column] > 0.5 else "black"
-        )
+        colour = "white" if fractions[row, column] > 0.5 else "black"
+        axes.text(column, row, f"{count:,}", ha="center", va="center", color=colour)
     axes.set_xticks(range(len(counts)), result.classes)
     axes.set_yticks(range(len(counts)), result.classes)
     axes.set(title=result.title, xlabel="predicted", ylabel="labelled")
 
 
 def roc(axes: Axes, result: Classified) -> None:
+    """The ROC curves of the model and of the baseline, with the low false-positive rates stretched."""
     truth = result.truth == 0
     for name, score, colour in (("resight", result.score, OURS), ("LNBNN", result.lnbnn, BASELINE)):
         if score is not None:
-            axes.plot(
-                *roc_curve(truth, score)[:2], color=colour, label=f"{name}, AUC {roc_auc_score(truth, score):.3f}"
-            )
+            false_positives, found, _ = roc_curve(truth, score)
+            axes.plot(false_positives, found, color=colour, label=f"{name}, AUC {roc_auc_score(truth, score):.3f}")
     axes.set_xscale("symlog", linthresh=0.001, linscale=0.3)
     axes.set_xticks([0, 0.001, 0.01, 0.1, 1], ["0", "0.1%", "1%", "10%", "100%"])
     axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -69,7 +91,8 @@ def roc(axes: Axes, result: Classified) -> None:
     )
 
 
-def histogram(axes: Axes, item: tuple[Classified, bool]) -> None:
+def histogram(axes: Axes, item: Scores) -> None:
+    """The scores of the class that is sought, and of the other pairs."""
     result, baseline = item
     score = result.lnbnn if baseline and result.lnbnn is not None else result.score
     for rows, name, colour in ((result.truth != 0, "other", BASELINE), (result.truth == 0, result.classes[0], OURS)):
@@ -81,8 +104,9 @@ def histogram(axes: Axes, item: tuple[Classified, bool]) -> None:
 
 
 def importances(axes: Axes, item: tuple[str, pd.Series]) -> None:
+    """The most important features, from a title and each feature's importance."""
     title, values = item
-    top = values.nlargest(12)[::-1]
+    top = values.nlargest(SHOWN_FEATURES)[::-1]
     axes.barh(top.index, top, color=OURS)
     axes.tick_params(axis="y", labelsize=8)
     axes.set(title=title, xlabel="mean decrease in impurity")
@@ -100,22 +124,19 @@ def photobomb_threshold(axes: Axes, item: tuple[Classified, tuple[Floats, Floats
 
 
 def reliability(axes: Axes, item: tuple[Classified, Floats]) -> None:
+    """How often pairs were matches against their probability, with calibration and from the given uncalibrated ones."""
     result, uncalibrated = item
     axes.plot([0, 1], [0, 1], color="#d0d7de")
     for name, score, colour in (("forest", uncalibrated, BASELINE), ("calibrated", result.score, OURS)):
         pairs = pd.DataFrame({"said": score, "was": result.truth == 0})
-        bins = pairs.groupby(np.minimum(score * 10, 9).astype(int)).mean()
-        axes.plot(
-            bins["said"],
-            bins["was"],
-            "o-",
-            color=colour,
-            label=f"{name}, Brier score {np.mean((score - pairs['was']) ** 2):.4f}",
-        )
+        tenths = pairs.groupby(np.minimum(score * 10, 9).astype(int)).mean()
+        brier = np.mean((pairs["said"] - pairs["was"]) ** 2)
+        axes.plot(tenths["said"], tenths["was"], "o-", color=colour, label=f"{name}, Brier score {brier:.4f}")
     axes.set(title=result.title, xlabel="probability of a match", ylabel="share that were matches")
 
 
 def budget(axes: Axes, curve: pd.DataFrame) -> None:
+    """How much is decided under each budget of `analyses.budget_curve`."""
     axes.plot(curve["factor"], curve["positives_accepted"], "o-", color=OURS, label="true matches accepted")
     axes.plot(curve["factor"], curve["automatic"], "o-", color=WARM, label="all pairs decided")
     axes.axvline(1, color=BASELINE, linestyle="--", label="this model's budget")
@@ -127,6 +148,7 @@ def budget(axes: Axes, curve: pd.DataFrame) -> None:
 
 
 def cmc(axes: Axes, curve: pd.DataFrame) -> None:
+    """The curves of `analyses.reranking`."""
     for column, name, colour in (("reranked", "re-ranked by resight", OURS), ("lnbnn", "LNBNN", BASELINE)):
         axes.plot(
             curve["rank"],
@@ -143,14 +165,17 @@ def cmc(axes: Axes, curve: pd.DataFrame) -> None:
 
 
 def pruning(axes: Axes, curve: pd.DataFrame) -> None:
+    """The curve of `analyses.pruning_curve`."""
     axes.plot(curve["dimensions"], curve["mcc"], "o-", color=OURS)
     axes.set(title="Match state, ranked sample", xscale="log", xlabel="features kept", ylabel="MCC")
     axes.set_xticks([1, 2, 5, 10, 25, 50, 100], ["1", "2", "5", "10", "25", "50", "100"])
 
 
 def boundary(axes: Axes, item: tuple[Floats, Mask, dict[str, Floats]]) -> None:
+    """The pairs and the boundaries of `boolean_forms.boundaries`. Each boundary is a staircase."""
     scores, truth, fitted = item
-    low, high = scores.min(axis=0) / 2 + 1e-9, (1 + scores.max(axis=0)) / 2 - 1e-9
+    low = scores.min(axis=0) / 2 + 1e-9  # a logit axis can show neither 0 nor 1
+    high = (1 + scores.max(axis=0)) / 2 - 1e-9
     for rows, name, colour in ((~truth, "other", BASELINE), (truth, "match", OURS)):
         axes.scatter(scores[rows, 0], scores[rows, 1], s=5, color=colour, alpha=0.5, linewidths=0, label=name)
     for (name, thresholds), style in zip(fitted.items(), ("r-", "g--", "k:"), strict=True):
@@ -165,6 +190,7 @@ def boundary(axes: Axes, item: tuple[Floats, Mask, dict[str, Floats]]) -> None:
 
 
 def rank_cdf(axes: Axes, item: tuple[int, pd.DataFrame]) -> None:
+    """The matches that each matcher finds by each rank, in the largest database with so many matching photos."""
     matches, curves = item
     size = curves["size"].max()
     for name, curve in curves[curves["size"] == size].groupby("matcher", sort=False):
@@ -176,6 +202,7 @@ def rank_cdf(axes: Axes, item: tuple[int, pd.DataFrame]) -> None:
 
 
 def rejections_by_size(axes: Axes, item: tuple[int, pd.DataFrame]) -> None:
+    """How often each matcher's first candidate is wrong, as a database with so many matching photos grows."""
     matches, curves = item
     for name, curve in curves[curves["rank"] == 1].groupby("matcher", sort=False):
         axes.plot(curve["size"], curve["false_rejection_rate"], label=name)

@@ -1,4 +1,4 @@
-"""Pictures of the pairs that a model gets wrong, and of suspected label errors."""
+"""The report's pictures of pairs: those that the model gets wrong, and those whose labels look wrong."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,24 +12,27 @@ from resight.evaluation.evidence import draw_pair
 from resight.evaluation.metrics import Classified, classifications
 from resight.training.cross_validation import CrossValidation
 
-WIDTH = 860
+MAX_WIDTH = 860  # pixels
+JPEG_QUALITY = 80  # the pictures are embedded in the page, and make up most of its size
 
 
 @dataclass(frozen=True)
 class Picture:
+    """Two chips with their matches."""
+
     jpeg: bytes
     caption: str
 
 
-def failures(trial: CrossValidation, count: int) -> dict[str, pd.DataFrame]:
-    """The most confident cases of each kind of failure, under a title that counts them all and names their sample.
+def failures(cv: CrossValidation, count: int) -> dict[str, pd.DataFrame]:
+    """The `count` most confident cases of each kind of failure, under a title that counts them all.
 
-    A kind is a cell off the diagonal of a classifier's first confusion matrix.
+    A kind of failure is a cell off the diagonal of a classifier's first confusion matrix.
     """
-    table = trial.table[["a", "b", "animal_a"]].join(trial.verdicts)
+    table = cv.table[["a", "b", "animal_a"]].join(cv.verdicts)
     table["p_other"] = 1 - table["p_photobomb"]
     first_results: dict[str, Classified] = {}
-    for result in classifications(trial):
+    for result in classifications(cv):
         first_results.setdefault(result.model, result)
 
     found = {}
@@ -42,8 +45,32 @@ def failures(trial: CrossValidation, count: int) -> dict[str, pd.DataFrame]:
     return found
 
 
+def strongest_suspects(suspects: pd.DataFrame, count: int) -> pd.DataFrame:
+    """The first `count` rows of `find_suspects`, each with a `caption`."""
+    captions = []
+    for row in suspects[:count].itertuples():
+        names = f"{row.identity_a or 'nothing'} and {row.identity_b or 'nothing'}"
+        caption = f"{row.kind}? Named {names}; match {row.p_positive:.0%}"
+        if row.a_looks_like:
+            caption += f". The first looks like {row.a_looks_like}"
+        captions.append(caption)
+    return suspects[:count].assign(caption=captions)
+
+
+def draw(pairs: pd.DataFrame, annotations: Mapping[str, Annotation], cv: CrossValidation) -> list[Picture]:
+    """A picture for each row of `pairs`, which has the image ids `a` and `b` and a `caption`."""
+    pictures = []
+    for a, b, caption in pairs[["a", "b", "caption"]].itertuples(index=False):
+        pixels, _ = draw_pair((annotations[a], annotations[b]), cv.features, cv.cache)
+        zoom = min(MAX_WIDTH / pixels.shape[1], 1)
+        small = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+        pictures.append(Picture(jpeg.tobytes(), f"{a} and {b}: {caption}"))
+    return pictures
+
+
 def _most_confident(wrong: pd.DataFrame, confidence: str, count: int) -> pd.DataFrame:
-    """The `count` highest in the column `confidence`, of different animals where possible, each with a caption."""
+    """The `count` highest in the column `confidence`, of different animals where possible, each with a `caption`."""
     worst = wrong.sort_values(confidence, ascending=False, kind="stable")
     worst = worst.sort_values("animal_a", key=pd.Series.duplicated, kind="stable")[:count]
     captions = [
@@ -51,25 +78,3 @@ def _most_confident(wrong: pd.DataFrame, confidence: str, count: int) -> pd.Data
         for row in worst.itertuples()
     ]
     return worst.assign(caption=captions)
-
-
-def suspect_picks(suspects: pd.DataFrame, count: int) -> pd.DataFrame:
-    captions = [
-        f"{row.kind}? Named {row.identity_a or 'nothing'} and {row.identity_b or 'nothing'}; match {row.p_positive:.0%}"
-        + (f". The first looks like {row.a_looks_like}" if row.a_looks_like else "")
-        for row in suspects[:count].itertuples()
-    ]
-    return suspects[:count].assign(caption=captions)
-
-
-def draw(picks: pd.DataFrame, annotations: Mapping[str, Annotation], trial: CrossValidation) -> list[Picture]:
-    """`picks` has the columns `a`, `b` and `caption`."""
-    pictures = []
-    for a, b, caption in picks[["a", "b", "caption"]].itertuples(index=False):
-        pixels = draw_pair((annotations[a], annotations[b]), trial.features, trial.cache)[0]
-        zoom = min(WIDTH / pixels.shape[1], 1)
-        small = cv2.resize(pixels[..., ::-1], None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-        pictures.append(
-            Picture(cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes(), f"{a} and {b}: {caption}")
-        )
-    return pictures

@@ -19,4 +19,5 @@ _TEMPLATES.filters.update(_FILTERS)
 
 
 def write_page(template: str, path: Path, **values: object) -> None:
+    """Fill in one of the `templates`, and write the page whole or not at all."""
     write_whole(path, _TEMPLATES.get_template(template).render(values).encode())

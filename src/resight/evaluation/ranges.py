@@ -1,4 +1,6 @@
-"""The ranges of the features in training, which a model keeps so that drift can be found later."""
+"""The ranges that the features had in training. A model records them, so that `resight drift` can check its traffic."""
+
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -6,28 +8,36 @@ from resight.features.metadata import GLOBAL_NAMES
 from resight.model.model import Model
 from resight.runtime.arrays import Arrays
 from resight.training.cross_validation import CrossValidation
+from resight.training.pair_table import is_real
 
+#: A range leaves out this much at each end, so that one odd training pair does not widen it.
 QUANTILES = (0.01, 0.99)
-KINDS = ("unlikely matches", "likely matches")
 
 
 def by_kind(features: pd.DataFrame, p_positive: "pd.Series[float]") -> dict[str, pd.DataFrame]:
-    """Matches and non-matches differ in every feature, and their mix is up to the caller. So they are kept apart."""
-    return {kind: features[(p_positive > 0.5) == bool(likely)] for likely, kind in enumerate(KINDS)}
+    """The rows of the unlikely matches, and those of the likely ones.
+
+    The two differ in every feature, and their mix is up to the caller, so each has ranges of its own.
+    """
+    likely = p_positive > 0.5
+    return {"unlikely matches": features[~likely], "likely matches": features[likely]}
 
 
-def range_record(trial: CrossValidation) -> Arrays:
-    real = trial.table[trial.table["made"] == ""]
-    kinds = by_kind(real[_measured(trial.features.names)], trial.verdicts["p_positive"][real.index])
+def range_record(cv: CrossValidation) -> Arrays:
+    """The arrays for the model's record: for each kind of pair, the low and high ends, shape (2, features)."""
+    real = cv.table[is_real(cv.table)]
+    kinds = by_kind(real[_of_pixels(cv.features.names)], cv.verdicts["p_positive"][real.index])
     return {f"range of {kind}": rows.quantile(list(QUANTILES)).to_numpy() for kind, rows in kinds.items()}
 
 
 def recorded_range(model: Model, kind: str) -> pd.DataFrame | None:
-    """The low and the high end of each feature that had any. Models of an early release have no such record."""
+    """Two rows, the low and the high end of each feature that had any values. None if the model recorded no ranges."""
     ends = model.record.get(f"range of {kind}")
-    return None if ends is None else pd.DataFrame(ends, columns=_measured(model.features.names)).dropna(axis=1)
+    if ends is None:
+        return None
+    return pd.DataFrame(ends, columns=_of_pixels(model.feature_names)).dropna(axis=1)
 
 
-def _measured(names: list[str]) -> list[str]:
-    """Metadata is optional, and time gaps grow with every season."""
+def _of_pixels(names: Iterable[str]) -> list[str]:
+    """The names less those of metadata, which is optional, and whose time gaps grow with every season."""
     return [name for name in names if name not in GLOBAL_NAMES]

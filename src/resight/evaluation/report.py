@@ -1,4 +1,4 @@
-"""A run's analyses as files, and `report.html`, which holds them all."""
+"""The report of a training run: its analyses as tables and figures, and `report.html`, which shows them all."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,116 +10,119 @@ import pandas as pd
 
 from resight.data.annotation import Annotation
 from resight.data.sheets import write_sheet
-from resight.evaluation import analyses, figures, galleries
-from resight.evaluation import boolean_forms as forms
-from resight.evaluation.metrics import classifications
+from resight.evaluation import analyses, boolean_forms, figures, galleries
+from resight.evaluation.metrics import Classified, classifications
 from resight.evaluation.pages import write_page
 from resight.evaluation.suspects import find_suspects
 from resight.runtime.files import write_whole
 from resight.training.cascade import Detectors
 from resight.training.cross_validation import CrossValidation
+from resight.training.out_of_fold import GIVEN
+from resight.training.pair_table import SYNTHETIC
 from resight.training.split import Split
 from resight.training.thresholds import veto_curve
+
+#: The columns of the pair table that `predictions.csv` has beside the verdicts.
+PREDICTION_COLUMNS = ["a", "b", "fold", "label", "photobomb", "evaluation", "ranked", SYNTHETIC, "lnbnn"]
+#: Suspected label errors are of three kinds, and their one gallery is as large as three of the failures'.
+SUSPECT_KINDS = 3
 
 
 @dataclass
 class Report:
-    """Collects a run's tables, figures and galleries, and any metrics that they yield."""
+    """Collects a run's tables, figures and galleries, and the metrics that those yield."""
 
     split: Split
-    trial: CrossValidation
+    cv: CrossValidation
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    figures: dict[str, bytes] = field(default_factory=dict)
-    failures: dict[str, list[galleries.Picture]] = field(default_factory=dict)
+    figures: dict[str, bytes] = field(default_factory=dict)  # PNG files
+    failures: dict[str, list[galleries.Picture]] = field(default_factory=dict)  # by title
     suspects: list[galleries.Picture] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
 
     def add_basics(self) -> None:
-        """Everything that the pair table alone gives."""
-        trial, results = self.trial, classifications(self.trial)
-        main, ranked, *photobombs = results
-        weights = pd.DataFrame(
-            {"match_state": trial.match_state.importances, "photobomb": trial.photobomb.importances},
-            trial.features.names,
-        )
-        self.tables |= {
-            "classes": pd.concat(
-                {each.title: each.per_class() for each in results}, names=["set", "class"]
-            ).reset_index(),
-            "subgroups": analyses.subgroups(self.split, trial),
-            "importances": weights.sort_values("match_state", ascending=False).reset_index(names="feature"),
-            "budget": analyses.budget_curve(trial),
-        }
-        uncalibrated = trial.match_state.uncalibrated["given"][main.rows, 0]
-        histograms = [
-            (main, False),
-            (main, True),
-            (ranked, False),
-            (ranked, True),
-            *((each, False) for each in photobombs),
-        ]
-        self.figures |= {
-            "confusion": figures.panels(figures.confusion, results, height=2.9, left=1.35),
-            "roc": figures.panels(figures.roc, results),
-            "histograms": figures.panels(figures.histogram, histograms, height=2.7),
-            "importances": figures.panels(
-                figures.importances,
-                [("Match state", weights["match_state"]), ("Photobomb", weights["photobomb"])],
-                left=2.4,
-            ),
-            "reliability": figures.panels(figures.reliability, [(main, uncalibrated)]),
-            "budget": figures.panels(figures.budget, [self.tables["budget"]]),
-        }
-        if photobombs:
-            curve = veto_curve(trial.table, trial.photobomb.shipped, np.ones(len(trial.table), bool))
-            self.figures["photobomb_threshold"] = figures.panels(
-                figures.photobomb_threshold, [(photobombs[0], curve, trial.rule.thresholds.veto)]
-            )
+        """Add all that the pair table alone gives, which is cheap enough for every run of a sweep."""
+        self._add_classifiers(classifications(self.cv))
+        self._add_importances()
+        self.tables["subgroups"] = analyses.subgroups(self.split, self.cv)
+        self.tables["budget"] = analyses.budget_curve(self.cv)
+        self.figures["budget"] = figures.panels(figures.budget, [self.tables["budget"]])
 
     def add_reranking(self, ranking: pd.DataFrame, queries: int) -> None:
-        curve = self.tables["cmc"] = analyses.reranking(self.split, ranking, self.trial, queries)
+        """Add how well the model re-ranks LNBNN's results, for so many queries."""
+        curve = analyses.reranking(self.split, ranking, self.cv, queries)
+        self.tables["cmc"] = curve
         self.figures["cmc"] = figures.panels(figures.cmc, [curve])
-        self.metrics |= {
-            f"rank{rank}/{by}": float(curve[by][rank - 1]) for rank in (1, 5) for by in ("lnbnn", "reranked")
-        }
+        for rank in (1, 5):
+            self.metrics[f"rank{rank}/lnbnn"] = float(curve["lnbnn"][rank - 1])
+            self.metrics[f"rank{rank}/reranked"] = float(curve["reranked"][rank - 1])
 
-    def add_cascade(self, detectors: Detectors, alpha: float, timings: Mapping[str, float]) -> None:
-        table = self.tables["cascade_forms"] = forms.compare_forms(detectors, timings)
-        self.figures["boundary"] = figures.panels(figures.boundary, [forms.boundaries(detectors)], height=4.6)
-        self.metrics |= {
-            f"cascade/{row.form}/{name}": float(getattr(row, name))
-            for row in table.itertuples()
-            for name in ("f1", "ms")
-        }
-        gate = forms.assess_gate(detectors, alpha, timings)
+    def add_gate(self, detectors: Detectors, alpha: float, timings: Mapping[str, float]) -> None:
+        """Add what the cascade that ships saves, and what it loses."""
+        gate = boolean_forms.assess_gate(detectors, alpha, timings)
         self.metrics |= {f"cascade/{name}": float(value) for name, value in gate.items()}
 
+    def add_boolean_forms(self, detectors: Detectors, timings: Mapping[str, float]) -> None:
+        """Add the comparison of other ways to combine the cascade's detectors."""
+        table = boolean_forms.compare_forms(detectors, timings)
+        self.tables["cascade_forms"] = table
+        self.figures["boundary"] = figures.panels(figures.boundary, [boolean_forms.boundaries(detectors)], height=4.6)
+        for row in table.itertuples():
+            self.metrics[f"cascade/{row.form}/f1"] = float(row.f1)
+            self.metrics[f"cascade/{row.form}/ms"] = float(row.ms)
+
     def add_pruning(self) -> None:
-        self.tables["pruning"] = analyses.pruning_curve(self.trial)
+        """Add the curve of MCC against the number of features."""
+        self.tables["pruning"] = analyses.pruning_curve(self.cv)
         self.figures["pruning"] = figures.panels(figures.pruning, [self.tables["pruning"]])
 
     def add_galleries(self, annotations: Mapping[str, Annotation], count: int) -> None:
-        suspects = self.tables["suspects"] = find_suspects(self.split, self.trial)
-        self.suspects = galleries.draw(galleries.suspect_picks(suspects, 3 * count), annotations, self.trial)
-        for title, picks in galleries.failures(self.trial, count).items():
-            self.failures[title] = galleries.draw(picks, annotations, self.trial)
+        """Add the suspected label errors, and `count` pictures of each kind of failure."""
+        self.tables["suspects"] = find_suspects(self.split, self.cv)
+        shown = galleries.strongest_suspects(self.tables["suspects"], SUSPECT_KINDS * count)
+        self.suspects = galleries.draw(shown, annotations, self.cv)
+        for title, pairs in galleries.failures(self.cv, count).items():
+            self.failures[title] = galleries.draw(pairs, annotations, self.cv)
 
     def write(self, folder: Path, **facts: Any) -> None:
-        for name, table in self.tables.items():
+        """Write `report.html`, and the folders `tables` and `figures`. The `facts` go to the page's template."""
+        pair_table = self.cv.table
+        tables = self.tables | {"predictions": pair_table[PREDICTION_COLUMNS].join(self.cv.verdicts)}
+        for name, table in tables.items():
             write_sheet(table, folder / "tables" / f"{name}.csv")
         for name, png in self.figures.items():
             write_whole(folder / "figures" / f"{name}.png", png)
-        rows = self.trial.table
-        shown = ["a", "b", "fold", "label", "photobomb", "evaluation", "ranked", "made", "lnbnn"]
-        write_sheet(rows[shown].join(self.trial.verdicts), folder / "tables" / "predictions.csv")
-        counts = rows.loc[rows["evaluation"], "label"].value_counts()
         write_page(
             "report.html",
             folder / "report.html",
             report=self,
-            counts=counts,
-            budget=self.trial.budget,
-            thresholds=self.trial.rule.thresholds,
+            counts=pair_table.loc[pair_table["evaluation"], "label"].value_counts(),
+            budget=self.cv.budget,
+            thresholds=self.cv.rule.thresholds,
             methods=figures.METHODS,
             **facts,
         )
+
+    def _add_classifiers(self, results: list[Classified]) -> None:
+        main, ranked, *photobombs = results
+        per_class = {result.title: result.per_class() for result in results}
+        self.tables["classes"] = pd.concat(per_class, names=["set", "class"]).reset_index()
+        self.figures["confusion"] = figures.panels(figures.confusion, results, height=2.9, left=1.35)
+        self.figures["roc"] = figures.panels(figures.roc, results)
+
+        histograms = [figures.Scores(result, baseline) for result in (main, ranked) for baseline in (False, True)]
+        histograms += [figures.Scores(result, of_baseline=False) for result in photobombs]
+        self.figures["histograms"] = figures.panels(figures.histogram, histograms, height=2.7)
+        uncalibrated = self.cv.match_state.uncalibrated[GIVEN][main.rows, 0]
+        self.figures["reliability"] = figures.panels(figures.reliability, [(main, uncalibrated)])
+        if photobombs:
+            curve = veto_curve(self.cv.table, self.cv.photobomb.shipped, np.ones(len(self.cv.table), bool))
+            veto = (photobombs[0], curve, self.cv.rule.thresholds.veto)
+            self.figures["photobomb_threshold"] = figures.panels(figures.photobomb_threshold, [veto])
+
+    def _add_importances(self) -> None:
+        by_model = {"match_state": self.cv.match_state.importances, "photobomb": self.cv.photobomb.importances}
+        table = pd.DataFrame(by_model, self.cv.features.names)
+        self.tables["importances"] = table.sort_values("match_state", ascending=False).reset_index(names="feature")
+        titled = [("Match state", table["match_state"]), ("Photobomb", table["photobomb"])]
+        self.figures["importances"] = figures.panels(figures.importances, titled, left=2.4)

@@ -1,124 +1,158 @@
-"""Suspected label errors: pairs whose out-of-fold prediction contradicts their label."""
+"""Suspected label errors: pairs whose out-of-fold prediction contradicts their label.
+
+Three kinds are sought. Two animals may be under one name, one animal may be under two names, and a pair of strangers
+may match on a second animal that nobody marked. The result is a pair file for the user to fill in.
+"""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from resight.retrieval.lnbnn import rank_annotations
+from resight.runtime.arrays import Indices
 from resight.runtime.union_find import connected_components
 from resight.training.cross_validation import CrossValidation
 from resight.training.labels import Population
+from resight.training.pair_table import is_real
 from resight.training.split import SPLIT_SEED, Split
 
+#: The search for look-alikes is bounded by these: its queries, and per query the candidates that are verified
+#: spatially and those that the model then scores.
 MAX_QUERIES = 2000
-SHORTLIST, CANDIDATES = 6, 2  # per query: verified spatially, and judged by a forest
+SHORTLIST = 6
+CANDIDATES = 2
+LIKELY = 0.5  # a `p_positive` above this counts as a match
+#: How the suspicion of a stray cluster is weighed. Matching none of its animal's other photos is usual for a poor
+#: photo, so that counts for less than matching another name does.
+COHESION_WEIGHT = 0.4
+ELSEWHERE_WEIGHT = 0.6
 COLUMNS = [
     *("a", "b", "label", "photobomb", "suspicion", "kind", "current_label", "suggested_label", "p_positive"),
     *("identity_a", "identity_b", "a_looks_like"),
 ]
 
 
-def find_suspects(split: Split, trial: CrossValidation) -> pd.DataFrame:
-    """One row per doubt, the strongest first. `label` and `photobomb` are left blank, for the user to fill in."""
-    population, real = split.population, trial.table[trial.table["made"] == ""]
-    index = pd.Index(population.ids)
-    pairs = real[["label", "photobomb"]].assign(i=index.get_indexer(real["a"]), j=index.get_indexer(real["b"]))
-    pairs = pairs.join(trial.verdicts[["p_positive", "p_photobomb", "flagged"]])
-    strays = pd.DataFrame(_strays(population, pairs), columns=["members", "i", "j", "p_positive", "cohesion"])
+class _Suspect(NamedTuple):
+    i: int
+    j: int
+    suspicion: float  # from 0 to 1
+    kind: str
+    current_label: str
+    suggested_label: str
+    p_positive: float
+    a_looks_like: str = ""
 
-    strangers = pd.concat([pairs[pairs["label"] == "negative"], _lookalikes(split, trial)])
-    strangers = strangers.drop_duplicates(["i", "j"]).sort_values("p_positive", ascending=False, kind="stable")
+
+@dataclass(frozen=True)
+class _Stray:
+    """A cluster of an animal's photos that matches none of its larger clusters."""
+
+    members: set[int]
+    i: int  # its best pair with a larger cluster, of which `i` is the member
+    j: int
+    p_positive: float  # of that pair
+    cohesion: float  # how well the animal's other photos match each other
+
+
+def find_suspects(split: Split, cv: CrossValidation) -> pd.DataFrame:
+    """A row of `COLUMNS` for each suspect, the strongest first. `label` and `photobomb` are blank, to be filled in."""
+    population = split.population
+    real = cv.table[is_real(cv.table)]
+    pairs = real[["label", "photobomb"]].assign(i=population.positions(real["a"]), j=population.positions(real["b"]))
+    pairs = pairs.join(cv.verdicts[["p_positive", "p_photobomb", "flagged"]])
+
+    strangers = pd.concat([pairs[pairs["label"] == "negative"], _look_alikes(split, cv)]).drop_duplicates(["i", "j"])
+    strangers = strangers.sort_values("p_positive", ascending=False, kind="stable")
     strangers = strangers[~strangers["photobomb"].eq(True)]
 
-    rows = []
-    for members, i, j, own, cohesion in strays.itertuples(index=False):
-        elsewhere = strangers[strangers["i"].isin(members) | strangers["j"].isin(members)][["i", "j", "p_positive"]]
-        a, b, best = next(elsewhere.itertuples(index=False), (i, j, 0.0))
-        alike = population.identities[b if a in members else a] if best > 0.5 else ""
-        # Matching nothing is usual for a poor photo; matching another name instead is not.
-        rows.append(
-            (
-                i,
-                j,
-                (1 - own) * (0.4 * cohesion + 0.6 * best),
-                "two animals under one name",
-                "positive",
-                "negative",
-                own,
-                alike,
-            )
-        )
-
-    doubted = {member for members in strays["members"] for member in members}
-    strangers = strangers[~strangers["i"].isin(doubted) & ~strangers["j"].isin(doubted)]
-    for _, own in strangers.groupby(list(np.sort(population.animal[strangers[["i", "j"]].to_numpy(int)]).T)):
-        best = next(own.itertuples())
-        if best.flagged is True and max(best.p_positive, best.p_photobomb) > 0.5:
-            rows.append(
-                (best.i, best.j, best.p_photobomb, "unmarked photobomb", "negative", "negative", best.p_positive, "")
-            )
-        elif best.p_positive > 0.5:
-            suspicion = (best.p_positive + own["p_positive"].mean()) / 2
-            rows.append(
-                (best.i, best.j, suspicion, "one animal under two names", "negative", "positive", best.p_positive, "")
-            )
-
-    found = pd.DataFrame(rows, columns=["i", "j", *COLUMNS[4:9], "a_looks_like"]).assign(label="", photobomb="")
-    for side, members in (("a", found["i"].to_numpy(int)), ("b", found["j"].to_numpy(int))):
-        found[side], found[f"identity_{side}"] = population.ids[members], population.identities[members]
-    return found.sort_values("suspicion", ascending=False, kind="stable", ignore_index=True)[COLUMNS].round(3)
+    strays = list(_strays(population, pairs[pairs["label"] == "positive"]))
+    suspects = [_two_animals_under_one_name(population, stray, strangers) for stray in strays]
+    explained = set[int]().union(*(stray.members for stray in strays))
+    suspects += _matching_strangers(population, strangers[~_involves(strangers, explained)])
+    return _as_pair_file(population, suspects)
 
 
-def _strays(population: Population, pairs: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
-    """Each cluster of an animal's photos that matches none of its larger clusters.
-
-    Gives its members, its best pair with those (own member first), that pair's probability, and how well
-    the animal's other photos match each other.
-    """
-    positives = pairs[pairs["label"] == "positive"]
-    sightings = (
-        pd.Series(np.arange(len(population.ids))).groupby([population.animal, population.encounter]).transform("first")
-    )
-    links = [
-        *positives.loc[positives["p_positive"] > 0.5, ["i", "j"]].to_numpy(),
-        *sightings[population.encounter >= 0].items(),
-    ]
-    cluster = connected_components(len(population.ids), links)
-    weight = np.bincount(cluster)[cluster] * len(cluster) + cluster  # by size, with no ties between clusters
+def _strays(population: Population, positives: pd.DataFrame) -> Iterator[_Stray]:
+    cluster = _clusters(population, positives)
+    standing = np.bincount(cluster)[cluster] * len(cluster) + cluster  # by size, with no ties between clusters
     both_ways = pd.concat([positives, positives.rename(columns={"i": "j", "j": "i"})], ignore_index=True)
-    for _, own in both_ways.groupby(population.animal[both_ways["i"]]):
-        upward = own[weight[own["i"]] < weight[own["j"]]]
-        for code, leaving in upward.groupby(cluster[upward["i"]]):
+    for _, of_animal in both_ways.groupby(population.animal[both_ways["i"]]):
+        to_larger = of_animal[standing[of_animal["i"]] < standing[of_animal["j"]]]
+        for code, leaving in to_larger.groupby(cluster[to_larger["i"]]):
+            members = set(np.flatnonzero(cluster == code).tolist())
             best = next(leaving.nlargest(1, "p_positive").itertuples())
-            rest = own.loc[(cluster[own["i"]] != code) & (cluster[own["j"]] != code), "p_positive"]
-            yield (
-                set(np.flatnonzero(cluster == code)),
-                best.i,
-                best.j,
-                best.p_positive,
-                rest.max() if len(rest) else 0.5,
-            )
+            among_others = of_animal.loc[~_involves(of_animal, members), "p_positive"]
+            cohesion = among_others.max() if len(among_others) else LIKELY
+            yield _Stray(members, best.i, best.j, best.p_positive, cohesion)
 
 
-def _lookalikes(split: Split, trial: CrossValidation) -> pd.DataFrame:
-    """LNBNN's best pairs between names, over all folds, judged by the forest that did not see the query.
+def _clusters(population: Population, positives: pd.DataFrame) -> Indices:
+    """A code for each annotation, which it shares with those that it matches and with those of its encounter."""
+    annotations = pd.Series(np.arange(len(population.ids)))
+    first_of_encounter = annotations.groupby([population.animal, population.encounter]).transform("first")
+    matches = positives.loc[positives["p_positive"] > LIKELY, ["i", "j"]].to_numpy()
+    return connected_components(len(annotations), [*matches, *first_of_encounter[population.encounter >= 0].items()])
 
-    Folds split by name, so a misnamed photo's true animal is usually in another fold, and in no pair with it.
+
+def _two_animals_under_one_name(population: Population, stray: _Stray, strangers: pd.DataFrame) -> _Suspect:
+    """`strangers` are the negative pairs, best first."""
+    best_elsewhere = 0.0
+    looks_like = ""
+    elsewhere = strangers[_involves(strangers, stray.members)]
+    if len(elsewhere):
+        best = next(elsewhere.itertuples())
+        best_elsewhere = best.p_positive
+        if best_elsewhere > LIKELY:
+            looks_like = population.identities[best.j if best.i in stray.members else best.i]
+    suspicion = (1 - stray.p_positive) * (COHESION_WEIGHT * stray.cohesion + ELSEWHERE_WEIGHT * best_elsewhere)
+    kind = "two animals under one name"
+    return _Suspect(stray.i, stray.j, suspicion, kind, "positive", "negative", stray.p_positive, looks_like)
+
+
+def _matching_strangers(population: Population, strangers: pd.DataFrame) -> Iterator[_Suspect]:
+    """At most one suspect for any two animals, from their best pair. `strangers` are the negative pairs, best first."""
+    first, second = np.sort(population.animal[strangers[["i", "j"]].to_numpy(int)]).T
+    for _, of_couple in strangers.groupby([first, second]):
+        best = next(of_couple.itertuples())
+        if best.flagged is True and max(best.p_positive, best.p_photobomb) > LIKELY:  # it is NaN for a look-alike
+            kind = "unmarked photobomb"
+            yield _Suspect(best.i, best.j, best.p_photobomb, kind, "negative", "negative", best.p_positive)
+        elif best.p_positive > LIKELY:
+            suspicion = (best.p_positive + of_couple["p_positive"].mean()) / 2
+            kind = "one animal under two names"
+            yield _Suspect(best.i, best.j, suspicion, kind, "negative", "positive", best.p_positive)
+
+
+def _look_alikes(split: Split, cv: CrossValidation) -> pd.DataFrame:
+    """LNBNN's best pairs of different names over all folds, as `i`, `j` and an out-of-fold `p_positive`.
+
+    Folds are split by name, so a misnamed photo's true animal is usually in another fold, and in no pair with it.
     """
-    population, annotations, cache = split.population, split.population.annotations, trial.cache
+    population = split.population
+    annotations = population.annotations
     queries = np.random.default_rng(SPLIT_SEED).permutation(len(annotations))[:MAX_QUERIES]
-    found = pd.DataFrame(
-        rank_annotations(annotations, population.animal, queries, trial.features.extractor, cache, SHORTLIST)
-    )
-    found = found[found["score"] > 0].sort_values("score", ascending=False, kind="stable")
-    query, candidate = found["query"].to_numpy(), found["candidate"].to_numpy()
-    found = found.assign(i=np.minimum(query, candidate), j=np.maximum(query, candidate))
-    reviewed = pd.MultiIndex.from_frame(found[["i", "j"]]).isin(
-        pd.MultiIndex.from_frame(population.explicit[["i", "j"]])
-    )
-    found = found[(population.labels(query, candidate) == "negative") & ~reviewed]
-    found = found.groupby("query").head(CANDIDATES).drop_duplicates(["i", "j"])[: len(queries)]
-    pairs = [(annotations[i], annotations[j]) for i, j in zip(found["i"], found["j"], strict=True)]
-    return found[["i", "j"]].assign(p_positive=trial.p_positive(pairs, split.fold[found["query"]]))
+    ranking = rank_annotations(annotations, population.animal, queries, cv.features.extractor, cv.cache, SHORTLIST)
+    hits = pd.DataFrame(ranking).query("score > 0").sort_values("score", ascending=False, kind="stable")
+    i, j = np.sort(hits[["query", "candidate"]].to_numpy(), axis=1).T
+    labelled = pd.MultiIndex.from_arrays([i, j]).isin(pd.MultiIndex.from_frame(population.explicit[["i", "j"]]))
+    hits = hits.assign(i=i, j=j)[(population.labels(i, j) == "negative") & ~labelled]
+    hits = hits.groupby("query").head(CANDIDATES).drop_duplicates(["i", "j"])[: len(queries)]
+
+    pairs = [(annotations[first], annotations[second]) for first, second in hits[["i", "j"]].to_numpy()]
+    return hits[["i", "j"]].assign(p_positive=cv.p_positive(pairs, split.fold[hits["query"]]))
+
+
+def _involves(pairs: pd.DataFrame, annotations: set[int]) -> pd.Series:
+    return pairs["i"].isin(annotations) | pairs["j"].isin(annotations)
+
+
+def _as_pair_file(population: Population, suspects: list[_Suspect]) -> pd.DataFrame:
+    table = pd.DataFrame(suspects, columns=list(_Suspect._fields)).assign(label="", photobomb="")
+    for side, position in (("a", "i"), ("b", "j")):
+        members = table[position].to_numpy(int)
+        table[side] = population.ids[members]
+        table[f"identity_{side}"] = population.identities[members]
+    return table.sort_values("suspicion", ascending=False, kind="stable", ignore_index=True)[COLUMNS].round(3)

@@ -18,14 +18,14 @@ from resight.training.cross_validation import CrossValidation
 TIMED_PAIRS = 30  # enough for a steady median, in under a second
 
 
-def time_stages(trial: CrossValidation, annotations: Mapping[str, Annotation]) -> dict[str, float]:
+def time_stages(cv: CrossValidation, annotations: Mapping[str, Annotation]) -> dict[str, float]:
     """The median seconds of each stage, and of `FULL`, for an evaluation pair whose descriptions are at hand.
 
     They are cached for these pairs and features, so that a rerun reports the same.
     """
-    features = trial.feature_sets.by_fold[0].for_workers()
-    cache = trial.cache
-    rows = trial.table[trial.table["evaluation"] & (trial.table["fold"] == 0)]
+    features = cv.feature_sets.by_fold[0].for_workers()
+    cache = cv.cache
+    rows = cv.table[cv.table["evaluation"] & (cv.table["fold"] == 0)]
     rows = rows[:: max(len(rows) // TIMED_PAIRS, 1)]
     pairs = [in_order(annotations[a], annotations[b]) for a, b in zip(rows["a"], rows["b"], strict=True)]
 

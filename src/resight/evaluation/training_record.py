@@ -34,22 +34,22 @@ class Recognition:
     names_trusted: bool  # whether those count as seen
 
 
-def training_record(split: Split, trial: CrossValidation, cache: Cache) -> Arrays:
+def training_record(split: Split, cv: CrossValidation, cache: Cache) -> Arrays:
     """The arrays that a model trained on this split keeps."""
     population = split.population
     keys = {name: annotation.key for name, annotation in zip(population.ids, population.annotations, strict=True)}
     seen = {_short_hash(name) for name in population.identities if name}
     for annotation in population.annotations:
         seen |= _photo_hashes(annotation)
-    rows = trial.table[trial.table["evaluation"]]
+    rows = cv.table[cv.table["evaluation"]]
     return {
         "seen": np.array(sorted(seen)),
         "keys": np.array([annotation.key for annotation in population.annotations], "S"),
         "names": np.array([_short_hash(name) for name in population.identities]),
         "perceptual_hashes": perceptual_hashes(population.annotations, cache),
         "pairs": np.array([sorted((keys[a], keys[b])) for a, b in zip(rows["a"], rows["b"], strict=True)], "S"),
-        "p_positive": trial.verdicts["p_positive"][rows.index].to_numpy(),
-        "decision": trial.verdicts["decision"][rows.index].to_numpy("S"),
+        "p_positive": cv.verdicts["p_positive"][rows.index].to_numpy(),
+        "decision": cv.verdicts["decision"][rows.index].to_numpy("S"),
     }
 
 

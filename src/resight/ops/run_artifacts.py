@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import yaml
 
 from resight.evaluation.caveats import caveats
-from resight.evaluation.metrics import measure_trial
+from resight.evaluation.metrics import out_of_fold_metrics
 from resight.evaluation.report import Report
 from resight.evaluation.timings import time_stages
 from resight.ops.checks import Check, enforce
@@ -65,7 +65,7 @@ def log_report(
     if detectors:
         _add_costly_analyses(report, candidate, detectors)
 
-    metrics = measure_trial(candidate.reported) | report.metrics
+    metrics = out_of_fold_metrics(candidate.reported) | report.metrics
     metrics |= {"data/annotations": len(split.population.ids), "data/animals": split.population.animal_count}
     metrics |= {f"computed/{kind}": (computed - computed_before)[kind] for kind in COUNTED_KINDS}
     notes = [*experiment.warnings, *caveats(split, candidate.cv), *candidate.notes]
@@ -89,7 +89,9 @@ def _add_costly_analyses(report: Report, candidate: Candidate, detectors: Detect
     log.info("Analysing the results")
     asked = candidate.config.report
     pair_table = candidate.pair_table
-    report.add_cascade(detectors, candidate.config.cascade.alpha, time_stages(candidate.cv, pair_table.annotations))
+    timings = time_stages(candidate.cv, pair_table.annotations)
+    report.add_gate(detectors, candidate.config.cascade.alpha, timings)
+    report.add_boolean_forms(detectors, timings)
     if asked.queries:
         report.add_reranking(pair_table.ranking, asked.queries)
     if asked.gallery:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from resight.evaluation.intervals import interval
-from resight.evaluation.metrics import resample_trial
+from resight.evaluation.metrics import resampled_scores
 from resight.ops.checks import ChecksFailed
 from resight.ops.composition import grid
 from resight.ops.config import Config
@@ -104,7 +104,7 @@ def _crown(children: Sequence[_Child], parent: Run, notes: list[str], nested: bo
 
 def _log_standings(children: Sequence[_Child], best: int) -> pd.DataFrame:
     """Log in each child how far it is behind the best, and return a row for each, best first."""
-    resampled = [resample_trial(child.candidate.reported)["average_precision"] for child in children]
+    resampled = [resampled_scores(child.candidate.reported)["average_precision"] for child in children]
     rows = []
     for place, child in enumerate(children):
         gap_low, gap_high = interval(resampled[best] - resampled[place])

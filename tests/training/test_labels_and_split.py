@@ -1,18 +1,13 @@
 from datetime import datetime, timedelta
 
-import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import save, texture
+from helpers import save
 
 from resight import InputError
-from resight.runtime.cache import Cache
 from resight.training.labels import gather
-from resight.training.pose import choose_extractor
-from resight.training.sampling import pick
 from resight.training.split import PER_ANIMAL, split_animals
-from resight.vision.description import Extractor
 
 
 @pytest.fixture
@@ -111,23 +106,3 @@ def test_the_fingerprint_follows_content_and_not_order_or_names(table):
 def test_too_little_data_says_what_is_needed(table, identities):
     with pytest.raises(InputError, match="needs at least 6 animals"):
         split_animals(gather(table(identity=identities), None, 1))
-
-
-def test_the_sample_takes_from_top_middle_and_bottom():
-    picked = pick(np.arange(100), (4, 2, 2, 2), np.random.default_rng(0))
-    assert list(picked[:8]) == [0, 1, 2, 3, 50, 51, 98, 99]
-    assert len(set(picked)) == 10
-    assert list(pick(np.arange(7), (4, 2, 2, 2), None)) == list(range(7))
-
-
-@pytest.mark.parametrize(("step", "expected"), [(1, "upright"), (100, "any")])
-def test_the_orientation_is_chosen_from_the_pairs(tmp_path, step, expected):
-    rows = []
-    for k in range(27):
-        turned = cv2.warpAffine(
-            texture(k // 3, (160, 160)), cv2.getRotationMatrix2D((80, 80), step * (k % 3), 1), (160, 160)
-        )
-        rows.append({"path": save(tmp_path / f"{k}.png", turned[25:-25, 25:-25]), "identity": k // 3})
-    split = split_animals(gather(pd.DataFrame(rows), None, 1))
-    chosen = choose_extractor(split, Extractor("auto", keypoints=150, pose="auto"), Cache(tmp_path))
-    assert chosen == (Extractor(expected, keypoints=150), True)

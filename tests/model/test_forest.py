@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+
+from resight.features.feature_set import FeatureSet
+from resight.model.calibration import Calibration
+from resight.model.decision import Thresholds
+from resight.model.file_format import load_model, save_model
+from resight.model.forest import Forest
+from resight.model.model import Model
+from resight.vision.description import Extractor
+
+FEATURES = FeatureSet.standard(Extractor(), (0.8,))
+
+
+@pytest.mark.parametrize("classes", [[0, 1, 2], [0, 1], [1, 2]])
+def test_stored_trees_predict_exactly_as_scikit_learn(tmp_path, classes):
+    rng = np.random.default_rng(0)
+    vectors, labels = rng.normal(size=(900, 12)).astype(np.float32), rng.choice(classes, 900)
+    vectors[:, :3] += labels[:, None]
+    vectors[rng.random(vectors.shape) < np.outer(1 + labels, [0.15, 0, 0.1] * 4)] = np.nan
+    vectors[600:, 1] = np.nan  # missing only after training
+    fitted = RandomForestClassifier(40, criterion="entropy", min_samples_leaf=5, random_state=0).fit(
+        vectors[:600], labels[:600]
+    )
+    forest = Forest.from_sklearn(fitted, 3, np.arange(12))
+    save_model(
+        Model(FEATURES, FEATURES.names, forest, forest, Calibration(), Thresholds(None, None, None), ()), tmp_path / "m"
+    )
+    expected = np.zeros((900, 3))
+    expected[:, classes] = fitted.predict_proba(vectors)
+    np.testing.assert_array_equal(load_model(tmp_path / "m").match_state.predict(vectors), expected)
