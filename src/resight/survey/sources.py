@@ -60,7 +60,7 @@ def _from_dataset(dataset: Dataset) -> Source:
 
 def _from_catalogue(path: Path, options: Options) -> Source:
     state = Catalogue(path).state()
-    identities = {}
+    identities: dict[int, str] = {}
     for individual, members in state.animals.items():
         identities |= dict.fromkeys(members, individual.name or f"unreviewed {members[0]}")
     dataset = as_dataset(state, identities, excluded=True, **options).settled()
