@@ -40,7 +40,7 @@ MIN_SAVING = 1.1
 SAFETY_FACTOR = 2
 #: With fewer matches than this to set a gate on, the cascade has no stages.
 MIN_MATCHES = 20
-#: The seconds per pair by which stages are ordered, kept and gated. They are typical timings (docs/scale.md), and
+#: The seconds per pair by which stages are ordered, kept and gated. They are typical timings (docs/cascade.md), and
 #: fixed, since timings taken in training would make the model depend on the machine and on its load.
 COSTS = {SIGNATURE: 0.00003, "coarse": 0.0012, "close": 0.0032, FULL: 0.018}
 
