@@ -8,96 +8,98 @@ import pandas as pd
 from common import SHARED, print_table, resight, run_parts
 
 TIGER = SHARED / "data" / "tiger" / "train.csv"
+#: The ratio thresholds of Crall's thesis: both together, and each alone.
 THESIS_RATIOS = ("[0.625,0.8]", "[0.625]", "[0.8]")
+#: The number of features to which `experiment=prune` cuts a model.
+PRUNED_DIMENSIONS = 25
+#: The share of photos that get a wrong name: enough to count, and few enough that the model still learns.
+MISNAMED_SHARE = 0.05
 
 
-def table(folder: Path, run_id: str, name: str) -> pd.DataFrame:
+def logged_table(folder: Path, run_id: str, name: str) -> pd.DataFrame:
+    """Return one of the tables of a run's report."""
     return pd.read_csv(next(folder.glob(f"mlruns/*/*/{run_id}/artifacts/tables/{name}.csv")))
 
 
 def sweep(work: Path) -> None:
-    """Twelve runs against one, each from an empty cache."""
-    with TemporaryDirectory() as first, TemporaryDirectory() as second:
-        one = resight("train", TIGER, "features=thesis", folder=Path(first), cache=Path(first, "cache"))
-        many = resight(
-            "train", TIGER, "features=thesis", "-m", "experiment=sweep", folder=work / "sweep", cache=Path(second)
-        )
-        distinct = {kind: len(list(Path(second).rglob(f"*.{kind}"))) for kind in ("descriptions", "matches")}
-    counts = {
-        f"{kind}: computed / distinct": f"{many.result['metrics'][f'computed/{kind}']:.0f} / {count}"
-        for kind, count in distinct.items()
+    """Print what a sweep of twelve runs costs against one run, each from an empty cache."""
+    train = ["train", TIGER, "features=thesis"]
+    with TemporaryDirectory() as folder:
+        single = resight(*train, folder=Path(folder), cache=Path(folder, "cache"))
+    with TemporaryDirectory() as cache:
+        swept = resight(*train, "-m", "experiment=sweep", folder=work / "sweep", cache=Path(cache))
+        distinct = {kind: len(list(Path(cache).rglob(f"*.{kind}"))) for kind in ("descriptions", "matches")}
+
+    ratio = swept.wall_seconds / single.wall_seconds
+    row = {
+        "Runs": len(swept.result["candidates"]),
+        "Time, in single runs": f"{ratio:.1f} ({swept.wall_seconds:.0f} s / {single.wall_seconds:.0f} s)",
     }
-    ratio = f"{many.wall_seconds / one.wall_seconds:.1f} ({many.wall_seconds:.0f} s / {one.wall_seconds:.0f} s)"
-    print_table([{"Runs": len(many.result["candidates"]), "Time, in single runs": ratio, **counts}])
+    for kind, count in distinct.items():
+        computed = swept.result["metrics"][f"computed/{kind}"]
+        row[f"{kind}: computed / distinct"] = f"{computed:.0f} / {count}"
+    print_table([row])
 
 
 def label_errors(work: Path) -> None:
-    """Give 5% of the tiger photos another animal's name."""
-    rows, rng = pd.read_csv(TIGER), np.random.default_rng(0)
-    wrong = rng.choice(len(rows), round(0.05 * len(rows)), replace=False)
+    """Give some tiger photos another animal's name, and print how many of them the report suspects."""
+    rng = np.random.default_rng(0)
+    rows = pd.read_csv(TIGER)
+    misnamed = rng.choice(len(rows), round(MISNAMED_SHARE * len(rows)), replace=False)
     names = rows["identity"].unique()
-    rows.loc[wrong, "identity"] = [rng.choice(names[names != name]) for name in rows["identity"][wrong]]
-    (work / "misnamed").mkdir(parents=True, exist_ok=True)
-    rows.assign(path=[TIGER.parent / path for path in rows["path"]]).to_csv(work / "misnamed" / "t.csv", index=False)
-    run = resight(
-        "train", "t.csv", "features=thesis", "report.queries=0", folder=work / "misnamed", cache=work / "cache"
-    )
-    top = table(work / "misnamed", run.result["run_id"], "suspects")[: 2 * len(wrong)]
-    print_table(
-        [
-            {
-                "Misnamed": len(wrong),
-                f"Photo `a` of the top {len(top)} suspects": rows["image_id"][wrong].isin(top["a"]).sum(),
-            }
-        ]
-    )
+    rows.loc[misnamed, "identity"] = [rng.choice(names[names != name]) for name in rows["identity"][misnamed]]
+    folder = work / "misnamed"
+    folder.mkdir(parents=True, exist_ok=True)
+    rows.assign(path=[TIGER.parent / path for path in rows["path"]]).to_csv(folder / "t.csv", index=False)
+
+    run = resight("train", "t.csv", "features=thesis", "report.queries=0", folder=folder, cache=work / "cache")
+    suspects = logged_table(folder, run.result["run_id"], "suspects")[: 2 * len(misnamed)]
+    found = rows["image_id"][misnamed].isin(suspects["a"]).sum()
+    print_table([{"Misnamed": len(misnamed), f"Photo `a` of the top {len(suspects)} suspects": found}])
 
 
 def claims(work: Path) -> None:
-    """Out of fold on each training set, with 64 trees."""
-    found: dict[str, dict[str, object]] = {}
+    """Print the figures behind the thesis's claims: out of fold on each training set, with 64 trees."""
+    rows: dict[str, dict[str, object]] = {}
     for name in ("tiger", "nyala"):
-        folder, arguments = (
-            work / f"claims-{name}",
-            [
-                "train",
-                SHARED / "data" / name / "train.csv",
-                "features=thesis",
-                "model.n_estimators=64",
-                "report.gallery=0",
-            ],
-        )
-        run = resight(*arguments, "report.pruning_curve=true", folder=folder, cache=work / "cache").result
-        ratios = resight(
-            *arguments,
-            "-m",
-            f"features.ratio_thresholds={','.join(THESIS_RATIOS)}",
-            "report.queries=0",
-            folder=folder,
-            cache=work / "cache",
-        ).result
-        m, pruning = run["metrics"], table(folder, run["run_id"], "pruning").set_index("dimensions")["mcc"]
-        importances = table(folder, run["run_id"], "importances")
-        kinds = importances["feature"].str.extract(r"\((?:weighted_)?(\w+)")[0]
-        shares = importances.groupby(kinds)["match_state"].sum()
-        near = min(pruning.index, key=lambda count: abs(count - 25))
-        precision = {
-            each["settings"].removeprefix("ratios="): f"{each['average_precision']:.3f}"
-            for each in ratios["candidates"]
-        }
-        cells = {
-            "Average precision: 0.625 and 0.8 / 0.625 / 0.8": " / ".join(
-                precision.get(each, "fails") for each in THESIS_RATIOS
-            ),
-            "Average precision: 0.85 and 1.0, the default": f"{m['average_precision']:.3f}",
-            "AUC on the ranked sample: classifier / LNBNN": f"{m['ranked/auc']:.3f} / {m['ranked/lnbnn_auc']:.3f}",
-            "Rank 1: re-ranked / LNBNN": f"{m['rank1/reranked']:.3f} / {m['rank1/lnbnn']:.3f}",
-            "Most important measurement": f"{shares.idxmax()} ({shares.max():.0%})",
-            f"MCC: {near} / {pruning.index[0]} dimensions": f"{pruning[near]:.3f} / {pruning.iloc[0]:.3f}",
-        }
-        for title, cell in cells.items():
-            found.setdefault(title, {"Measure": title})[name] = cell
-    print_table(list(found.values()))
+        for title, cell in claim_figures(name, work).items():
+            rows.setdefault(title, {"Measure": title})[name] = cell
+    print_table(list(rows.values()))
+
+
+def claim_figures(name: str, work: Path) -> dict[str, str]:
+    """Return one set's column of the table of claims, by row title."""
+    folder = work / f"claims-{name}"
+    cache = work / "cache"
+    data = SHARED / "data" / name / "train.csv"
+    train = ["train", data, "features=thesis", "model.n_estimators=64", "report.gallery=0"]
+    run = resight(*train, "report.pruning_curve=true", folder=folder, cache=cache).result
+    sweep_ratios = f"features.ratio_thresholds={','.join(THESIS_RATIOS)}"
+    swept = resight(*train, "-m", sweep_ratios, "report.queries=0", folder=folder, cache=cache).result
+
+    precision = {
+        candidate["settings"].removeprefix("ratios="): f"{candidate['average_precision']:.3f}"
+        for candidate in swept["candidates"]
+    }
+    by_ratios = " / ".join(precision.get(ratios, "fails") for ratios in THESIS_RATIOS)
+
+    importances = logged_table(folder, run["run_id"], "importances")
+    measurements = importances["feature"].str.extract(r"\((?:weighted_)?(\w+)")[0]
+    importance = importances.groupby(measurements)["match_state"].sum()
+
+    mcc = logged_table(folder, run["run_id"], "pruning").set_index("dimensions")["mcc"]
+    pruned = min(mcc.index, key=lambda dimensions: abs(dimensions - PRUNED_DIMENSIONS))
+
+    metrics = run["metrics"]
+    ranked_auc = f"{metrics['ranked/auc']:.3f} / {metrics['ranked/lnbnn_auc']:.3f}"
+    return {
+        "Average precision: 0.625 and 0.8 / 0.625 / 0.8": by_ratios,
+        "Average precision: 0.85 and 1.0, the default": f"{metrics['average_precision']:.3f}",
+        "AUC on the ranked sample: classifier / LNBNN": ranked_auc,
+        "Rank 1: re-ranked / LNBNN": f"{metrics['rank1/reranked']:.3f} / {metrics['rank1/lnbnn']:.3f}",
+        "Most important measurement": f"{importance.idxmax()} ({importance.max():.0%})",
+        f"MCC: {pruned} / {mcc.index[0]} dimensions": f"{mcc[pruned]:.3f} / {mcc.iloc[0]:.3f}",
+    }
 
 
 if __name__ == "__main__":

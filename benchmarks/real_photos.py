@@ -25,20 +25,25 @@ from common import (
 import resight as library
 
 
-def decisions(scores: pd.DataFrame, thresholds: dict[str, float | None]) -> dict[str, object]:
-    positive, other = scores[scores["label"] == "positive"], scores[scores["label"] != "positive"]
+def decision_rates(scores: pd.DataFrame, thresholds: dict[str, float | None]) -> dict[str, object]:
+    """Return the cells of the table of decisions, from verdicts on labelled pairs and the model's thresholds."""
+    is_positive = scores["label"] == "positive"
+    accepted = scores["decision"] == "positive"
+    rejected = scores["decision"].isin(["negative", "incomparable"])
+    vetoed = scores["p_photobomb"] > (thresholds["veto"] or 1)
     return {
-        "False matches": f"{(other['decision'] == 'positive').mean():.2%}",
-        "Missed matches": f"{positive['decision'].isin(['negative', 'incomparable']).mean():.1%}",
-        "Positives accepted": f"{(positive['decision'] == 'positive').mean():.0%}",
-        "Negatives rejected": f"{other['decision'].isin(['negative', 'incomparable']).mean():.0%}",
+        "False matches": f"{accepted[~is_positive].mean():.2%}",
+        "Missed matches": f"{rejected[is_positive].mean():.1%}",
+        "Positives accepted": f"{accepted[is_positive].mean():.0%}",
+        "Negatives rejected": f"{rejected[~is_positive].mean():.0%}",
         "Pairs decided": f"{(scores['decision'] != 'review').mean():.0%}",
-        "Positives vetoed": f"{(positive['p_photobomb'] > (thresholds['veto'] or 1)).mean():.1%}",
+        "Positives vetoed": f"{vetoed[is_positive].mean():.1%}",
         "Off": ", ".join(name for name, value in thresholds.items() if value is None) or "none",
     }
 
 
 def verifier_top1(name: str, model: Path, cache: Path) -> float:
+    """Return the share of a set's queries for which `resight search` puts the right animal first."""
     queries = search_task(name, model.parent)
     arguments = "queries.csv", "--in", "gallery.csv", "-o", "found.csv", "--top", 1, "--model", model
     resight("search", *arguments, folder=model.parent, cache=cache)
@@ -46,28 +51,35 @@ def verifier_top1(name: str, model: Path, cache: Path) -> float:
 
 
 def accuracy(names: list[str], work: Path, features: str) -> None:
-    judged, decided = [], []
+    """Train on each set. Print its accuracy on the test pairs beside that of IBEIS, and then its decisions."""
+    cache = work / "cache"
+    accuracy_rows = []
+    decision_rows = []
     for name in names:
-        training, model = train(name, work, features), model_file(name, work, features)
-        card, output = library.load(model).card, score(name, model, work / "cache").result["output"]
-        scores = pd.read_csv(SHARED / "data" / name / "test_pairs.csv").merge(pd.read_csv(output))
-        judged.append(
+        training = train(name, work, features)
+        model = model_file(name, work, features)
+        card = library.load(model).card
+        output = score(name, model, cache).result["output"]
+        ibeis_scores = next((SHARED / "peer" / "scores").glob(f"{name}_[sr][to]*.csv"))
+        accuracy_rows.append(
             {
                 "Set": name,
                 "resight": accuracy_of(name, output),
-                "IBEIS": accuracy_of(name, next((SHARED / "peer" / "scores").glob(f"{name}_[sr][to]*.csv"))),
-                "Top-1": f"{verifier_top1(name, model, work / 'cache'):.3f}" if features == "full" else "",
+                "IBEIS": accuracy_of(name, ibeis_scores),
+                "Top-1": f"{verifier_top1(name, model, cache):.3f}" if features == "full" else "",
                 "Pose, keypoints": "{pose}, {orientation}".format(**card["features"]["extractor"]),
                 "Training": f"{training.wall_seconds:.0f} s, {training.peak_gib:.1f} GiB",
             }
         )
-        decided.append({"Set": name, **decisions(scores, card["thresholds"])})
-        print(judged[-1], decided[-1], file=sys.stderr)
-    print_table(judged)
-    print_table(decided)
+        labelled = pd.read_csv(SHARED / "data" / name / "test_pairs.csv").merge(pd.read_csv(output))
+        decision_rows.append({"Set": name, **decision_rates(labelled, card["thresholds"])})
+        print(accuracy_rows[-1], decision_rows[-1], file=sys.stderr)  # progress, since a set takes minutes
+    print_table(accuracy_rows)
+    print_table(decision_rows)
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Run the parts that the command line names."""
     parts = {
         "accuracy": lambda work: accuracy(args.sets, work, args.features),
         "cascade": lambda work: speed.cascade(args.sets, work),
@@ -87,3 +99,7 @@ if __name__ == "__main__":
     with TemporaryDirectory() as temporary:
         for part in args.only or parts:
             parts[part]((args.keep or Path(temporary)).resolve())
+
+
+if __name__ == "__main__":
+    main()
