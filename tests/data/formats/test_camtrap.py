@@ -208,3 +208,12 @@ def test_patterns_find_only_their_own_folders_files_and_never_the_same_one(folde
     found = {name: paths[0] for name, paths in candidates.items() if len(paths) == 1}
     assert all(name in path.split("/") for name, path in found.items())
     assert len(set(found.values())) == len(found)
+
+
+@pytest.mark.parametrize(
+    ("count", "identity"), [("1", "fox1"), ("1.00", "fox1"), ("1,0", "fox1"), ("10", None), ("1,000", None)]
+)
+def test_a_count_of_one_keeps_its_name_however_a_spreadsheet_spells_it(count, identity):
+    dataset = read_package(photos_at(("d1", 0)), [in_medium("m1", individualID="fox1", count=count)])
+
+    assert rows(dataset, "identity") == [(identity,)]

@@ -6,6 +6,7 @@ row per animal observed in a photo, with the cells of its medium and its deploym
 over their photos, and `camtrap_paths` says where to find each photo.
 """
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -199,7 +200,8 @@ def _put_identities(listing: Listing) -> None:
 
 
 def _is_one_animal(count: str) -> bool:
-    return is_missing(count) or count in ("1", "1.0")
+    """Whether a count is 1, with any decimals that a spreadsheet gave it, or is not stated."""
+    return is_missing(count) or bool(re.fullmatch(r"1([.,]0{1,2}|\.0+)?", count))  # 1,000 may be a thousand
 
 
 def _note_wrong_clocks(listing: Listing) -> None:
