@@ -217,3 +217,12 @@ def test_a_count_of_one_keeps_its_name_however_a_spreadsheet_spells_it(count, id
     dataset = read_package(photos_at(("d1", 0)), [in_medium("m1", individualID="fox1", count=count)])
 
     assert rows(dataset, "identity") == [(identity,)]
+
+
+def test_a_deployment_that_is_not_listed_is_named():
+    dataset = read_package(photos_at(("d1", 0), ("d9", 0)), [in_medium("m1"), in_medium("m2")])
+
+    assert rows(dataset, "latitude") == [(50,), (None,)]
+    (note,) = dataset.notes
+    assert note.startswith("1 media row(s) name a deployment that the package does not list")
+    assert note.endswith("'d9'.")

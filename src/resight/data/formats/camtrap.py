@@ -111,6 +111,7 @@ def _read_tables(files: Mapping[_Table, Path], folder: Path, faults: Faults) -> 
     observations = _with_optional_headers(sheets[_OBSERVATIONS], _OBSERVATIONS)
     media = _first_row_per("mediaID", _with_optional_headers(sheets[_MEDIA], _MEDIA), notes)
     deployments = _first_row_per("deploymentID", _with_optional_headers(sheets[_DEPLOYMENTS], _DEPLOYMENTS), notes)
+    notes += _notes_on_unlisted_deployments(media, deployments)
     media = _join(media, deployments, on="deploymentID")
 
     animals, event_notes = observations_per_medium(observations, media)
@@ -165,6 +166,17 @@ def _first_row_per(key: str, cells: pd.DataFrame, notes: list[str]) -> pd.DataFr
         repeated = cells.loc[is_repeat, key]
         notes.append(f"{len(repeated):,} row(s) repeat a {key}, and were left out: {some(repeated)}.")
     return cells[~is_repeat]
+
+
+def _notes_on_unlisted_deployments(media: pd.DataFrame, deployments: pd.DataFrame) -> list[str]:
+    """A note on the media whose deployment has no row, or no note if there are none."""
+    unlisted = media.loc[~media["deploymentID"].isin(deployments["deploymentID"]), "deploymentID"]
+    if unlisted.empty:
+        return []
+    return [
+        f"{len(unlisted):,} media row(s) name a deployment that the package does not list, "
+        f"and so get no place from it: {some(unlisted.unique())}."
+    ]
 
 
 def _join(left: pd.DataFrame, right: pd.DataFrame, on: str) -> pd.DataFrame:
