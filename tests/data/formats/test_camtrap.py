@@ -226,3 +226,23 @@ def test_a_deployment_that_is_not_listed_is_named():
     (note,) = dataset.notes
     assert note.startswith("1 media row(s) name a deployment that the package does not list")
     assert note.endswith("'d9'.")
+
+
+@pytest.mark.parametrize("spelling", ["2024-05-31 10:00", "31/05/2024 10:00"])
+def test_an_event_whose_time_lost_its_zone_gets_no_photos_and_the_time_is_named(spelling):
+    media = photos_at(("d1", 0), ("d1", 10))
+    events = [in_event("e1", "d1", 0, 2, eventStart=spelling), in_event("e2", "d1", 10, 12)]
+
+    dataset = read_package(media, events)
+
+    assert rows(dataset, "image_id") == [("o2#m2",)]
+    assert dataset.notes[-1].startswith("1 time(s) were not used to find the photos of events")
+    assert dataset.notes[-1].endswith(f"{spelling!r}.")
+
+
+def test_events_find_their_photos_if_no_time_has_a_zone():
+    event = in_event("e1", "d1", 0, 0, eventStart="2024-05-31T12:00:00", eventEnd="2024-05-31T12:02:00")
+    observations = write_package(photos_at(("d1", 0), ("d1", 10)), [event])
+    write("dp/media.csv", Path("dp/media.csv").read_text().replace("+02:00", ""))
+
+    assert list(read_annotations(observations)["image_id"]) == ["o1#m1"]

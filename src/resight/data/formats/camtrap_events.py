@@ -9,6 +9,10 @@ The tables here are text under Camtrap DP's own headers, indexed by row number.
 import pandas as pd
 
 from resight.data.cells import is_missing
+from resight.data.faults import some
+
+#: The end of an ISO 8601 time that states its zone, such as `T14:30:00Z` or `T14:30:00+03:00`.
+_TIME_WITH_ZONE = r"[T ][\d:.]+ ?(?:Z|[+-][\d:]+)$"
 
 
 def observations_per_medium(observations: pd.DataFrame, media: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -20,7 +24,9 @@ def observations_per_medium(observations: pd.DataFrame, media: pd.DataFrame) -> 
     kind = observations["observationType"].str.casefold()
     is_animal = kind == "animal"
     is_event = observations["observationLevel"].str.casefold() == "event"
-    event_media = _media_of_events(observations[is_event], media)
+    events = observations[is_event]
+    instants = _Instants([*media["timestamp"], *events["eventStart"], *events["eventEnd"]])
+    event_media = _media_of_events(events, media, instants)
 
     in_media = _with_event_ids(observations[is_animal & ~is_event], event_media, media)
     in_events = observations[is_animal & is_event]
@@ -48,15 +54,41 @@ def observations_per_medium(observations: pd.DataFrame, media: pd.DataFrame) -> 
         ),
     ]
     notes = [f"{count:,} {sentence}" for count, sentence in counted_sentences if count]
+    if is_event.any() and instants.unusable:
+        notes.append(
+            f"{len(instants.unusable):,} time(s) were not used to find the photos of events, since they are not "
+            f"written as 2024-05-31T14:30:00+03:00, with a zone: {some(instants.unusable)}."
+        )
     return pd.concat([in_media, from_events]).sort_index(kind="stable"), notes
 
 
-def _media_of_events(events: pd.DataFrame, media: pd.DataFrame) -> pd.DataFrame:
+class _Instants:
+    """A package's times in UTC, since its tables may differ in their zones.
+
+    The standard requires ISO 8601 with a zone, which a spreadsheet may drop when it saves a table. Times without a
+    zone can be compared with each other. Beside times that have one they are unusable, since a guess could put a
+    photo into another animal's event.
+    """
+
+    def __init__(self, cells: list[str]) -> None:
+        texts = pd.Series(list(dict.fromkeys(cells)), dtype=object)
+        has_zone = texts.str.contains(_TIME_WITH_ZONE).astype(bool)
+        comparable = texts.where(has_zone) if has_zone.any() else texts
+        instants = pd.to_datetime(comparable, utc=True, format="ISO8601", errors="coerce").dt.as_unit("us")
+        self._by_text = instants.set_axis(texts)
+        self.unusable = [text for text in texts[instants.isna()] if not is_missing(text)]
+
+    def of(self, cells: pd.Series) -> pd.Series:
+        """The instant of each cell. NaT where it is empty or unusable."""
+        return self._by_text.reindex(cells).set_axis(cells.index)
+
+
+def _media_of_events(events: pd.DataFrame, media: pd.DataFrame, instants: _Instants) -> pd.DataFrame:
     """Each event's observation once for each of its media, with that `mediaID`. Both ends of an event count."""
-    timed_media = media.assign(instant=_instants(media["timestamp"])).dropna(subset="instant")
+    timed_media = media.assign(instant=instants.of(media["timestamp"])).dropna(subset="instant")
     timed_media = timed_media.sort_values("instant", kind="stable")
     media_by_deployment = dict(list(timed_media.groupby("deploymentID")))
-    spans = zip(events["deploymentID"], _instants(events["eventStart"]), _instants(events["eventEnd"]), strict=True)
+    spans = zip(events["deploymentID"], instants.of(events["eventStart"]), instants.of(events["eventEnd"]), strict=True)
     positions: list[int] = []
     media_ids: list[str] = []
     for position, (deployment, start, end) in enumerate(spans):
@@ -102,8 +134,3 @@ def _one_row_per_species(rows: pd.DataFrame) -> pd.DataFrame:
     counts = [str(size) if size > 1 else count for size, count in zip(group_sizes, distinct["count"], strict=True)]
     ids = [f"{row.observationID}#{row.mediaID}" for row in distinct.itertuples()]
     return distinct.assign(count=counts, observationID=ids).drop_duplicates(key)
-
-
-def _instants(times: pd.Series) -> pd.Series:
-    """The times in UTC, since the tables of one package may differ in their zones. NaT where there is no time."""
-    return pd.to_datetime(times, utc=True, format="ISO8601", errors="coerce").dt.as_unit("us")
