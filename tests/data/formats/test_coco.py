@@ -66,3 +66,15 @@ def test_wildbooks_individual_numbers_tell_namesakes_apart():
 
     assert list(dataset.table["identity"]) == ["Bo (0)", "Bo (0)", "Bo (1)", "Al", None]
     assert rows(dataset, "encounter", "time")[0] == ("e0", datetime(2024, 5, 31, 10, tzinfo=UTC))
+
+
+def test_a_box_may_have_its_numbers_in_quotes():
+    stand_ins("a.png")
+    document = {
+        "images": [{"id": "1", "file_name": "a.png"}],
+        "annotations": [{"id": "7", "image_id": "1", "bbox": ["3", "20.5", "100", "50"]}],
+    }
+
+    dataset = read_as("coco", write("coco.json", document))
+
+    assert rows(dataset, "bbox") == [((3, 20.5, 100, 50),)]

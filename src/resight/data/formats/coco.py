@@ -105,6 +105,9 @@ def _flatten(
     image_keys = dict(image) if image else {"file_name": f"image {annotation.image_id}, which is not listed"}
     flat = image_keys | dict(annotation)
     flat["category"] = category_names.get(str(annotation.category_id))
+    box = flat.get("bbox")
+    if isinstance(box, list) and box and all(isinstance(number, str) for number in box):
+        flat["bbox"] = "; ".join(box)  # a converter from CSV or XML may leave its numbers in quotes
     if flat.get("name") is None:
         number = _individual_number(annotation)
         flat["name"] = f"individual {number}" if number else ""
