@@ -12,7 +12,7 @@ from common import NO_ANALYSES, SETS, SHARED, print_table, resight, run_parts, t
 from fastapi.testclient import TestClient
 
 from resight import load
-from resight.catalogue.records import MODEL
+from resight.catalogue.events import Source
 from resight.catalogue.statuses import standings
 from resight.catalogue.store import Catalogue
 from resight.data.reading import read_data
@@ -70,7 +70,7 @@ class Survey:
         state = Catalogue(self.folder / "catalogue").state()
         ids = {each.id: each.cells["image_id"] for each in state.added}
         found = pd.Series({ids[k]: name for k, (name, _) in standings(state).items()})
-        links = [each for each in state.history if (each.kind, each.source) == ("positive", MODEL)]
+        links = [each for each in state.history if (each.kind, each.source) == ("positive", Source.MODEL)]
         wrong = sum(self.rows["identity"][ids[each.a]] != self.rows["identity"][ids[each.b]] for each in links)
         asked = f"{self.questions} ({self.questions / len(self.rows):.2f})"
         return {

@@ -15,9 +15,11 @@ from fastapi.testclient import TestClient
 from helpers import STORED, individuals, save, survey
 from PIL import Image
 
-from resight.catalogue import backups, identifying
+from resight.catalogue import backups
+from resight.catalogue.background import search_unless_locked
+from resight.catalogue.events import Event, EventKind
+from resight.catalogue.linking import link_automatically
 from resight.catalogue.lookup import Reader
-from resight.catalogue.records import Decision
 from resight.catalogue.store import Catalogue
 from resight.catalogue.tables import read_labelled
 from resight.cli.main import main
@@ -36,8 +38,9 @@ def state():
 
 
 def answer(catalogue, word="incomparable"):
-    with catalogue.act("Josephine") as act:
-        act.record([Decision(word, 1, 3)])
+    with catalogue.transaction("Josephine") as transaction:
+        transaction.append([Event(word, 1, 3)])
+        link_automatically(transaction)
 
 
 def contents(folder="cat"):
@@ -189,9 +192,10 @@ def test_work_goes_on_around_a_lost_photo_and_adding_it_again_compares_it(identi
 
 def test_a_redrawn_box_on_a_lost_photo_does_not_wait_for_ever(cat):
     cat.entries[2].photo.source.unlink()
-    with (catalogue := Catalogue(Path("cat"))).act() as act:
-        act.record([Decision("box", 2, value="[0, 0, 200, 160]")])
-    identifying.search_soon(catalogue, {2})
+    with (catalogue := Catalogue(Path("cat"))).transaction() as transaction:
+        transaction.append([Event(EventKind.BOX, 2, value="[0, 0, 200, 160]")])
+        link_automatically(transaction)
+    search_unless_locked(catalogue, {2})
     assert (state().unsearched, state().passed_over) == (set(), {2})
 
 

@@ -8,13 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from resight.catalogue import reviewing
-from resight.catalogue.deciding import decide
-from resight.catalogue.questions import answer, questions, split
-from resight.catalogue.records import MODEL, TABLE, Adopted, Decision, Entry, Score, Scores, Search
-from resight.catalogue.redrawing import redraw
+from resight.catalogue.corrections import redraw, revoke, split, undo
+from resight.catalogue.events import Event, EventKind, Source
+from resight.catalogue.labels import confirmed_identities
+from resight.catalogue.linking import automatic_events
+from resight.catalogue.questions import answer, questions
+from resight.catalogue.records import AdoptedModel, Entry, Score, Scores, Search, SearchResults
 from resight.catalogue.state import State
 from resight.catalogue.statuses import standings
-from resight.catalogue.tables import confirmed
 from resight.data.photos import Photo
 from resight.runtime.errors import InputError
 
@@ -25,20 +26,22 @@ def catalogue(pictures, scores, *decisions, linking=EAGER, photobombs=()):
     """Annotation k shows the photo `pictures[k - 1]`."""
     photos = {k: Photo(b"", each, 9, 9, picture=each) for k, each in enumerate(pictures, 1)}
     entries = {k: Entry(k, 1, photo, None, {"image_id": str(k)}) for k, photo in photos.items()}
-    scored = [Score(entries[a].look, entries[b].look, p, (a, b) not in photobombs) for (a, b), p in scores.items()]
-    searches = [Search(each.look, 100, False) for each in entries.values()]
-    return act(State(1, Adopted("", "", linking), list(entries.values()), [], searches, Scores(scored)), decisions)
+    scored = [
+        Score(entries[a].search_key, entries[b].search_key, p, (a, b) not in photobombs) for (a, b), p in scores.items()
+    ]
+    searches = [Search(each.search_key, 100, False) for each in entries.values()]
+    return act(State(1, AdoptedModel("", "", linking), list(entries.values()), [], searches, Scores(scored)), decisions)
 
 
 def act(state, decisions):
     """A search that they ask for finds what it did before."""
     before, state = state.entries, replace(state, revision=state.revision + 1).after(decisions)
-    looks = {each.look: state.entries[k].look for k, each in before.items()}
+    looks = {each.search_key: state.entries[k].search_key for k, each in before.items()}
     scores = {each._replace(query=looks.get(each.query), candidate=looks.get(each.candidate)) for each in state.scores}
     if state.unsearched:
-        searches = [Search(state.entries[k].look, 0, False) for k in state.unsearched]
-        state = state.knowing(searches, scores - {*state.scores})
-    return state.after(decide(state))
+        searches = [Search(state.entries[k].search_key, 0, False) for k in state.unsearched]
+        state = state.with_results(SearchResults(searches, scores - {*state.scores}))
+    return state.after(automatic_events(state))
 
 
 def reply(state, word, candidate=0):
@@ -50,7 +53,7 @@ def names(state):
 
 
 def named(k, name):
-    return Decision("name", k, value=name, source=TABLE)
+    return Event(EventKind.NAME, k, value=name, source=Source.TABLE)
 
 
 def test_sure_matches_are_linked_strangers_are_new_and_the_rest_is_asked():
@@ -71,7 +74,7 @@ def test_a_model_with_no_budget_decides_nothing():
 
 
 def test_nothing_is_linked_across_a_negative_one_photo_two_names_or_a_photobomb():
-    assert names(catalogue("abc", {(2, 1): SURE, (3, 2): SURE}, Decision("negative", 1, 3))) == ["R-0001", "", ""]
+    assert names(catalogue("abc", {(2, 1): SURE, (3, 2): SURE}, Event(EventKind.NEGATIVE, 1, 3))) == ["R-0001", "", ""]
     two_boxes = catalogue("abb", {(2, 1): SURE, (3, 1): SURE}, named(1, "Ada"))
     two_names = catalogue("abc", {(3, 1): SURE, (3, 2): SURE}, named(1, "Ada"), named(2, "Bo"))
     photobomb = catalogue("ab", {(2, 1): SURE}, named(1, "Ada"), photobombs=[(2, 1)])
@@ -80,7 +83,7 @@ def test_nothing_is_linked_across_a_negative_one_photo_two_names_or_a_photobomb(
 
 
 def test_only_a_person_merges_individuals_and_the_given_or_older_name_stays():
-    state = catalogue("abc", {(3, 1): SURE, (3, 2): 0.98}, Decision("new", 1, value="R-0001"), named(2, "Ada"))
+    state = catalogue("abc", {(3, 1): SURE, (3, 2): 0.98}, Event(EventKind.NEW, 1, value="R-0001"), named(2, "Ada"))
     assert names(state) == ["R-0001", "Ada", "R-0001"]
     assert names(reply(state, "same")) == ["Ada"] * 3
 
@@ -88,20 +91,20 @@ def test_only_a_person_merges_individuals_and_the_given_or_older_name_stays():
 def test_a_new_name_collides_with_no_given_or_undone_one():
     state = reply(catalogue("ab", {(2, 1): UNSURE}, named(1, "r-0001")), "none")
     assert names(state) == ["r-0001", "R-0002"]
-    assert names(reply(act(state, reviewing.undo(state)), "none"))[1] == "R-0003"
+    assert names(reply(act(state, undo(state)), "none"))[1] == "R-0003"
 
 
 def test_the_likeliest_match_is_asked_first_and_implied_answers_are_skipped():
     scores = {(2, 1): 0.51, (3, 1): 0.53, (2, 3): 0.505}
     state = catalogue("abc", scores, named(1, "Ada"))
     assert [each.subject for each in questions(state)] == [3, 2]
-    assert [len(each.leads) for each in questions(reply(state, "same"))] == [1]
+    assert [len(each.candidates) for each in questions(reply(state, "same"))] == [1]
     assert not questions(reply(reply(state, "same"), "different"))
 
 
 def test_cannot_tell_leaves_the_animal_to_the_person():
     state = reply(catalogue("ab", {(2, 1): UNSURE}, named(1, "Ada")), "unsure")
-    assert (names(state), [each.leads for each in questions(state)]) == (["Ada", ""], [[]])
+    assert (names(state), [each.candidates for each in questions(state)]) == (["Ada", ""], [()])
 
 
 def test_a_split_outranks_the_model_and_the_rest_stay_whole_under_their_name():
@@ -112,7 +115,7 @@ def test_a_split_outranks_the_model_and_the_rest_stay_whole_under_their_name():
 
 def test_a_revoked_link_is_asked_and_not_made_again():
     state = catalogue("ab", {(2, 1): SURE}, named(1, "Ada"))
-    state = act(state, reviewing.revoke(state, state.history[-1].id))
+    state = act(state, revoke(state, state.history[-1].id))
     assert (names(state), len(questions(state))) == (["Ada", ""], 1)
 
 
@@ -132,14 +135,14 @@ def test_one_answer_merges_two_names_and_revoking_it_parts_them():
     merged = reply(catalogue("abcd", scores, named(1, "Ada"), named(2, "Bo")), "same")
     assert (names(merged), questions(merged)) == (["Ada"] * 4, [])
     said = next(each for each in merged.history if (each.kind, each.source) == ("positive", "person"))
-    assert names(act(merged, reviewing.revoke(merged, said.id))) == ["Ada", "Bo"] * 2
+    assert names(act(merged, revoke(merged, said.id))) == ["Ada", "Bo"] * 2
 
 
 def test_training_sees_peoples_decisions_alone():
     scores = {(2, 1): SURE, (3, 2): UNSURE, (4, 1): 0.51, (5, 1): NO}
     state = reply(reply(catalogue("abcde", scores, named(1, "Ada")), "same"), "none")
     assert names(state) == ["Ada", "Ada", "Ada", "R-0002", "R-0001"]
-    assert confirmed(state) == ({1: "Ada", 2: "unnamed 2", 3: "unnamed 2", 4: "R-0002"}, {"unnamed 2"})
+    assert confirmed_identities(state) == ({1: "Ada", 2: "unnamed 2", 3: "unnamed 2", 4: "R-0002"}, {"unnamed 2"})
 
 
 LEFT, TRIMMED, RIGHT = (0, 0, 4, 9), (1, 1, 3, 6), (5, 0, 4, 9)
@@ -148,13 +151,13 @@ LEFT, TRIMMED, RIGHT = (0, 0, 4, 9), (1, 1, 3, 6), (5, 0, 4, 9)
 def boxed(state, k, box, **options):
     """With a new box, for which the search finds nothing."""
     state = replace(state, revision=state.revision + 1).after(redraw(state, k, box, **options))
-    state = state.after(decide(state))
-    state = state.knowing([Search(state.entries[k].look, 0, False)], [])
-    return state.after(decide(state))
+    state = state.after(automatic_events(state))
+    state = state.with_results(SearchResults([Search(state.entries[k].search_key, 0, False)], []))
+    return state.after(automatic_events(state))
 
 
 def last_box(state):
-    return [each.id for each in state.decisions if each.kind == "box"][-1]
+    return [each.id for each in state.events if each.kind == "box"][-1]
 
 
 @pytest.mark.parametrize(
@@ -165,8 +168,8 @@ def test_a_trimmed_box_stays_a_moved_one_leaves_and_the_other_photos_keep_their_
     assert names(state) == names(boxed(state, 1, TRIMMED)) == [name] * 3
     for moved in (boxed(state, 1, RIGHT), boxed(state, 1, TRIMMED, other_animal=True)):
         assert names(moved) == names(boxed(moved, 1, moved.entries[1].redrawn)) == [next_name, name, name]
-        assert names(act(moved, reviewing.revoke(moved, last_box(moved)))) == [name] * 3
-        assert [each["kind"] for each in reviewing.dossier(moved, 1)["decisions"]] == ["new", "box"]
+        assert names(act(moved, revoke(moved, last_box(moved)))) == [name] * 3
+        assert [each["kind"] for each in reviewing.animal_details(moved, 1)["decisions"]] == ["new", "box"]
 
 
 def test_a_moved_box_does_not_lose_a_given_name_that_has_no_other_photo():
@@ -174,21 +177,21 @@ def test_a_moved_box_does_not_lose_a_given_name_that_has_no_other_photo():
 
 
 def test_a_box_of_an_earlier_release_still_ends_the_models_links():
-    state = catalogue("ab", {(2, 1): SURE}).after([Decision("box", 2, value="[0, 0, 4, 9]")])
+    state = catalogue("ab", {(2, 1): SURE}).after([Event(EventKind.BOX, 2, value="[0, 0, 4, 9]")])
     assert names(state) == ["R-0001", ""]
 
 
 def test_a_moved_box_cannot_be_revoked_under_a_later_answer():
     state = boxed(catalogue("abc", {(2, 1): SURE}), 2, LEFT)
-    state = act(boxed(state, 2, RIGHT), [Decision("positive", 2, 3)])
+    state = act(boxed(state, 2, RIGHT), [Event(EventKind.POSITIVE, 2, 3)])
     with pytest.raises(InputError, match="Undo those first"):
-        reviewing.revoke(state, last_box(state))
+        revoke(state, last_box(state))
 
 
 def test_an_animal_is_not_new_just_because_its_candidate_is_being_searched_for():
     state = catalogue("ab", {(2, 1): UNSURE})
     state = state.after(redraw(state, 1, LEFT))
-    assert decide(state) == []
+    assert automatic_events(state) == []
 
 
 IDS = st.integers(1, 7)
@@ -208,25 +211,25 @@ def test_whatever_is_answered_it_holds_can_be_undone_and_the_review_ends(picture
         assert len({seeds[k] for k in animal.members if k in seeds}) <= 1
         assert len(animal.pictures) == len(animal.members) or len(seeds.keys() & animal.members) > 1
     for word in words:
-        assert decide(state) == []
+        assert automatic_events(state) == []
         asked, largest = questions(state), max(state.animals.values(), key=len)
         if word == "split" and len(largest) > 1:
             decisions = split(state, largest[:1])
         elif word != "split" and asked:
-            decisions = answer(state, asked[0], word if asked[0].leads else "none", 0)
+            decisions = answer(state, asked[0], word if asked[0].candidates else "none", 0)
         else:
             continue
         after = act(state, decisions)
         for each in decisions:
             if each.kind in ("positive", "negative"):
                 assert (after.individuals[each.a] is after.individuals[each.b]) == (each.kind == "positive")
-        assert standings(act(after, reviewing.undo(after))) == standings(state)
+        assert standings(act(after, undo(after))) == standings(state)
         state = after
     for _ in range(20):
         state = reply(state, "none") if questions(state) else state
     assert all(names(state))
     assert not questions(state)
-    assert not any(each.source == MODEL and each.kind not in ("positive", "new") for each in state.history)
+    assert not any(each.source == Source.MODEL and each.kind not in ("positive", "new") for each in state.history)
 
 
 @given(
@@ -240,7 +243,7 @@ def test_no_new_box_changes_the_individual_of_another_photo(scores, seeds, words
     state = catalogue("abcdefg", scores, *(named(k, name) for k, name in seeds.items()))
     for word in words:
         if asked := questions(state):
-            state = reply(state, word if asked[0].leads else "none")
+            state = reply(state, word if asked[0].candidates else "none")
     for k, box in boxes:
         after = boxed(state, k, box)
         for other, (name, _) in standings(state).items():

@@ -10,10 +10,11 @@ from helpers import STORED, individuals, save, stand_ins, texture
 from PIL import Image
 
 import resight
-from resight.catalogue.questions import split
-from resight.catalogue.records import Decision
+from resight.catalogue.corrections import split
+from resight.catalogue.events import Event, EventKind
+from resight.catalogue.labels import confirmed_identities
+from resight.catalogue.linking import link_automatically
 from resight.catalogue.store import Catalogue
-from resight.catalogue.tables import confirmed
 
 
 def contents(folder):
@@ -58,8 +59,9 @@ def test_seeds_name_their_matches_and_adding_again_changes_nothing(identify):
 def test_the_output_given_back_hits_the_same_annotations_and_states_only_its_edits(identify, give_back, cli):
     identify("1a", "1b", "2a", bbox=["[10.5, 5, 220, 180]", "", "[0, 0, 200, 160]"])
     identify("3a", image_id=["1a"], table="later/t.csv")
-    with Catalogue(Path("cat")).act() as act:
-        act.record([Decision("box", 3, value="[5, 5, 230, 190]")])
+    with Catalogue(Path("cat")).transaction() as transaction:
+        transaction.append([Event(EventKind.BOX, 3, value="[5, 5, 230, 190]")])
+        link_automatically(transaction)
     shutil.rmtree("later")
     cli("identify", "--catalogue", "cat", "-o", "out.csv", "--workers", 1)
     assert list(pd.read_csv("out.csv"))[:5] == ["image_id", "individual", "status", "path", "bbox"]
@@ -68,7 +70,7 @@ def test_the_output_given_back_hits_the_same_annotations_and_states_only_its_edi
     assert state() == before
     give_back(**{"1a (1)": "Ada", "1b": "Ada"})
     assert individuals("cat") == {"Ada": "1a 1b", "R-0002": "2a", "R-0003": "1a"}
-    assert set(confirmed(state())[0]) == {1, 2}
+    assert set(confirmed_identities(state())[0]) == {1, 2}
 
 
 def test_moving_one_row_to_another_individual_does_not_merge_the_two(identify, give_back):
@@ -79,8 +81,9 @@ def test_moving_one_row_to_another_individual_does_not_merge_the_two(identify, g
 
 def test_an_old_output_does_not_overrule_a_later_split(identify, give_back):
     identify("1a", "1b", "2a")
-    with Catalogue(Path("cat")).act() as act:
-        act.record(split(act.state, {2}))
+    with Catalogue(Path("cat")).transaction() as transaction:
+        transaction.append(split(transaction.state, {2}))
+        link_automatically(transaction)
     give_back(**{"2a": "Bo"})
     assert individuals("cat") == {"R-0001": "1a", "R-0003": "1b", "Bo": "2a"}
 
@@ -206,5 +209,10 @@ def test_a_catalogue_of_format_1_opens_whole():
     shutil.copy(STORED / "catalogue-1.db", "cat/catalogue.db")
     state = Catalogue(Path("cat")).state()
     assert individuals("cat") == {"Ada": "1a 1b", "R-0001": "2a 2b", "R-0003": "2c"}
-    assert (state.unsearched, len(state.scored) > 0, len(state.active), len(state.entries)) == (set(), True, 5, 6)
+    assert (state.unsearched, len(state.relevant_pairs) > 0, len(state.active), len(state.entries)) == (
+        set(),
+        True,
+        5,
+        6,
+    )
     assert state.entries[2].annotation.box == (0, 0, 200, 160)

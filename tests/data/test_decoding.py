@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image, TiffImagePlugin, TiffTags
 
 from resight import InputError, read_annotations
-from resight.catalogue.identifying import identify
+from resight.catalogue.adding import store_rows
 from resight.catalogue.records import Entry
 from resight.catalogue.store import Catalogue
 from resight.data.annotation import Annotation
@@ -300,7 +300,9 @@ def test_a_catalogue_that_holds_a_damaged_photo_goes_on(cli, cascading):
         Entry(0, 0, photo, None, {"image_id": name, "identity": name, "time": f"2024-05-0{day}"})
         for day, (name, photo) in enumerate([("Ann", sound), ("Bo", damaged)], 1)
     ]
-    identify(Catalogue(Path("cat")), rows, cascading, "t.csv")
+    catalogue = Catalogue(Path("cat"))
+    catalogue.create(cascading)
+    store_rows(catalogue, rows, cascading, "t.csv")
     assert cli("identify", "--catalogue", "cat", "--workers", 1).code == 0
     assert cli("histories", "cat", "-o", "h.csv", "--occasion", "day", "--skip-bad").code == 0
     assert "Ann" in Path("h.csv").read_text()

@@ -83,7 +83,7 @@ def acts_by_jo():
     kinds = {}
     for each in Catalogue(Path("cat")).state().history:
         if each.by == "Jo":
-            kinds.setdefault(each.act, each.kind)
+            kinds.setdefault(each.transaction, each.kind)
     return list(kinds.values())
 
 

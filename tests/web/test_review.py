@@ -95,7 +95,7 @@ def test_a_box_that_is_moved_to_a_second_animal_joins_that_and_the_first_stays_w
 def searches(monkeypatch):
     """Holds each background search at its start until `go` is set. `asked` lists what each was for."""
     held = SimpleNamespace(begun=threading.Event(), go=threading.Event(), asked=[])
-    search = background.search_soon
+    search = background.search_unless_locked
 
     def when_released(catalogue, asked):
         held.asked.append(asked)
@@ -103,7 +103,7 @@ def searches(monkeypatch):
         held.go.wait()
         search(catalogue, asked)
 
-    monkeypatch.setattr(background, "search_soon", when_released)
+    monkeypatch.setattr(background, "search_unless_locked", when_released)
     yield held
     held.go.set()
 

@@ -1,160 +1,181 @@
-"""From the rows of a table to a catalogue's annotations, with the names and encounters that they state."""
+"""The read and store steps of identify: from the rows of a table to a catalogue's entries.
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+A row is recognised by its pixels and box. A known row updates its entry, so adding a table twice changes nothing.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
-import pandas as pd
-
-from resight.catalogue.records import PERSON, TABLE, Decision, Entry
+from resight.catalogue.adopting import adopt_within
+from resight.catalogue.linking import link_automatically
+from resight.catalogue.listing import with_only_edits
+from resight.catalogue.losses import is_lost
+from resight.catalogue.records import Entry, SearchResults
 from resight.catalogue.state import State
+from resight.catalogue.stating import notes_on, stated_links, stated_names
+from resight.catalogue.store import Catalogue, user_name
 from resight.data.cells import as_text
-from resight.data.faults import some
+from resight.data.photos import Photo
+from resight.data.reading import Dataset
 from resight.data.sheets import squash
-from resight.data.table import annotations_of, column_named
-from resight.data.times import posix_seconds
+from resight.data.table import column_named
+from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
-from resight.runtime.union_find import UnionFind
+from resight.verifier import Verifier
 
-FIXED = ("image_id", "path", "mask", "bbox", "added_from")  # the first table's stay
-SCORED_METADATA = ("time", "latitude", "longitude", "quality")  # the forest reads them, but no look names them
-DAY = 24 * 3600
-LONGEST_PAUSE = 30  # days, within one table's encounter
+#: The columns that keep the values from an annotation's first table.
+FIXED_COLUMNS = ("image_id", "path", "mask", "bbox", "added_from")
+#: The columns that the verifier reads although they are no part of a search key.
+SCORED_COLUMNS = ("time", "latitude", "longitude", "quality")
 
 
-def rows_of(table: pd.DataFrame, same: Sequence[str], source: str) -> list[Entry]:
-    """An entry for each row of the file or folder `source`, with no id yet."""
+def read_rows(dataset: Dataset, same: Sequence[str], source: str) -> list[Entry]:
+    """An entry with no id for each row of a dataset, which came from the file or folder named `source`.
+
+    `same` has the columns in which a row's candidates must agree with it.
+    """
+    table = dataset.table
     if "added_from" not in map(str.casefold, table.columns):
-        table = table.assign(
-            added_from=[f"{source}/{each}".rstrip("/") for each in table.get("folder", [""] * len(table))]
-        )
-    limits = tuple(sorted({column_named(column, table.columns) for column in same}))
-    records = ({column: cell for column, cell in row.items() if cell} for row in table.map(as_text).to_dict("records"))
-    rows = [
-        Entry(0, 0, annotation.photo, annotation.mask, cells, limits)
-        for annotation, cells in zip(annotations_of(table), records, strict=True)
-    ]
-    named: dict[str, Entry] = {}
-    for row in (row for row in rows if "identity" in row.cells):
-        if (first := named.setdefault(row.key, row)).cells["identity"] != row.cells["identity"]:
-            both = " and ".join("{image_id!r} ({identity})".format_map(each.cells) for each in (first, row))
-            raise InputError(f"{both} are the same photo and box, under two names. Correct one.")
+        folders = table.get("folder", [""] * len(table))
+        table = table.assign(added_from=[f"{source}/{folder}".rstrip("/") for folder in folders])
+    same_columns = tuple(sorted({column_named(column, table.columns) for column in same}))
+    rows = []
+    for annotation, record in zip(dataset.annotations.values(), table.map(as_text).to_dict("records"), strict=True):
+        cells = {column: cell for column, cell in record.items() if cell}
+        rows.append(Entry(0, 0, annotation.photo, annotation.mask, cells, same_columns))
+    _require_one_name_per_annotation(rows)
     return rows
 
 
-def changed_entries(state: State, rows: Sequence[Entry], act: int) -> list[Entry]:
-    """The new annotations, and the known ones of which a row says more than an empty cell or EXIF does."""
-    known, stated = {each.key: each for each in state.added}, dict[str, Entry]()
-    spelt = {squash(column): column for column in {column for each in state.added for column in each.cells}}
-    headers = {column: spelt.get(squash(column), column) for column in {c for row in rows for c in row.cells}}
+def store_rows(catalogue: Catalogue, rows: Sequence[Entry], verifier: Verifier | None, source: str) -> list[str]:
+    """Save the rows of the table `source`, with the names and encounters that they state. Returns notes for the user.
+
+    It is one transaction, which also adopts `verifier` if there is one. The caller holds the catalogue's lock.
+    """
+    rows = _with_own_copies(catalogue, rows)
+    rows = with_only_edits(catalogue.state(), rows)
+    with catalogue.transaction(by=f"{user_name()}, from {source}") as transaction:
+        if verifier:
+            adopt_within(transaction, catalogue, verifier)
+        transaction.put_entries(_with_substitute_photos(transaction.state, rows, catalogue.cache))
+
+        changed = _changed_entries(transaction.state, rows, transaction.id)
+        if outdated := _with_outdated_scores(transaction.state, changed):
+            transaction.replace_results(_results_without(transaction.state, outdated))
+        transaction.put_entries(changed)
+
+        notes = notes_on(transaction.state, {entry.id for entry in changed})
+        transaction.append(stated_names(transaction.state) + stated_links(transaction.state))
+        link_automatically(transaction)  # new names and encounters may settle what was already scored
+    return notes
+
+
+def _require_one_name_per_annotation(rows: Sequence[Entry]) -> None:
+    first_named: dict[str, Entry] = {}
     for row in rows:
-        row = replace(row, cells={headers[column]: cell for column, cell in row.cells.items()})
-        first = stated.setdefault(row.key, row)
-        stated[row.key] = replace(first, cells={**row.cells, **first.cells})
-    changed, last = [], len(known)
-    for key, row in stated.items():
-        if (old := known.get(key)) is None:
-            changed.append(replace(row, id=(last := last + 1), act=act))
+        if "identity" not in row.cells:
             continue
-        exif = dict(
-            zip(("time", "latitude", "longitude"), (row.photo.time, *(row.photo.place or ("", ""))), strict=True)
-        )
-        fresh = {column: cell for column, cell in row.cells.items() if column not in FIXED}
-        cells = {**fresh, **old.cells, **{c: cell for c, cell in fresh.items() if cell != as_text(exif.get(c))}}
-        if (new := replace(old, cells=cells, mask=row.mask or old.mask, same=row.same or old.same)) != old:
-            changed.append(new)
+        first = first_named.setdefault(row.key, row)
+        if first.cells["identity"] != row.cells["identity"]:
+            both = " and ".join(f"{named.image_id!r} ({named.cells['identity']})" for named in (first, row))
+            raise InputError(f"{both} are the same photo and box, under two names. Correct one.")
+
+
+def _with_own_copies(catalogue: Catalogue, rows: Sequence[Entry]) -> list[Entry]:
+    """The rows, with files inside the catalogue. This restores the lost files that are among them."""
+    stored_photos = {entry.key: entry.photo for entry in catalogue.state().added}
+    copied = []
+    for row in rows:
+        photo = stored_photos.get(row.key)  # it may be another file with the same pixels
+        if photo is None or photo == row.photo or is_lost(photo, catalogue.cache):
+            photo = catalogue.keep_photo(row.photo)
+        mask = catalogue.keep_photo(row.mask) if row.mask else None
+        copied.append(replace(row, photo=photo, mask=mask))
+    return copied
+
+
+def _with_substitute_photos(state: State, rows: Sequence[Entry], cache: Cache) -> list[Entry]:
+    """The entries whose photo is lost and for which a row has another file with the same pixels, with that file."""
+    offered = {row.photo.picture: row.photo for row in rows}
+    mended = []
+    for entry in state.added:
+        substitute = offered.get(entry.photo.picture, entry.photo)
+        if substitute != entry.photo and is_lost(entry.photo, cache):
+            mended.append(replace(entry, photo=substitute))
+    return mended
+
+
+def _changed_entries(state: State, rows: Sequence[Entry], transaction: int) -> list[Entry]:
+    """The new entries, with their ids, and the known ones that a row updates."""
+    known = {entry.key: entry for entry in state.added}
+    next_id = len(known) + 1
+    changed = []
+    for row in _without_repeats(_with_known_headers(state, rows)):
+        if row.key not in known:
+            changed.append(replace(row, id=next_id, transaction=transaction))
+            next_id += 1
+            continue
+        updated = _updated_entry(known[row.key], row)
+        if updated != known[row.key]:
+            changed.append(updated)
     return changed
 
 
-def with_new_metadata(state: State, changed: Sequence[Entry]) -> set[int]:
-    """Of the changed entries, the known ones whose stored scores came from another time, place or quality."""
-    return {
-        entry.id
-        for entry in changed
-        if entry.id in state.entries
-        and any(entry.cells.get(column) != state.entries[entry.id].cells.get(column) for column in SCORED_METADATA)
-    }
+def _with_known_headers(state: State, rows: Sequence[Entry]) -> list[Entry]:
+    """The rows, with each header spelt as earlier tables spelt it: `sex` becomes `Sex`, say."""
+    known = {squash(column): column for column in _columns_of(state.added)}
+    headers = {column: known.get(squash(column), column) for column in _columns_of(rows)}
+    return [replace(row, cells={headers[column]: cell for column, cell in row.cells.items()}) for row in rows]
 
 
-def stated_names(state: State) -> list[Decision]:
-    """The identities that are not yet on record. One that a person has undone is not stated again."""
-    recorded = {each.a: each.value for each in state.history if each.kind == "name"}
-    given = ((each.id, each.cells["identity"]) for each in state.added if "identity" in each.cells)
-    return [Decision("name", k, value=name, source=TABLE) for k, name in given if recorded.get(k) != name]
+def _columns_of(entries: Sequence[Entry]) -> set[str]:
+    return set[str]().union(*(entry.cells for entry in entries))
 
 
-def stated_links(state: State) -> list[Decision]:
-    """What brings the links on record into line with the encounters, which a later table may have corrected."""
-    wanted = [(members[0].id, each.id) for members in map(_linkable, _encounters(state)) for each in members[1:]]
-    revoked = {int(each.value): each.source for each in state.decisions if each.kind == "revoke"}
-    recorded = [each for each in state.history if (each.kind, each.source) == ("positive", TABLE)]
-    together, joined, changes = UnionFind(wanted), UnionFind[int](), []
-    for each in recorded:
-        if together.find(each.a) == together.find(each.b) and revoked.get(each.id, PERSON) == PERSON:
-            joined.join(each.a, each.b)
-        elif each.id not in revoked:
-            changes.append(Decision("revoke", each.a, each.b, str(each.id), TABLE))
-    return changes + [Decision("positive", a, b, source=TABLE) for a, b in wanted if joined.join(a, b)]
+def _without_repeats(rows: Sequence[Entry]) -> list[Entry]:
+    """One row for each annotation: its first, with empty cells filled from the later ones."""
+    by_key: dict[str, Entry] = {}
+    for row in rows:
+        first = by_key.setdefault(row.key, row)
+        if first is not row:
+            by_key[row.key] = replace(first, cells={**row.cells, **first.cells})
+    return list(by_key.values())
 
 
-def notes_on(state: State, ids: set[int]) -> Iterator[str]:
-    """What a user should know about how these annotations were taken."""
-    crowded, continued = [], []
-    for members in _encounters(state):
-        if not ids.isdisjoint(each.id for each in members):
-            crowded += [members[0].cells["encounter"]] * (len(_linkable(members)) < len(members) or _two_named(members))
-            continued += [members[0].cells["encounter"]] * (members[0].act < members[-1].act == state.revision)
-    if crowded:
-        yield f"Encounters {some(crowded)} hold two boxes of one photo or two names, so they are not one animal each."
-    if continued:
-        yield (
-            f"Encounters {some(continued)} continue those of an earlier table. If their names only recur, "
-            "give them other names or dates, and add the table again."
-        )
-    if twins := [state.entries[a].cells["image_id"] for a, _ in state.twins if a in ids]:
-        yield f"{some(twins)} were added before with another box. Review asks whether they are the same."
-    if respelt := look_alikes(each.value for each in state.decisions if each.kind == "name"):
-        yield respelt
-    ours = {each.value for each in state.decisions if each.kind == "new"}
-    if taken := sorted(ours & {state.entries[k].cells.get("identity") for k in ids}):
-        yield f"{some(taken)} are names that this catalogue gave, and were taken for those individuals."
+def _updated_entry(entry: Entry, row: Entry) -> Entry:
+    """The entry with what a later row says. A value from EXIF only fills a gap, so that it undoes no correction."""
+    from_exif = _exif_cells(row.photo)
+    offered = {column: cell for column, cell in row.cells.items() if column not in FIXED_COLUMNS}
+    typed = {column: cell for column, cell in offered.items() if cell != from_exif.get(column)}
+    cells = {**offered, **entry.cells, **typed}
+    return replace(entry, cells=cells, mask=row.mask or entry.mask, same=row.same or entry.same)
 
 
-def look_alikes(names: Iterable[str]) -> str:
-    """A warning, if any names differ only in case or punctuation."""
-    spellings = defaultdict[str, list[str]](list)
-    for name in dict.fromkeys(names):
-        spellings[squash(name)].append(name)
-    found = [" / ".join(each) for each in spellings.values() if len(each) > 1]
-    return f"Each spelling of {some(found)} counts as another individual." * bool(found)
+def _exif_cells(photo: Photo) -> Mapping[str, str]:
+    """The cells that reading a table fills in from the photo, where the table has none."""
+    latitude, longitude = photo.place or (None, None)
+    return {"time": as_text(photo.time), "latitude": as_text(latitude), "longitude": as_text(longitude)}
 
 
-def _encounters(state: State) -> Iterator[list[Entry]]:
-    """An encounter's name may recur: after a long pause or, in a later table, after a day. Undated, it never does."""
-    by_name = defaultdict[str, list[Entry]](list)
-    for each in state.added:
-        if "encounter" in each.cells:
-            by_name[each.cells["encounter"]].append(each)
-    for members in by_name.values():
-        dated = sorted((posix_seconds(e.annotation.time), e.act, e.id) for e in members if "time" in e.cells)
-        undated, tables = [each for each in members if "time" not in each.cells], {act: k for _, act, k in dated}
-        links = [
-            (a[2], b[2]) for a, b in pairwise(dated) if b[0] - a[0] <= DAY * (LONGEST_PAUSE if a[1] == b[1] else 1)
-        ]
-        links += [(each.id, tables.get(each.act, undated[0].id)) for each in undated]
-        sets, parts = UnionFind(links), defaultdict[int, list[Entry]](list)
-        for each in members:
-            parts[sets.find(each.id)].append(each)
-        yield from parts.values()
+def _with_outdated_scores(state: State, changed: Sequence[Entry]) -> set[int]:
+    """The ids of the changed entries whose stored scores came from another time, place or quality."""
+    outdated = set()
+    for entry in changed:
+        stored = state.entries.get(entry.id)
+        if stored and any(entry.cells.get(column) != stored.cells.get(column) for column in SCORED_COLUMNS):
+            outdated.add(entry.id)
+    return outdated
 
 
-def _linkable(members: list[Entry]) -> list[Entry]:
-    """Of an encounter with two names, only the named: their link is blocked, and so goes to review."""
-    if len({each.photo.picture for each in members}) < len(members):
-        return []
-    return [each for each in members if "identity" in each.cells] if _two_named(members) else members
+def _results_without(state: State, outdated_ids: Collection[int]) -> SearchResults:
+    """The stored results, without every search that scored one of these annotations, so that it runs again.
 
-
-def _two_named(members: list[Entry]) -> bool:
-    return len({each.cells["identity"] for each in members if "identity" in each.cells}) > 1
+    Results under keys that no annotation has now go too, since an undo could bring their scores back.
+    """
+    outdated = {state.entries[annotation_id].search_key for annotation_id in outdated_ids}
+    current = {entry.search_key for entry in state.entries.values()} - outdated
+    unaffected = current - {score.query for score in state.scores if score.candidate in outdated}
+    return SearchResults(
+        searches=[search for search in state.searches if search.search_key in unaffected],
+        scores=[score for score in state.scores if score.query in unaffected and score.candidate in current],
+    )

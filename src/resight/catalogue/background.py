@@ -1,17 +1,36 @@
-"""Searching for a catalogue's unsearched annotations on a thread, so that a review goes on meanwhile."""
+"""Searching for a catalogue's unsearched annotations on a thread, so that a review goes on meanwhile.
+
+A split or a redrawn box makes an annotation unsearched again. This repeats the later steps of identify for it.
+"""
 
 import logging
 import threading
 import time
+from collections.abc import Collection
 
-from resight.catalogue.identifying import search_soon
+from resight.catalogue.searching import Searcher, due_for_search, save_results
 from resight.catalogue.store import Catalogue
 from resight.runtime.errors import ResightError
 
 log = logging.getLogger("resight")
 
-#: Before searching again for annotations that a search left unsearched, because `identify` held the lock or it failed.
+#: How long to wait before trying again, after a search failed or `identify` held the lock. The page asks for progress
+#: far more often, and would otherwise start a search each time.
 RETRY_SECONDS = 15
+
+
+def search_unless_locked(catalogue: Catalogue, annotation_ids: Collection[int]) -> None:
+    """Search for these annotations and link them, unless `identify` is running and so will.
+
+    One whose photo is lost counts as searched, with no candidates. Raises `LostModel`.
+    """
+    with catalogue.locked(wait=False) as has_lock:
+        if not has_lock:
+            return
+        state = catalogue.state()
+        if due := due_for_search(catalogue, state).intersection(annotation_ids):
+            results = Searcher(catalogue, state).search_and_verify(state, due)
+            save_results(catalogue, results, state.model)
 
 
 class BackgroundSearch:
@@ -40,9 +59,9 @@ class BackgroundSearch:
             self._changed.wait_for(lambda: not self._running)
 
     def _due(self) -> dict[str, int]:
-        """The annotations to search for now, by their search keys. Empty if all were tried a moment ago."""
+        """The ids to search for now, by their search keys. Empty if all were tried a moment ago."""
         state = self._catalogue.state()
-        waiting = {state.entries[k].look: k for k in state.unsearched}
+        waiting = {state.entries[annotation_id].search_key: annotation_id for annotation_id in state.unsearched}
         if waiting.keys() <= self._tried and time.monotonic() < self._retry_at:
             return {}
         return waiting
@@ -52,7 +71,7 @@ class BackgroundSearch:
         due = {}
         try:
             due = self._due()
-            search_soon(self._catalogue, set(due.values()))
+            search_unless_locked(self._catalogue, set(due.values()))
             self.problem = ""
         except ResightError as error:
             log.warning("The search failed: %s", error)

@@ -1,4 +1,4 @@
-"""The copies of a catalogue's database.
+"""The copies of a catalogue's database, from which `resight check --repair` restores it.
 
 The mirror is changed in the same transaction as the database, so it has every answer that was acknowledged. Snapshots
 are earlier states, for when both are damaged. Nothing is copied before it has been verified.
@@ -16,37 +16,43 @@ from resight.catalogue import database
 from resight.catalogue.database import Damage
 from resight.runtime.files import write_whole
 
+#: Each snapshot is as large as the database, and only the newest sound one is ever restored.
 SNAPSHOTS_KEPT = 3
-SNAPSHOT_EVERY = 50  # transactions: some minutes of review
+#: The transactions between snapshots. It is some minutes of review, which is what losing the mirror too would cost.
+SNAPSHOT_EVERY = 50
 
 
 @dataclass(frozen=True)
 class Backups:
+    """A catalogue's `backups/` folder: the mirror, the snapshots, and damaged files that were set aside."""
+
     folder: Path
 
     @property
     def mirror(self) -> Path:
+        """The path of the mirror, which may not exist yet."""
         return self.folder / "catalogue-latest.db"
 
     def snapshots(self) -> dict[int, Path]:
-        """By revision, newest first."""
+        """The path of each snapshot by its revision, newest first."""
         found = {}
         for path in self.folder.glob("catalogue-*.db"):
-            if (number := path.stem.removeprefix("catalogue-")).isdecimal():
+            number = path.stem.removeprefix("catalogue-")
+            if number.isdecimal():
                 found[int(number)] = path
         return dict(sorted(found.items(), reverse=True))
 
     def copies(self) -> list[Path]:
-        """Those that exist, newest first."""
+        """The paths of the mirror and the snapshots that exist, newest first."""
         return [path for path in (self.mirror, *self.snapshots().values()) if path.is_file()]
 
-    def mirrors(self, db: sqlite3.Connection) -> bool:
+    def is_mirrored(self, db: sqlite3.Connection) -> bool:
         """Whether the mirror states the same checksums as `db`. That is quick, and does not verify its rows."""
         return database.has_current_checksums(db) and _checksums_in(self.mirror) == database.stored_checksums(db)
 
     def require_nothing_newer(self, db: sqlite3.Connection) -> None:
         """Raise `Damage` if a sound copy has changes that `db` lacks, as when an old file has taken its place."""
-        if self.mirrors(db):
+        if self.is_mirrored(db):
             return
         for copy in self.copies():
             if database.differing_tables(db, _checksums_in(copy)) and not damage_in(copy):
@@ -56,6 +62,7 @@ class Backups:
                 )
 
     def snapshot_is_due(self, revision: int) -> bool:
+        """Whether there is no snapshot yet, or the newest is `SNAPSHOT_EVERY` revisions behind this one."""
         newest = max(self.snapshots(), default=None)
         return newest is None or revision - newest >= SNAPSHOT_EVERY
 
@@ -72,9 +79,9 @@ class Backups:
         self.folder.mkdir(exist_ok=True)
         folder = Path(mkdtemp(prefix=f"damaged-{datetime.now(UTC):%Y-%m-%d}-", dir=self.folder))
         shutil.copymode(self.folder, folder)
-        for each in (path, _journal(path)):
-            if each.exists():
-                each.rename(folder / each.name)
+        for file in (path, _journal(path)):
+            if file.exists():
+                file.rename(folder / file.name)
         return folder / path.name
 
 
@@ -88,7 +95,7 @@ def write_copy(db: sqlite3.Connection, path: Path) -> None:
 def damage_in(path: Path) -> str | None:
     """What is wrong with a database file, as in "is empty", or None if it is sound."""
     try:
-        with database.transaction(path) as db:
+        with database.connect(path) as db:
             database.verify(db)
     except Damage as damage:
         return str(damage)
@@ -98,8 +105,8 @@ def damage_in(path: Path) -> str | None:
 
 
 def _checksums_in(path: Path) -> database.Checksums:
-    """Empty if they cannot be read."""
-    with suppress(Damage, sqlite3.DatabaseError), database.transaction(path) as db:
+    """The checksums that a database file states. Empty if they cannot be read."""
+    with suppress(Damage, sqlite3.DatabaseError), database.connect(path) as db:
         return database.stored_checksums(db)
     return {}
 

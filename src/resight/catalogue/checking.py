@@ -1,33 +1,49 @@
-"""Verifying every file of a catalogue, and repairing what can be."""
+"""Verifying every file of a catalogue, and repairing what can be. This is `resight check CATALOGUE [--repair]`."""
 
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from pathlib import Path
 
 from tqdm import tqdm
 
 from resight.catalogue import database
 from resight.catalogue.backups import damage_in, write_copy
-from resight.catalogue.identifying import alone
 from resight.catalogue.losses import file_sha256, path_of
+from resight.catalogue.records import Entry
 from resight.catalogue.searching import Searcher
 from resight.catalogue.state import State
-from resight.catalogue.store import WITHOUT_A_COPY, Catalogue, DamagedDatabase, LostModel
+from resight.catalogue.store import ADVICE_WITHOUT_A_COPY, Catalogue, DamagedDatabase, LostModel
 from resight.data.faults import some
 from resight.data.paths import files_below
 from resight.data.photos import Photo
 from resight.runtime.blob_store import BlobStore
 from resight.runtime.errors import InputError, ResightError
 
-CHECKSUM_DIGITS = 40  # in the name of a file of the index. Its other files are lists of those
+#: A data file of the index is named by so many digits of its SHA-256. The index's other files list those.
+CHECKSUM_DIGITS = 40
+
+
+class Part(StrEnum):
+    """The parts of a catalogue that can be at fault. A photo's and a mask's values appear in messages."""
+
+    DATABASE = "database"
+    COPY = "copy"  # of the database
+    PHOTO = "photo"
+    MASK = "mask"
+    MODEL = "model"
+    INDEX = "index"
+    LOCK = "lock"
 
 
 @dataclass(frozen=True)
 class Fault:
-    part: str  # database, copy, photo, mask, model, index or lock
+    """One file that is missing or damaged."""
+
+    part: Part
     path: Path
     problem: str  # goes on from the path, as in "is missing"
     advice: str  # what is lost, and how to go on
@@ -35,18 +51,23 @@ class Fault:
 
 @dataclass(frozen=True)
 class Findings:
+    """The result of a check or a repair."""
+
     faults: list[Fault]
     state: State | None  # None if the database is damaged
     notes: list[str] = field(default_factory=list)
-    repaired: list[str] = field(default_factory=list)
+    repaired: list[str] = field(default_factory=list)  # a sentence for each thing that was done
 
 
 def check_catalogue(catalogue: Catalogue) -> Findings:
-    """Read every file from end to end, and write nothing. Under a damaged database, only its copies can be checked."""
+    """Read every file from end to end, write nothing, and return what is wrong.
+
+    If the database is damaged, only its copies can be checked too.
+    """
     try:
         state = Catalogue(catalogue.folder, catalogue.cache).state()  # a new object, which has nothing in memory
     except DamagedDatabase as error:
-        fault = Fault("database", catalogue.database, error.problem, _database_advice(catalogue))
+        fault = Fault(Part.DATABASE, catalogue.database, error.problem, _database_advice(catalogue))
         return Findings([fault, *_damaged_copies(catalogue)], None)
 
     faults = [
@@ -82,7 +103,7 @@ def _repair(catalogue: Catalogue, images: Path | None) -> Findings:
     repaired = []
     for fault in _blocked_lock(catalogue):
         repaired.append(f"Moved what stood in the lock's place to {catalogue.backups.set_aside(fault.path)}.")
-    with alone(catalogue):
+    with catalogue.locked():
         repaired += _restore_database(catalogue)
         found = check_catalogue(catalogue)
         if found.state is None:
@@ -96,21 +117,22 @@ def _repair(catalogue: Catalogue, images: Path | None) -> Findings:
 def _best_copy(catalogue: Catalogue) -> Path | None:
     """The sound copy with the latest revision, and of equals the mirror."""
     sound = [copy for copy in catalogue.backups.copies() if not damage_in(copy)]
-    return max(sound, key=lambda copy: _latest_change(copy)[0], default=None)
+    return max(sound, key=_revision_of, default=None)
 
 
-def _latest_change(copy: Path) -> tuple[int, str]:
-    """Its revision and time."""
-    with database.transaction(copy) as db:
-        revision, time = db.execute("SELECT id, at FROM acts ORDER BY id DESC").fetchone()
-    return revision, time
+def _revision_of(copy: Path) -> int:
+    with database.connect(copy) as db:
+        return database.revision(db)
 
 
 def _what_is_kept(catalogue: Catalogue, copy: Path) -> str:
+    """A sentence on what restoring the database from this copy loses."""
     if copy == catalogue.backups.mirror:
         return "No answer is lost."
+    with database.connect(copy) as db:
+        time = database.revision_time(db)
     return (
-        f"Its mirror is lost too, and so is any change after {_latest_change(copy)[1]}: add later tables again, and "
+        f"Its mirror is lost too, and so is any change after {time}: add later tables again, and "
         "review will ask its later questions again."
     )
 
@@ -118,31 +140,37 @@ def _what_is_kept(catalogue: Catalogue, copy: Path) -> str:
 def _database_advice(catalogue: Catalogue) -> str:
     copy = _best_copy(catalogue)
     if copy is None:
-        return f"It has no sound copy. {WITHOUT_A_COPY}"
+        return f"It has no sound copy. {ADVICE_WITHOUT_A_COPY}"
     return f"--repair restores it from {copy.name}. {_what_is_kept(catalogue, copy)}"
 
 
 def _missing_mirror(catalogue: Catalogue) -> Iterator[Fault]:
-    """A catalogue that an earlier release changed last is not expected to have one."""
+    """A fault if the mirror is missing or behind, unless an earlier release, which kept none, made the last change."""
     mirror = catalogue.backups.mirror
-    with catalogue.transaction() as db:
-        is_mirrored = catalogue.backups.mirrors(db) or not database.has_current_checksums(db)
+    with catalogue.connection() as db:
+        is_mirrored = catalogue.backups.is_mirrored(db) or not database.has_current_checksums(db)
     if not is_mirrored and (not mirror.is_file() or not damage_in(mirror)):
         problem = "is out of date" if mirror.is_file() else "is missing"
-        yield Fault("copy", mirror, problem, "Nothing is lost. --repair makes a new copy.")
+        yield Fault(Part.COPY, mirror, problem, "Nothing is lost. --repair makes a new copy.")
 
 
 def _damaged_copies(catalogue: Catalogue) -> Iterator[Fault]:
     for copy in catalogue.backups.copies():
-        if (problem := damage_in(copy)) and copy.exists():  # another process may have rotated it out
-            yield Fault("copy", copy, problem, "--repair makes a new copy, once the database is sound.")
+        problem = damage_in(copy)
+        if problem and copy.exists():  # another process may have rotated it out
+            yield Fault(Part.COPY, copy, problem, "--repair makes a new copy, once the database is sound.")
+
+
+def _files_of(entry: Entry) -> dict[Part, Photo]:
+    return {Part.PHOTO: entry.photo, Part.MASK: entry.mask} if entry.mask else {Part.PHOTO: entry.photo}
 
 
 def _lost_files(state: State) -> Iterator[Fault]:
-    users = defaultdict[tuple[str, Photo], list[str]](list)
+    """A fault for each lost photo or mask, which names the annotations that use it."""
+    users = defaultdict[tuple[Part, Photo], list[str]](list)
     for entry in state.added:
-        for part, file in zip(("photo", "mask"), entry.files, strict=False):
-            users[part, file].append(entry.cells["image_id"])
+        for part, file in _files_of(entry).items():
+            users[part, file].append(entry.image_id)
     advice = (
         "Their sightings and answers stay, but no photo is compared with them. --repair restores them from the "
         "originals, with --images DIR if those have moved. So does adding their table again."
@@ -155,50 +183,55 @@ def _lost_files(state: State) -> Iterator[Fault]:
 
 
 def _lost_model(catalogue: Catalogue, state: State) -> Iterator[Fault]:
-    """Earlier models' files are never read again."""
+    """A fault if the present model's file is lost. Earlier models' files are never read again."""
     if not catalogue.has_model(state.model):
         path = catalogue.model_file(state.model.key)
         problem = "is damaged" if path.exists() else "is missing"
-        yield Fault("model", path, f"{problem}: it is the model {state.model.version}", catalogue.model_advice())
+        yield Fault(
+            Part.MODEL, path, f"{problem}: it is the model {state.model.version}", catalogue.lost_model_advice()
+        )
 
 
 def _damaged_index(catalogue: Catalogue) -> Iterator[Fault]:
-    """An index that was deleted whole is no fault, since the next search makes it."""
+    """A fault for each damaged file of the index. One that was deleted whole is none, since a search builds it."""
     advice = "Nothing is lost. --repair builds the index again."
-    folder = catalogue.folder / "index"
+    folder = catalogue.index_folder
     for path in sorted(folder.glob("[!.]*")):
         if len(path.name) == CHECKSUM_DIGITS:
             if not (file_sha256(path) or "").startswith(path.name):
-                yield Fault("index", path, "is damaged", advice)
+                yield Fault(Part.INDEX, path, "is damaged", advice)
         elif not BlobStore(folder, 0, read_only=True).files(path.name):
-            yield Fault("index", path, "is damaged, or lists a file that is missing or damaged", advice)
+            yield Fault(Part.INDEX, path, "is damaged, or lists a file that is missing or damaged", advice)
 
 
 def _blocked_lock(catalogue: Catalogue) -> Iterator[Fault]:
-    """What the file holds does not matter, nor whether it is there."""
-    if catalogue.lock.exists() and not catalogue.lock.is_file():
-        yield Fault("lock", catalogue.lock, "is not a file", "Nothing is lost. --repair moves it away.")
+    """A fault if something other than a file is in the lock's place. The file itself may be missing or changed."""
+    if catalogue.lock_file.exists() and not catalogue.lock_file.is_file():
+        yield Fault(Part.LOCK, catalogue.lock_file, "is not a file", "Nothing is lost. --repair moves it away.")
 
 
 def _restore_database(catalogue: Catalogue) -> Iterator[str]:
+    """Replace a damaged database by its best copy. Like the other repairs, it yields what it did."""
     with suppress(DamagedDatabase):
         catalogue.state()
         return
-    if (copy := _best_copy(catalogue)) is None:
+    copy = _best_copy(catalogue)
+    if copy is None:
         return
     if catalogue.database.exists():
         yield f"Kept the damaged database as {catalogue.backups.set_aside(catalogue.database)}."
-    with database.transaction(copy) as db:
+    with database.connect(copy) as db:
         write_copy(db, catalogue.database)
     yield f"Restored the database from {copy.name}. {_what_is_kept(catalogue, copy)}"
 
 
 def _renew_copies(catalogue: Catalogue) -> Iterator[str]:
-    with catalogue.transaction(writing=True) as db:  # so that no answer goes into a mirror that is being moved
+    """Set damaged copies of the database aside, and write a mirror and a snapshot."""
+    with catalogue.connection(writing=True) as db:  # so that no answer goes into a mirror that is being moved
         damaged = [fault.path for fault in _damaged_copies(catalogue)]
         kept = [catalogue.backups.set_aside(path) for path in damaged]
-        was_mirrored = catalogue.backups.mirrors(db)
-    with catalogue.act():
+        was_mirrored = catalogue.backups.is_mirrored(db)
+    with catalogue.transaction():
         pass  # opening it brings the mirror up to date
     catalogue.take_snapshot()
     for path in kept:
@@ -208,14 +241,16 @@ def _renew_copies(catalogue: Catalogue) -> Iterator[str]:
 
 
 def _restore_files(catalogue: Catalogue, found: Findings, images: Path | None) -> Iterator[str]:
-    lost = {fault.path for fault in found.faults if fault.part in ("photo", "mask")}
+    """Copy lost photos and masks in again, from any original that has the right SHA-256."""
+    lost = {fault.path for fault in found.faults if fault.part in (Part.PHOTO, Part.MASK)}
     if not lost or found.state is None:
         return
     wanted = {}
     originals = []
     for entry in found.state.added:
-        for column, file in zip(("path", "mask"), entry.files, strict=False):
+        for part, file in _files_of(entry).items():
             if file.source in lost:
+                column = "path" if part == Part.PHOTO else "mask"
                 wanted[file.sha256] = file
                 originals.append(Path(entry.cells.get(column, "")))
     if images:
@@ -225,14 +260,17 @@ def _restore_files(catalogue: Catalogue, found: Findings, images: Path | None) -
         if path.exists():
             yield f"Kept a damaged photo as {catalogue.backups.set_aside(path)}."
     for original in tqdm(originals, "Looking for originals", leave=False, delay=1, disable=None):
-        if wanted and (photo := wanted.pop(file_sha256(original) or "", None)):
-            catalogue.keep(replace(photo, source=original))
+        if not wanted:
+            break
+        if photo := wanted.pop(file_sha256(original) or "", None):
+            catalogue.keep_photo(replace(photo, source=original))
             yield f"Restored {original}."
 
 
 def _rebuild_index(catalogue: Catalogue, found: Findings) -> Iterator[str]:
-    if any(fault.part == "index" for fault in found.faults):
-        shutil.rmtree(catalogue.folder / "index")
+    """Delete a damaged index, and build it again by opening a searcher."""
+    if any(fault.part == Part.INDEX for fault in found.faults):
+        shutil.rmtree(catalogue.index_folder)
         try:
             Searcher(catalogue, catalogue.state())
         except LostModel:

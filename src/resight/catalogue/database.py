@@ -1,24 +1,36 @@
-"""The tables of a catalogue's database, and the checksums that show whether it is as it was written.
+"""A catalogue's SQLite database: its tables, how records become rows, and the checksums that show damage.
+
+This is the only module that knows the stored names, which keep the spelling of the first release:
+
+    acts         transactions          searches.look   Search.search_key
+    decisions    events                searches.met    Search.gallery_size
+    annotations  entries               searches.blank  Search.outcome
 
 SQLite notices a broken page, but not a changed letter. So the table `checksums` has a running CRC of each other table,
 which every transaction extends by the rows that it adds. Earlier releases neither write nor mind that table.
 """
 
 import json
+import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import asdict
+from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from resight.catalogue.records import Adopted, Decision, Entry, Score, Scores, Search, latest_searches
+from resight.catalogue.events import Event, EventKind, Source
+from resight.catalogue.records import AdoptedModel, Entry, Score, Scores, Search, SearchOutcome, latest_searches
 from resight.catalogue.state import State
 from resight.data.photos import Photo
 from resight.model.linking import Linking
 
 FORMAT_VERSION = 1
-WAIT_SECONDS = 120  # for another process's transaction
+#: How long to wait for another process's transaction. Adding a large table holds the database for a while.
+WAIT_SECONDS = 120
+#: `verify` compares these with the stored definitions, letter by letter.
 SCHEMA = (
     "CREATE TABLE acts (id INTEGER PRIMARY KEY, at TEXT)",
     "CREATE TABLE models (act INT, key TEXT, version TEXT, linking TEXT)",
@@ -27,17 +39,17 @@ SCHEMA = (
     " by TEXT, at TEXT)",
     "CREATE TABLE searches (look TEXT, met INT, blank INT)",
     "CREATE TABLE scores (query TEXT, candidate TEXT, p REAL, linkable INT)",
-    *(
-        f"CREATE TRIGGER no_{change} BEFORE {change} ON decisions BEGIN SELECT RAISE(ABORT, 'decisions stay'); END"
-        for change in ("update", "delete")
-    ),
+    "CREATE TRIGGER no_update BEFORE update ON decisions BEGIN SELECT RAISE(ABORT, 'decisions stay'); END",
+    "CREATE TRIGGER no_delete BEFORE delete ON decisions BEGIN SELECT RAISE(ABORT, 'decisions stay'); END",
 )
 CHECKSUMS_SCHEMA = "CREATE TABLE checksums (name TEXT, rows INT, crc INT)"
-APPEND_ONLY = ("acts", "models", "decisions")
-TABLES = (*APPEND_ONLY, "annotations", "searches", "scores")
+
+#: SQLite's names for the database itself, and for its mirror once that is attached.
+MAIN = "main"
+MIRROR = "mirror"
 
 #: SQLite's errors that come from the disk or from another process, and say nothing about the file's content.
-CIRCUMSTANCES = {
+ENVIRONMENT_ERRORS = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_FULL,
@@ -46,8 +58,25 @@ CIRCUMSTANCES = {
     sqlite3.SQLITE_PERM,
     sqlite3.SQLITE_READONLY,
 }
-#: In SQLite's header. With a value above 2 the file reads as usual, and refuses every write.
+#: Where SQLite's header has its write version. With a higher one, the file reads as usual and refuses every write.
 WRITE_VERSION_OFFSET = 18
+MAX_WRITE_VERSION = 2
+UNREADABLE_ROW = "is damaged (a row cannot be read)"
+
+
+class Table(StrEnum):
+    """The tables that have checksums."""
+
+    TRANSACTIONS = "acts"
+    MODELS = "models"
+    EVENTS = "decisions"
+    ENTRIES = "annotations"
+    SEARCHES = "searches"
+    SCORES = "scores"
+
+
+APPEND_ONLY = (Table.TRANSACTIONS, Table.MODELS, Table.EVENTS)
+Row = Sequence[object]  # an `Event`, a `Search` and a `Score` are rows as they are
 
 
 class Damage(Exception):
@@ -55,18 +84,25 @@ class Damage(Exception):
 
 
 class Checksum(NamedTuple):
-    """Of a table's first rows."""
+    """The CRC of a table's first so many rows."""
 
-    rows: int = 0
-    crc: int = 0
+    rows: int
+    crc: int
 
 
+NO_ROWS = Checksum(0, 0)
 Checksums = dict[str, Checksum]  # by table
 
 
+# Connecting
+
+
 @contextmanager
-def transaction(path: Path, writing: bool = False) -> Iterator[sqlite3.Connection]:
-    """Commits if the block ends well. Raises `Damage` for the errors of SQLite that the file's content causes."""
+def connect(path: Path, writing: bool = False) -> Iterator[sqlite3.Connection]:
+    """A connection within an SQLite transaction, which commits if the block ends well.
+
+    Raises `Damage` in place of the errors of SQLite that the file's content causes.
+    """
     if not path.is_file():
         raise Damage("is missing")
     try:
@@ -77,19 +113,22 @@ def transaction(path: Path, writing: bool = False) -> Iterator[sqlite3.Connectio
             db.execute("COMMIT")
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if primary_code in CIRCUMSTANCES:
+        if primary_code in ENVIRONMENT_ERRORS:
             raise
         raise Damage(f"is damaged ({str(error)[:80]})") from error
 
 
-def create_tables(db: sqlite3.Connection) -> None:
-    for statement in SCHEMA:
-        db.execute(statement)
-    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+def attach_mirror(db: sqlite3.Connection, path: Path) -> None:
+    """Make the database in `path` part of the present SQLite transaction, under the name `MIRROR`."""
+    db.execute(f"ATTACH CAST(? AS TEXT) AS {MIRROR}", (os.fsencode(path),))
+    db.execute(f"PRAGMA {MIRROR}.cache_spill = OFF")
+
+
+# Reading
 
 
 def format_version(db: sqlite3.Connection) -> int:
-    """0 until the tables have been created."""
+    """The version of the database's format, which is 0 until its tables have been created."""
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
@@ -98,30 +137,119 @@ def revision(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT max(id) FROM acts").fetchone()[0] or 0)
 
 
-def stored_checksums(db: sqlite3.Connection, schema: str = "main") -> Checksums:
-    """Empty for a database that only earlier releases have written."""
+def revision_time(db: sqlite3.Connection) -> str:
+    """The time of the latest transaction, in UTC as ISO 8601."""
+    return str(db.execute("SELECT at FROM acts ORDER BY id DESC").fetchone()[0])
+
+
+def read_state(db: sqlite3.Connection, photo_file: Callable[[str], Path]) -> State:
+    """Everything in the database. `photo_file` gives the path of a photo from its SHA-256."""
+    try:
+        return State(
+            revision=revision(db),
+            model=_read_model(db),
+            added=_read_entries(db, photo_file),
+            history=_read_events(db),
+            searches=_read_searches(db),
+            scores=Scores(map(Score._make, db.execute("SELECT * FROM scores"))),
+        )
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise Damage(UNREADABLE_ROW) from error
+
+
+def _read_model(db: sqlite3.Connection) -> AdoptedModel:
+    key, version, linking = db.execute("SELECT key, version, linking FROM models ORDER BY rowid DESC").fetchone()
+    return AdoptedModel(key, version, Linking(**json.loads(linking)) if linking else None)
+
+
+def _read_entries(db: sqlite3.Connection, photo_file: Callable[[str], Path]) -> list[Entry]:
+    def read_photo(stored: str) -> Photo:
+        return Photo.from_json(stored, photo_file(json.loads(stored)["sha256"]))
+
+    return [
+        Entry(
+            id=entry_id,
+            transaction=transaction,
+            photo=read_photo(photo),
+            mask=read_photo(mask) if mask else None,
+            cells=json.loads(cells),
+            same=tuple(json.loads(same)),
+        )
+        for entry_id, transaction, photo, mask, cells, same in db.execute("SELECT * FROM annotations ORDER BY id")
+    ]
+
+
+def _read_events(db: sqlite3.Connection) -> list[Event]:
+    rows = db.execute("SELECT * FROM decisions ORDER BY id")
+    return [Event(EventKind(kind), a, b, value, Source(source), *rest) for kind, a, b, value, source, *rest in rows]
+
+
+def _read_searches(db: sqlite3.Connection) -> list[Search]:
+    rows = db.execute("SELECT * FROM searches ORDER BY rowid")
+    return latest_searches(Search(key, gallery_size, SearchOutcome(outcome)) for key, gallery_size, outcome in rows)
+
+
+# Writing
+
+
+def create_tables(db: sqlite3.Connection) -> None:
+    """Give an empty database its tables and its format version."""
+    for statement in SCHEMA:
+        db.execute(statement)
+    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def model_row(model: AdoptedModel, transaction: int) -> Row:
+    """The row of `Table.MODELS` that says that a transaction adopted this model."""
+    linking = json.dumps(asdict(model.linking)) if model.linking else None
+    return transaction, model.key, model.version, linking
+
+
+def entry_row(entry: Entry) -> Row:
+    """The entry's row of `Table.ENTRIES`."""
+    mask = entry.mask.to_json() if entry.mask else None
+    return entry.id, entry.transaction, entry.photo.to_json(), mask, json.dumps(entry.cells), json.dumps(entry.same)
+
+
+def write_rows(db: sqlite3.Connection, schema: str, table: Table, rows: Sequence[Row]) -> None:
+    """Add at least one row to a table. An entry replaces the one that has its id."""
+    verb = "REPLACE" if table == Table.ENTRIES else "INSERT"
+    placeholders = ", ".join("?" for _ in rows[0])
+    db.executemany(f"{verb} INTO {schema}.{table} VALUES ({placeholders})", rows)
+
+
+def delete_rows(db: sqlite3.Connection, schema: str, table: Table) -> None:
+    """Empty a table."""
+    db.execute(f"DELETE FROM {schema}.{table}")
+
+
+# Checksums
+
+
+def stored_checksums(db: sqlite3.Connection, schema: str = MAIN) -> Checksums:
+    """The checksums that the database states. Empty if only earlier releases have written it."""
     if not db.execute(f"SELECT 1 FROM {schema}.sqlite_master WHERE name = 'checksums'").fetchone():
         return {}
     stored = {name: Checksum(rows, crc) for name, rows, crc in db.execute(f"SELECT * FROM {schema}.checksums")}
-    numbers = [number for checksum in stored.values() for number in checksum]
-    if stored.keys() != set(TABLES) or not all(isinstance(number, int) for number in numbers):
+    are_numbers = all(isinstance(rows, int) and isinstance(crc, int) for rows, crc in stored.values())
+    if stored.keys() != set(Table) or not are_numbers:
         raise Damage("is damaged (its checksums cannot be read)")
     return stored
 
 
 def has_current_checksums(db: sqlite3.Connection) -> bool:
-    """False if an earlier release made the latest change."""
-    return stored_checksums(db).get("acts", Checksum()).rows == revision(db)
+    """Whether the checksums cover the latest transaction. They do not if an earlier release made it."""
+    return stored_checksums(db).get(Table.TRANSACTIONS, NO_ROWS).rows == revision(db)
 
 
-def update_checksums(db: sqlite3.Connection, schema: str, rewritten: Collection[str]) -> Checksums:
+def update_checksums(db: sqlite3.Connection, schema: str, rewritten: Collection[Table]) -> Checksums:
     """Take in the rows that were added, and all rows of the `rewritten` tables. Returns what it stores."""
     stored = stored_checksums(db, schema)
     if not stored:
         db.execute(CHECKSUMS_SCHEMA.replace("checksums", f"{schema}.checksums"))
-    updated = {}
-    for table in TABLES:
-        start = Checksum() if table in rewritten else stored[table]
+    updated: Checksums = {}
+    for table in Table:
+        start = NO_ROWS if table in rewritten else stored[table]
         updated[table] = _checksum(db, f"{schema}.{table}", start)
     db.execute(f"DELETE FROM {schema}.checksums")
     rows = [(table, *checksum) for table, checksum in updated.items()]
@@ -129,20 +257,20 @@ def update_checksums(db: sqlite3.Connection, schema: str, rewritten: Collection[
     return updated
 
 
-def differing_tables(db: sqlite3.Connection, checksums: Checksums) -> list[str]:
+def differing_tables(db: sqlite3.Connection, checksums: Checksums) -> list[Table]:
     """The tables that do not fit the checksums. If those are of an earlier revision, only older rows are compared."""
     if not checksums:
         return []
-    if checksums["acts"].rows < revision(db):
-        return [name for name in APPEND_ONLY if _checksum(db, name, limit=checksums[name].rows) != checksums[name]]
-    return [name for name in TABLES if _checksum(db, name) != checksums[name]]
+    if checksums[Table.TRANSACTIONS].rows < revision(db):
+        return [table for table in APPEND_ONLY if _checksum(db, table, limit=checksums[table].rows) != checksums[table]]
+    return [table for table in Table if _checksum(db, table) != checksums[table]]
 
 
 def verify(db: sqlite3.Connection) -> None:
     """Raise `Damage` unless the pages, the tables' definitions and all rows are sound."""
     if format_version(db) == 0:
         raise Damage("is empty")
-    if format_version(db) != FORMAT_VERSION or db.serialize()[WRITE_VERSION_OFFSET] > 2:
+    if format_version(db) != FORMAT_VERSION or db.serialize()[WRITE_VERSION_OFFSET] > MAX_WRITE_VERSION:
         raise Damage("is damaged (its header has changed)")
     if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
         raise Damage("is damaged (its pages do not fit together)")
@@ -151,49 +279,26 @@ def verify(db: sqlite3.Connection) -> None:
     expected = {*SCHEMA, CHECKSUMS_SCHEMA} if checksums else set(SCHEMA)
     if not expected <= {sql for (sql,) in db.execute("SELECT sql FROM sqlite_master")}:
         raise Damage("is damaged (a table's definition has changed)")
-    for table in ("acts", "annotations", "decisions"):
+    for table in (Table.TRANSACTIONS, Table.ENTRIES, Table.EVENTS):
         count, first, last = db.execute(f"SELECT count(*), min(id), max(id) FROM {table}").fetchone()
         if count and (first, last) != (1, count):
             raise Damage(f"is damaged (rows of its {table} are missing)")
     if changed := differing_tables(db, checksums):
         raise Damage(f"is damaged (its {' and '.join(changed)} are not as they were written)")
-    if not has_current_checksums(db):
-        _verify_by_reading(db)
+    if not has_current_checksums(db) and not _makes_sense(read_state(db, Path)):
+        raise Damage(UNREADABLE_ROW)
 
 
-def read_state(db: sqlite3.Connection, photo_file: Callable[[str], Path]) -> State:
-    """`photo_file` gives the path of a photo from its SHA-256."""
-
-    def photo(facts: str) -> Photo:
-        return Photo.from_json(facts, photo_file(json.loads(facts)["sha256"]))
-
-    key, version, linking = db.execute("SELECT key, version, linking FROM models ORDER BY rowid DESC").fetchone()
-    return State(
-        revision(db),
-        Adopted(key, version, linking and Linking(**json.loads(linking))),
-        [
-            Entry(k, act, photo(facts), mask and photo(mask), json.loads(cells), tuple(json.loads(same)))
-            for k, act, facts, mask, cells, same in db.execute("SELECT * FROM annotations ORDER BY id")
-        ],
-        [Decision(*row) for row in db.execute("SELECT * FROM decisions ORDER BY id")],
-        latest_searches(Search(*row) for row in db.execute("SELECT * FROM searches ORDER BY rowid")),
-        Scores(map(Score._make, db.execute("SELECT * FROM scores"))),
-    )
-
-
-def _verify_by_reading(db: sqlite3.Connection) -> None:
-    """Without checksums, the most that can be asked is that every row makes sense."""
+def _makes_sense(state: State) -> bool:
+    """Whether everything can be derived from the state. Without checksums, that is the most that can be asked."""
     try:
-        state = read_state(db, Path)
-        named = all(entry.key and entry.cells["image_id"] for entry in state.added)
-        sensible = named and state.levels and state.leads is not None
+        _ = state.thresholds, state.candidates
+        return all(entry.key and entry.image_id for entry in state.added)
     except (ValueError, TypeError, LookupError, AttributeError):
-        sensible = False
-    if not sensible:
-        raise Damage("is damaged (a row cannot be read)")
+        return False
 
 
-def _checksum(db: sqlite3.Connection, table: str, start: Checksum = Checksum(), limit: int = -1) -> Checksum:  # noqa: B008
+def _checksum(db: sqlite3.Connection, table: str, start: Checksum = NO_ROWS, limit: int = -1) -> Checksum:
     """`start`, extended by the rows that follow it: all of them, or at most `limit`."""
     rows = db.execute(f"SELECT * FROM {table} ORDER BY rowid LIMIT ? OFFSET ?", (limit, start.rows)).fetchall()
     text = "".join(map(ascii, rows))  # `repr` depends on the Unicode version of the Python that runs

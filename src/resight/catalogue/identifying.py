@@ -1,119 +1,118 @@
-"""Adding photos to a catalogue, and searching for them."""
+"""The identify journey: from a table of photos to individuals, and to questions on what the model is unsure of."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from filelock import FileLock, Timeout
+import pandas as pd
 
-from resight.catalogue import adding
-from resight.catalogue.listing import with_only_edits
-from resight.catalogue.losses import holds, lost_entries, lost_note, path_of
+from resight.catalogue.adding import read_rows, store_rows
+from resight.catalogue.adopting import posed_for
+from resight.catalogue.listing import count_unnamed, make_listing
+from resight.catalogue.losses import lost_entries, lost_note
 from resight.catalogue.records import Entry
-from resight.catalogue.searching import Searcher
-from resight.catalogue.state import State
-from resight.catalogue.store import Catalogue, user_name
-from resight.retrieval.poses import with_pose
-from resight.runtime.errors import ResightError
+from resight.catalogue.reviewing import Summary, summarise
+from resight.catalogue.searching import Searcher, due_for_search, save_results
+from resight.catalogue.statuses import Status
+from resight.catalogue.store import Catalogue
+from resight.data.reading import Dataset
+from resight.training.table_warnings import table_warnings
 from resight.verifier import Verifier
-from resight.vision.preparation import suited_pose
 
 log = logging.getLogger("resight")
 
 
-def identify(catalogue: Catalogue, rows: Sequence[Entry], verifier: Verifier | None, source: str) -> list[str]:
-    """Add the rows of the table `source`, decide what can be, and return notes. `verifier` replaces the model."""
-    if verifier and rows and not verifier.model.card.linking:  # it only ranks, so it may be posed anew
-        verifier = with_pose(verifier, suited_pose([each.annotation for each in rows], catalogue.cache))
-    if verifier and not catalogue.exists():
-        catalogue.create(verifier)
-    with alone(catalogue):
-        rows = with_only_edits(catalogue.state(), _with_own_copies(catalogue, rows))
-        with catalogue.act(f"{user_name()}, from {source}") as act:
-            if verifier:
-                act.adopt(verifier)
-            act.put(_with_substitutes(catalogue, act.state, rows))
-            changed = adding.changed_entries(act.state, rows, act.id)
-            act.forget_scores(adding.with_new_metadata(act.state, changed))
-            act.put(changed)
-            notes = list(adding.notes_on(act.state, {each.id for each in changed}))
-            act.record([*adding.stated_names(act.state), *adding.stated_links(act.state)])
-        while due := _due(catalogue, catalogue.state()):  # a box may be redrawn meanwhile, or the model replaced
-            log.info("Searching for %s annotations with %s", f"{len(due):,}", catalogue.state().model.version)
-            _search(catalogue, due)
-        catalogue.take_snapshot()
-    if lost := lost_entries(catalogue.state().active.values(), catalogue.cache):
-        notes.append(lost_note(lost, "They keep their individuals, but no photo is compared with them."))
-    if not catalogue.has_model(catalogue.state().model):
-        notes.append(f"The catalogue's copy of its model is missing or damaged. {catalogue.model_advice()}")
-    return notes
+@dataclass(frozen=True)
+class IdentifyResult:
+    """What `identify` reports."""
+
+    listing: pd.DataFrame  # the individual and status of each row that was given, or else of every annotation
+    unnamed: Counter[Status]  # the statuses of the listed annotations that no table named
+    summary: Summary  # of the whole catalogue
+    notes: list[str]
+
+    @property
+    def named(self) -> int:
+        """How many of the listed annotations have their individual from a table."""
+        return len(self.listing) - self.unnamed.total()
 
 
-def search_soon(catalogue: Catalogue, asked: Collection[int]) -> None:
-    """Search for these annotations now, unless `identify` is running and so will.
+def identify(
+    catalogue: Catalogue,
+    dataset: Dataset | None,
+    verifier: Verifier | None = None,
+    *,
+    source: str = "",
+    same: Sequence[str] = (),
+    default_verifier: Callable[[], Verifier] | None = None,
+) -> IdentifyResult:
+    """Add photos to a catalogue, link those that the model is sure of, and leave the others to review.
 
-    One whose photo is lost counts as searched, with no candidates. Raises `LostModel`.
+    Every step is saved before the next begins, so a run that was stopped is finished by running it again.
+
+    Args:
+        catalogue: it is created if it does not exist.
+        dataset: the annotations to add. With None, the open questions are only decided again.
+        verifier: becomes the catalogue's model. With None, the catalogue keeps its own.
+        source: the name of the dataset's file or folder, for the record.
+        same: the columns in which a photo's candidates must agree with it, such as `site`.
+        default_verifier: gives the model for a new catalogue, if there is no `verifier`.
     """
-    with alone(catalogue, wait=False) as is_alone:
-        if is_alone:
-            _search(catalogue, asked)
+    # Read.
+    rows = read_rows(dataset, same, source) if dataset else []
+    notes = table_warnings(dataset.table, dataset.annotations, catalogue.cache) if dataset else []
+    verifier = _open_or_create(catalogue, rows, verifier, default_verifier)
+
+    with catalogue.locked():
+        # Store.
+        notes += store_rows(catalogue, rows, verifier, source)
+        state = catalogue.state()
+
+        # Once is usually enough, but meanwhile a reviewer may redraw a box, or a training may replace the model.
+        while due := due_for_search(catalogue, state):
+            # Search and verify.
+            log.info("Searching for %s annotations with %s", f"{len(due):,}", state.model.version)
+            results = Searcher(catalogue, state).search_and_verify(state, due)
+
+            # Update the identity graph: save the scores, and link automatically.
+            save_results(catalogue, results, state.model)
+            state = catalogue.state()
+        catalogue.take_snapshot()
+
+    # Queue the questions. They follow from the state, and the summary counts them.
+    return IdentifyResult(
+        listing=make_listing(state, rows, catalogue.cache),
+        unnamed=count_unnamed(state, rows),
+        summary=summarise(state),
+        notes=notes + _notes_on_losses(catalogue),
+    )
 
 
-def _with_own_copies(catalogue: Catalogue, rows: Sequence[Entry]) -> list[Entry]:
-    """The rows, with files inside the catalogue. This restores the lost files that are among them."""
-    known = {entry.key: entry.photo for entry in catalogue.state().added}
-    kept = []
-    for row in rows:
-        photo = known.get(row.key)
-        if photo is None or photo == row.photo or not holds(path_of(photo), photo, catalogue.cache):
-            photo = catalogue.keep(row.photo)
-        kept.append(replace(row, photo=photo, mask=row.mask and catalogue.keep(row.mask)))
-    return kept
+def _open_or_create(
+    catalogue: Catalogue,
+    rows: Sequence[Entry],
+    verifier: Verifier | None,
+    default_verifier: Callable[[], Verifier] | None,
+) -> Verifier | None:
+    """Make sure that there is a sound catalogue. Returns the verifier to adopt, or None to keep the catalogue's own."""
+    is_new = bool(rows) and not catalogue.exists()
+    if is_new and verifier is None and default_verifier:
+        verifier = default_verifier()
+    if verifier:
+        verifier = posed_for(verifier, rows, catalogue.cache)
+    if is_new and verifier:
+        catalogue.create(verifier)
+    catalogue.state()  # raises if it is missing or damaged
+    return verifier
 
 
-def _with_substitutes(catalogue: Catalogue, state: State, rows: Sequence[Entry]) -> list[Entry]:
-    """The annotations whose photo is lost, each with a row's file that has the same pixels and other metadata."""
-    offered = {row.photo.picture: row.photo for row in rows}
-    mended = []
-    for entry in state.added:
-        substitute = offered.get(entry.photo.picture, entry.photo)
-        if substitute != entry.photo and not holds(path_of(entry.photo), entry.photo, catalogue.cache):
-            mended.append(replace(entry, photo=substitute))
-    return mended
-
-
-def _due(catalogue: Catalogue, state: State) -> set[int]:
-    """The annotations to search for: the unsearched, and those that were passed over and have their photos again."""
-    still_lost = lost_entries((state.entries[k] for k in state.passed_over), catalogue.cache)
-    return state.unsearched | (state.passed_over - {entry.id for entry in still_lost})
-
-
-def _search(catalogue: Catalogue, asked: Collection[int]) -> None:
-    """The database stays open to reviewers until there is something to write."""
+def _notes_on_losses(catalogue: Catalogue) -> list[str]:
+    """Notes on the photos and the model of which the catalogue's copies are missing or damaged."""
     state = catalogue.state()
-    if asked := _due(catalogue, state).intersection(asked):
-        found = Searcher(catalogue, state).search(state, asked)
-        with catalogue.act() as act:
-            if act.state.model == state.model:
-                act.learn(*found)
-                act.record()
-
-
-@contextmanager
-def alone(catalogue: Catalogue, wait: bool = True) -> Iterator[bool]:
-    """One process adds and searches at a time, so that each sees the other's photos."""
-    lock = FileLock(catalogue.lock)
-    try:
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            if wait:
-                log.info("Waiting for another `resight identify` on this catalogue")
-                lock.acquire()
-    except OSError as error:
-        raise ResightError(f"Cannot write in {catalogue.folder}: {error.strerror} ({catalogue.lock.name}).") from error
-    try:
-        yield lock.is_locked
-    finally:
-        lock.release()
+    notes = []
+    if lost := lost_entries(state.active.values(), catalogue.cache):
+        notes.append(lost_note(lost, "They keep their individuals, but no photo is compared with them."))
+    if not catalogue.has_model(state.model):
+        notes.append(f"The catalogue's copy of its model is missing or damaged. {catalogue.lost_model_advice()}")
+    return notes

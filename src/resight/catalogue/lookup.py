@@ -1,15 +1,18 @@
-"""Asking who is in a photo, without adding it."""
+"""Asking who is in a photo, without adding it. This serves the service's `/identify`.
+
+It takes the steps of the identify journey on a state in memory, and saves nothing.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from resight.catalogue.adding import stated_links
-from resight.catalogue.deciding import decide
-from resight.catalogue.records import Entry, Score, Search
+from resight.catalogue.identity_graph import Animal
+from resight.catalogue.linking import automatic_events
+from resight.catalogue.records import Entry, SearchResults
 from resight.catalogue.searching import Searcher
 from resight.catalogue.state import State
-from resight.catalogue.statuses import standings
+from resight.catalogue.stating import stated_links
 from resight.catalogue.store import Catalogue
 from resight.data.cells import is_missing
 from resight.data.photos import Photo
@@ -20,6 +23,8 @@ from resight.runtime.errors import InputError, ResightError
 
 @dataclass(frozen=True)
 class Candidate:
+    """An animal in the catalogue that the photo may show."""
+
     individual: str | None  # None while that animal awaits review
     image_id: str  # its photo that matches best
     p_positive: float
@@ -27,6 +32,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Identification:
+    """What the catalogue would make of the photo, if it were added."""
+
     status: Literal["matched", "new", "review"]
     individual: str | None  # if matched
     candidates: list[Candidate]  # best first
@@ -37,46 +44,70 @@ class Reader:
     """Follows a catalogue as it changes, and writes nothing to it."""
 
     def __init__(self, catalogue: Catalogue) -> None:
-        self.catalogue, self._opened = catalogue, dict[int, Searcher]()
+        self.catalogue = catalogue
+        self._searchers: dict[int, Searcher] = {}  # the latest that was opened, by its revision
 
     def look_up(self, photo: Photo, columns: Mapping[str, str], same: Sequence[str]) -> Identification:
-        """What `identify` would make of this annotation alone."""
-        state = self.catalogue.state()
-        cells = {name: cell for name, cell in columns.items() if not is_missing(cell)}
-        limits = tuple(column_named(column, cells, "query's fields") for column in same)
-        cells["bbox"] = str(list(read_row(columns, photo).box))
-        row = Entry(len(state.added) + 1, state.revision + 1, photo, None, cells, limits)
-        if known := next((each.id for each in state.added if each.key == row.key and each.id in state.active), None):
-            return _identification(state, state, known)
-        now = replace(state, revision=row.act, added=[*state.added, row])
-        now = now.after(stated_links(now))
-        now = now.knowing(*(self._search(state, now, row.id) if state.added else ([], [])))
-        return _identification(state, now.after(decide(now)), row.id)
+        """What `identify` would make of this one annotation. Its candidates must agree in the columns `same`."""
+        stored = self.catalogue.state()
+        query = _query_entry(stored, photo, columns, same)
+        for entry in stored.added:
+            if entry.key == query.key and entry.id in stored.active:
+                return _identification(stored, stored, entry.id)
 
-    def _search(self, before: State, now: State, k: int) -> tuple[list[Search], list[Score]]:
+        state = replace(stored, revision=query.transaction, added=[*stored.added, query])
+        state = state.after(stated_links(state))
+        if stored.added:
+            state = state.with_results(self._search(stored, state, query.id))
+        state = state.after(automatic_events(state))
+        return _identification(stored, state, query.id)
+
+    def _search(self, stored: State, with_query: State, query_id: int) -> SearchResults:
         try:
-            return self._searcher(before).search(now, [k])
+            return self._searcher(stored).search_and_verify(with_query, [query_id])
         except InputError:  # a photo was lost since the searcher was opened, and a new one passes over it
-            self._opened = {}
-            return self._searcher(before).search(now, [k])
+            self._searchers = {}
+            return self._searcher(stored).search_and_verify(with_query, [query_id])
 
     def _searcher(self, state: State) -> Searcher:
-        if state.revision not in self._opened:
+        if state.revision not in self._searchers:
             try:
-                self._opened = {state.revision: Searcher(self.catalogue, state, read_only=True)}
+                self._searchers = {state.revision: Searcher(self.catalogue, state, read_only=True)}
             except OSError as error:
                 raise ResightError("The catalogue's index is being replaced. Try again.") from error
-        return self._opened[state.revision]
+        return self._searchers[state.revision]
 
 
-def _identification(before: State, after: State, k: int) -> Identification:
-    leads = [(lead.a + lead.b - k, lead.p) for lead in after.leads_on([k]) if k in (lead.a, lead.b)]
-    best = {
-        before.individuals[other]: (other, p) for other, p in [*reversed(leads), (k, 1.0)] if other in before.active
-    }
-    candidates = [Candidate(each.name, before.entries[other].cells["image_id"], p) for each, (other, p) in best.items()]
-    candidates.sort(key=lambda each: -each.p_positive)
-    name, _ = standings(after)[k]
-    if name in {each.name for each in before.animals}:
-        return Identification("matched", name, candidates, before.model.version)
-    return Identification("new" if name else "review", None, candidates, before.model.version)
+def _query_entry(state: State, photo: Photo, columns: Mapping[str, str], same: Sequence[str]) -> Entry:
+    """The entry that the photo would get in the catalogue's next transaction."""
+    cells = {column: cell for column, cell in columns.items() if not is_missing(cell)}
+    same_columns = tuple(column_named(column, cells, "query's fields") for column in same)
+    cells["bbox"] = str(list(read_row(columns, photo).box))
+    return Entry(len(state.added) + 1, state.revision + 1, photo, None, cells, same_columns)
+
+
+def _identification(stored: State, decided: State, query_id: int) -> Identification:
+    """The result for a query, from the catalogue as it is `stored` and as it would be with the query `decided`."""
+    candidates = _candidates(stored, decided, query_id)
+    name = decided.individuals[query_id].name
+    if not name:
+        return Identification("review", None, candidates, stored.model.version)
+    if any(animal.name == name for animal in stored.animals):
+        return Identification("matched", name, candidates, stored.model.version)
+    return Identification("new", None, candidates, stored.model.version)
+
+
+def _candidates(stored: State, decided: State, query_id: int) -> list[Candidate]:
+    """The stored animals that were scored against the query, best first, each by its best photo."""
+    worst_first = []
+    for pair in reversed(decided.pairs_involving([query_id])):
+        if query_id in (pair.a, pair.b):
+            worst_first.append((pair.b if pair.a == query_id else pair.a, pair.p))
+    worst_first.append((query_id, 1.0))  # an annotation that is stored already matches itself
+
+    best: dict[Animal, Candidate] = {}
+    for annotation_id, p in worst_first:
+        if annotation_id in stored.active:
+            animal = stored.individuals[annotation_id]
+            best[animal] = Candidate(animal.name, stored.entries[annotation_id].image_id, p)
+    return sorted(best.values(), key=lambda candidate: -candidate.p_positive)

@@ -1,90 +1,148 @@
-"""What to ask a person, and the decisions that an answer stands for."""
+"""The review queue: what to ask a person, and the events that an answer stands for.
 
-from collections.abc import Collection, Sequence
+It is the last step of the identify journey. The queue is not stored. It is derived from the state, so a question
+disappears as soon as other answers imply its own.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
 
-from resight.catalogue.deciding import awaiting_scores, free_names
-from resight.catalogue.records import PERSON, Decision
-from resight.catalogue.state import Lead, State
+from resight.catalogue.events import Event, EventKind, Source
+from resight.catalogue.identity_graph import Animal
+from resight.catalogue.linking import free_names
+from resight.catalogue.state import CandidatePair, State
 from resight.runtime.errors import InputError
 
-CANDIDATES = 5
-KINDS = {"same": "positive", "different": "negative", "unsure": "incomparable", "photobomb": "photobomb"}
-NONE = "none"
+#: More candidates in a question would catch a few more matches, and make every "none of these" slower to give.
+MAX_CANDIDATES = 5
+
+
+class Reply(StrEnum):
+    """What a person can answer. All but `NONE` are about one candidate."""
+
+    SAME = "same"
+    DIFFERENT = "different"
+    UNSURE = "unsure"
+    PHOTOBOMB = "photobomb"
+    NONE = "none"  # "none of these"
+
+
+EVENT_KIND_OF_REPLY = {
+    Reply.SAME: EventKind.POSITIVE,
+    Reply.DIFFERENT: EventKind.NEGATIVE,
+    Reply.UNSURE: EventKind.INCOMPARABLE,
+    Reply.PHOTOBOMB: EventKind.PHOTOBOMB,
+}
 
 
 @dataclass(frozen=True)
 class Question:
     """Which of these candidates, if any, is this animal?"""
 
-    subject: int  # one of its annotations
-    leads: Sequence[Lead]  # to the candidates, best first
+    subject: int  # the id of one of the animal's annotations
+    candidates: Sequence[CandidatePair]  # best first. In each, `a` is the subject's animal and `b` the other
+
+
+class _QueuePosition(NamedTuple):
+    """Questions are sorted by these fields in turn, lowest first."""
+
+    awaits_search: bool
+    is_merge: bool
+    minus_last_answered: int  # minus the number of the transaction
+    minus_best_p: float
 
 
 def questions(state: State) -> list[Question]:
-    """Most useful first: a likely match settles a photo and implies other answers, while a new animal implies few.
+    """The open questions, most useful first.
 
-    An animal that a person has begun on is finished first. Whether two individuals are one is asked last, since
-    the other answers often settle it. Only a question whose candidates await a search comes after that.
+    A likely match comes early, since it settles a photo and implies other answers, while a new animal implies few. An
+    animal that a person has begun on is finished first. Whether two individuals are one is asked late, since the other
+    answers often settle it. Only a question whose candidates await a search comes after that.
     """
-    leads, levels, ranked = state.leads, state.levels, []
-    begun = {state.individuals[each.a]: each.act for each in state.decisions if each.source == PERSON and each.a}
-    for animal, members in state.animals.items():
-        own = list(leads[animal].items())
-        if animal.name:
-            # Each couple is asked about once, and named animals are taken to differ unless the model would link them.
-            own = [
-                (other, lead)
-                for other, lead in own
-                if other.name
-                and min(other.names) < min(animal.names)
-                and lead.p >= (min(levels.link, 1) if other.given and animal.given else levels.doubt)
-            ]
-        if own if animal.name else state.unsearched.isdisjoint(members):
-            shown = [lead for _, lead in own[:CANDIDATES]]
-            order = bool(animal.name), -begun.get(animal, 0) * (not animal.name), -shown[0].p if shown else 0
-            ranked.append((order, Question(shown[0].a if shown else members[0], shown)))
-    waiting = {state.individuals[k] for k in awaiting_scores(state)}
-    ranked.sort(key=lambda each: (state.individuals[each[1].subject] in waiting, each[0]))
-    return [question for _, question in ranked]
+    last_answered = {
+        state.individuals[event.a]: event.transaction
+        for event in state.events
+        if event.source == Source.PERSON and event.a
+    }
+    awaiting_search = {state.individuals[annotation_id] for annotation_id in state.awaiting_scores}
+    queue = {}
+    for animal in state.animals:
+        question = _merge_question(state, animal) if animal.name else _placing_question(state, animal)
+        if question is None:
+            continue
+        position = _QueuePosition(
+            awaits_search=animal in awaiting_search,
+            is_merge=bool(animal.name),
+            minus_last_answered=0 if animal.name else -last_answered.get(animal, 0),
+            minus_best_p=-question.candidates[0].p if question.candidates else 0,
+        )
+        queue[question] = position
+    return sorted(queue, key=queue.__getitem__)
+
+
+def question_on(state: State, subject: int) -> Question:
+    """The open question with this subject. Raises `InputError` if there is none."""
+    for question in questions(state):
+        if question.subject == subject:
+            return question
+    raise InputError("There is no such question.")
 
 
 def answer(
-    state: State, question: Question, word: str, candidate: int, shown: tuple[int, int] | None = None
-) -> list[Decision]:
-    """`candidate` is a place in the question's leads. "None of these" rules them all out.
+    state: State, question: Question, reply: Reply, candidate: int, shown: tuple[int, int] | None = None
+) -> list[Event]:
+    """The events that a reply stands for. `candidate` is a position in the question's candidates.
 
-    `shown` is the pair that the person compared, who may have picked other photos of the two animals.
+    `shown` has the ids of the annotations that the person compared, if they picked other photos of the two animals.
     """
-    if word == NONE:
-        nameless = not state.individuals[question.subject].name
-        new = [Decision("new", question.subject, value=next(free_names(state)))] * nameless
-        return [*(Decision("negative", lead.a, lead.b) for lead in question.leads), *new]
-    if candidate not in range(len(question.leads)):
+    if reply == Reply.NONE:
+        return _none_of_these(state, question)
+    if candidate not in range(len(question.candidates)):
         raise InputError(f"This question has no candidate {candidate}.")
-    _, a, b, _ = question.leads[candidate]
-    first, second = state.individuals[a], state.individuals[b]
-    if shown:
-        a, b = shown
-        if a not in first.members or b not in second.members:
-            raise InputError("Those photos are not the ones in this question.")
-    merged = [*first.names, *second.names] if word == "same" and first.name and second.name else []
-    # The model's links may be all that holds these two photos to their names, and those cannot merge individuals.
-    return [Decision(KINDS[word], a, b), *(Decision("kept", a, value=name) for *_, name in merged)]
+    pair = question.candidates[candidate]
+    first = state.individuals[pair.a]
+    second = state.individuals[pair.b]
+    a, b = shown or (pair.a, pair.b)
+    if shown and (a not in first.members or b not in second.members):
+        raise InputError("Those photos are not the ones in this question.")
+
+    events = [Event(EVENT_KIND_OF_REPLY[reply], a, b)]
+    if reply == Reply.SAME and first.name and second.name:
+        # The model's links may be all that holds these two photos to their names, and those cannot merge individuals.
+        events += [Event(EventKind.KEPT, a, value=name.text) for name in [*first.names, *second.names]]
+    return events
 
 
-def split(state: State, leaving: Collection[int]) -> list[Decision]:
-    """Some annotations leave their animal, together. The rest stay whole, and keep its names."""
-    animal = state.individuals[min(leaving)]
-    staying = sorted(set(animal.members) - set(leaving), key=lambda k: (k not in state.active, k))
-    if not set(leaving) <= set(animal.members) or not staying:
-        raise InputError("Choose some of one animal's photos, but not all.")
-    first, *others = sorted(leaving)
-    kept = [Decision("kept", staying[0], k) for k in staying[1:]] + [Decision("kept", first, k) for k in others]
-    names = [Decision("kept", staying[0], value=name) for *_, name in animal.names]
-    return [Decision("negative", first, staying[0]), *kept, *names, *(Decision("again", k) for k in sorted(leaving))]
+def _none_of_these(state: State, question: Question) -> list[Event]:
+    """Rule out every candidate, and make the subject a new individual if it has no name."""
+    events = [Event(EventKind.NEGATIVE, pair.a, pair.b) for pair in question.candidates]
+    if not state.individuals[question.subject].name:
+        events.append(Event(EventKind.NEW, question.subject, value=next(free_names(state))))
+    return events
 
 
-def last_answer(state: State) -> int | None:
-    """The act that undo would take back."""
-    return next((each.act for each in reversed(state.decisions) if each.source == PERSON), None)
+def _placing_question(state: State, animal: Animal) -> Question | None:
+    """Who is this nameless animal? None while any of its annotations awaits its search."""
+    members = state.animals[animal]
+    if not state.unsearched.isdisjoint(members):
+        return None
+    pairs = tuple(state.candidates[animal].values())[:MAX_CANDIDATES]
+    return Question(pairs[0].a if pairs else members[0], pairs)
+
+
+def _merge_question(state: State, individual: Animal) -> Question | None:
+    """Is this individual also another? None if it resembles no other enough."""
+    pairs = []
+    for other, pair in state.candidates[individual].items():
+        # Two individuals are asked about once, from the side of the one whose name would give way.
+        if not other.name or min(other.names) >= min(individual.names):
+            continue
+        threshold = state.thresholds.merge
+        if individual.has_given_name and other.has_given_name:
+            # They are taken to differ, unless the model would link them or the pair is certain, as a blocked link is.
+            threshold = min(state.thresholds.link, 1)
+        if pair.p >= threshold:
+            pairs.append(pair)
+    return Question(pairs[0].a, tuple(pairs[:MAX_CANDIDATES])) if pairs else None

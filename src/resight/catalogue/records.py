@@ -1,9 +1,10 @@
-"""What a catalogue holds."""
+"""What a catalogue stores beside its events: annotations, the results of searches, and its model."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,23 +14,27 @@ from resight.data.rows import read_row
 from resight.model.linking import Linking
 from resight.runtime.cache import digest
 
-PERSON, TABLE, MODEL = "person", "table", "model"
-ANSWERS = ("positive", "negative", "incomparable", "photobomb")  # the kinds of decision on a pair
-PASSED_OVER = 2  # as a search's `blank`: the photo was lost, so searches went on without it
+#: The columns that decide an annotation's pixels or its possible candidates. They are hashed in this order.
+SEARCHED_COLUMNS = ("bbox", "theta", "spine", "viewpoint", "species")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One annotation."""
+    """One annotation, as a catalogue stores it. A row that is not stored yet has 0 as its id and transaction."""
 
-    id: int
-    act: int  # that added it
+    id: int  # from 1, in the order of adding
+    transaction: int  # the number of the transaction that added it
     photo: Photo
     mask: Photo | None
-    cells: Mapping[str, str]  # the columns of its row that are known
-    same: tuple[str, ...] = ()  # the columns in which its candidates must agree with it
-    redrawn: Box | None = None
-    again: int = 0  # the latest decision that asked for a new search
+    cells: Mapping[str, str]  # its row of the table, without the empty cells
+    same: tuple[str, ...] = ()  # the columns in which its candidates must agree with it, from `--same`
+    redrawn: Box | None = None  # the latest box that a person drew
+    search_request: int = 0  # the id of the latest `SEARCH_AGAIN` event on it
+
+    @property
+    def image_id(self) -> str:
+        """The id that its table gave it, which need not be unique in the catalogue."""
+        return self.cells["image_id"]
 
     @property
     def files(self) -> list[Photo]:
@@ -38,87 +43,92 @@ class Entry:
 
     @cached_property
     def annotation(self) -> Annotation:
+        """The annotation to describe and verify, with its redrawn box if it has one."""
         cells = {column: cell for column, cell in self.cells.items() if column not in ("path", "mask")}
-        given = replace(read_row(cells, self.photo), mask=self.mask)
-        return replace(given, bbox=self.redrawn, theta=0.0, spine=None) if self.redrawn else given
+        as_added = replace(read_row(cells, self.photo), mask=self.mask)
+        if self.redrawn:
+            return replace(as_added, bbox=self.redrawn, theta=0.0, spine=None)
+        return as_added
 
     @cached_property
     def key(self) -> str:
-        """What it is known by: its pixels and its first box, since file names recur and metadata gets edited."""
-        whole = 0, 0, self.photo.width, self.photo.height
-        return digest(self.photo.picture, [round(side) for side in json.loads(self.cells.get("bbox", "0")) or whole])
+        """Hash of its pixels and its first box, by which it is recognised when a table is added again.
+
+        File names would not do, since they recur, nor would metadata, since it gets edited.
+        """
+        whole_photo = (0, 0, self.photo.width, self.photo.height)
+        box = json.loads(self.cells.get("bbox", "null")) or whole_photo
+        return digest(self.photo.picture, [round(side) for side in box])
 
     @cached_property
-    def look(self) -> str:
-        """Names what its search depends on. Scores are kept under it, so they lapse when it changes."""
-        shown = [self.cells.get(column) for column in ("bbox", "theta", "spine", "viewpoint", "species", *self.same)]
-        return digest(self.id, self.mask and self.mask.sha256, shown, self.redrawn, self.again)
-
-
-class Decision(NamedTuple):
-    """docs/reference.md lists the kinds."""
-
-    kind: str
-    a: int = 0  # annotations, or 0 for none
-    b: int = 0
-    value: str = ""
-    source: str = PERSON
-    id: int = 0
-    act: int = 0  # what was saved together: one answer, or one step of `identify`
-    by: str = ""
-    at: str = ""
-
-    @property
-    def box(self) -> Box:
-        x, y, w, h = json.loads(self.value)
-        return x, y, w, h
+    def search_key(self) -> str:
+        """Hash of the inputs to this annotation's search. Stored scores are ignored once it changes."""
+        cells = [self.cells.get(column) for column in (*SEARCHED_COLUMNS, *self.same)]
+        mask = self.mask.sha256 if self.mask else None
+        return digest(self.id, mask, cells, self.redrawn, self.search_request)
 
 
 class Score(NamedTuple):
-    query: str  # the `look` of each
+    """The verifier's result for a query and one of its candidates, which are named by their search keys."""
+
+    query: str
     candidate: str
-    p: float
-    linkable: bool  # it was judged in full, and no photobomb is suspected
+    p: float  # the probability that they show one animal
+    linkable: bool  # whether the pair was verified in full, and no photobomb is suspected
 
 
 class Scores(tuple[Score, ...]):
-    """With look-ups that outlast an answer, so that a large catalogue is not sifted again after each."""
+    """All of a catalogue's scores. States share them, so their look-ups are not built again after every answer."""
 
     @cached_property
     def ranked(self) -> list[Score]:
-        return sorted(self, key=lambda each: -each.p)
+        """The scores, highest first."""
+        return sorted(self, key=lambda score: -score.p)
+
+    def involving(self, search_key: str) -> Sequence[Score]:
+        """The scores that have this search key as their query or their candidate."""
+        return self._by_search_key.get(search_key, ())
 
     @cached_property
-    def by_look(self) -> Mapping[str, list[Score]]:
+    def _by_search_key(self) -> Mapping[str, list[Score]]:
         found = defaultdict(list)
-        for each in self:
-            found[each.query].append(each)
-            found[each.candidate].append(each)
+        for score in self:
+            found[score.query].append(score)
+            found[score.candidate].append(score)
         return found
 
 
+class SearchOutcome(IntEnum):
+    """How a search for an annotation ended. The values are stored, so they must not change."""
+
+    COMPLETE = 0
+    NO_PATTERN = 1  # the chip has too few keypoints to match anything, so finding no match proves nothing
+    PHOTO_LOST = 2  # searches went on without it
+
+
 class Search(NamedTuple):
-    look: str
-    met: int  # how many annotations it might have matched
-    blank: int  # True if it has no pattern to describe, or `PASSED_OVER`
+    """The record that an annotation has been searched for."""
+
+    search_key: str
+    gallery_size: int  # how many annotations it might have matched. More of them give more chance matches
+    outcome: SearchOutcome = SearchOutcome.COMPLETE
+
+
+class SearchResults(NamedTuple):
+    """Some searches, and the scores that they found."""
+
+    searches: Sequence[Search] = ()
+    scores: Sequence[Score] = ()
 
 
 def latest_searches(searches: Iterable[Search]) -> list[Search]:
-    """One for each look, since a photo that was lost is searched for again once it is restored."""
-    return list({each.look: each for each in searches}.values())
+    """The last search under each search key. A photo that was lost has a second one once it is restored."""
+    return list({search.search_key: search for search in searches}.values())
 
 
-class Adopted(NamedTuple):
-    """A model of which the catalogue has a copy."""
+class AdoptedModel(NamedTuple):
+    """The model that a catalogue searches with, and of which it keeps a copy."""
 
-    key: str
+    key: str  # the name of the copy's file
     version: str
-    linking: Linking | None  # None if its budget does not hold for these animals
-
-
-def in_force(decisions: Sequence[Decision]) -> list[Decision]:
-    """Without the acts that were undone, and the decisions that were revoked."""
-    undone = {int(each.value) for each in decisions if each.kind == "undo"}
-    kept = [each for each in decisions if each.act not in undone and each.kind != "undo"]
-    revoked = {int(each.value) for each in kept if each.kind == "revoke"}
-    return [each for each in kept if each.id not in revoked]
+    linking: Linking | None  # None if its error budget does not hold for these animals, so that it only ranks

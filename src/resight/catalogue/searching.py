@@ -1,15 +1,18 @@
-"""Finding and scoring the candidates of a catalogue's annotations."""
+"""The search and verify steps of identify: finding each annotation's likely matches, and scoring them.
+
+The search ranks the whole catalogue cheaply, with LNBNN over an index of keypoints. The verifier then gives a
+probability to the few best. Neither writes to the database, so reviewers can go on until `save_results`.
+"""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from resight.catalogue.deciding import decide
+from resight.catalogue.linking import automatic_events, link_automatically
 from resight.catalogue.losses import lost_entries
-from resight.catalogue.records import PASSED_OVER, Entry, Score, Search
+from resight.catalogue.records import AdoptedModel, Entry, Score, Search, SearchOutcome, SearchResults
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue
 from resight.data.codes import codes_of
@@ -23,121 +26,197 @@ from resight.runtime.arrays import Indices, Mask, agree
 from resight.runtime.blob_store import BlobStore
 from resight.vision.description import describe
 
-VERIFIED = 20  # candidates of a search
-PER_ANIMAL = 5  # of those, so that an often seen look-alike leaves room for others
-KEPT = 10
-SURE = 0.99
-CHUNK = 1000  # queries at once, to bound the memory
+#: How many of a query's candidates are verified. Verifying is the slow step, and more would miss fewer matches.
+CANDIDATES_VERIFIED = 20
+#: How many of those may be of one animal, so that an often seen look-alike leaves room for others.
+CANDIDATES_PER_ANIMAL = 5
+#: How many scores are stored for a query. More would leave more to ask once the best are ruled out, but all are loaded.
+SCORES_KEPT = 10
+#: A query with no match from this probability up has its best candidates verified in full, at some cost in time.
+SURE_MATCH = 0.99
+#: How many queries are searched for at once, which bounds the memory.
+QUERIES_PER_CHUNK = 1000
+
+EntryPair = tuple[Entry, Entry]  # a query and one of its candidates
+
+
+def due_for_search(catalogue: Catalogue, state: State) -> set[int]:
+    """The ids to search for: the unsearched annotations, and those that were passed over and have their photos back."""
+    passed_over = [state.entries[annotation_id] for annotation_id in state.passed_over]
+    still_lost = {entry.id for entry in lost_entries(passed_over, catalogue.cache)}
+    return state.unsearched | (state.passed_over - still_lost)
+
+
+def save_results(catalogue: Catalogue, results: SearchResults, model: AdoptedModel) -> None:
+    """Store what `model` found, with the links that follow. It is dropped if another model was adopted meanwhile."""
+    with catalogue.transaction() as transaction:
+        if transaction.state.model == model:
+            transaction.add_results(results)
+            link_automatically(transaction)
 
 
 class Searcher:
-    """Searches among the annotations of a state. Excluded ones are candidates too, since they may be restored.
+    """Searches among the annotations of a state, with its model. Raises `LostModel` if that cannot be loaded.
 
-    Those whose photos are lost are passed over.
+    Excluded annotations are candidates too, since they may be restored. Those whose photos are lost are passed over.
+    Opening a searcher brings the index up to date, and saves it unless it is `read_only`.
     """
 
     def __init__(self, catalogue: Catalogue, state: State, read_only: bool = False) -> None:
-        self.verifier, self.entries = catalogue.verifier(state.model), list(state.entries.values())
-        self.extractor, self.cache = self.verifier.model.features.extractor, self.verifier.cache
-        self.lost = {entry.id for entry in lost_entries(self.entries, self.cache)}
-        self.usable = np.array([entry.id not in self.lost for entry in self.entries], bool)
-        annotations = [entry.annotation for entry in self.entries if entry.id not in self.lost]
-        shelf = BlobStore(catalogue.folder / "index", 0, read_only)
-        self.index = open_index(annotations, self.extractor, self.cache, "", shelf)
-        self.places = np.zeros(len(self.entries), int)  # a lost photo's place is never looked at
-        self.places[self.usable] = self.index.positions_of(annotations)
+        self._verifier = catalogue.verifier(state.model)
+        model = self._verifier.model
+        self._extractor = model.features.extractor
+        self._max_p_photobomb = model.thresholds.veto or 1
+        self._cache = self._verifier.cache
 
-    def search(self, state: State, asked: Collection[int]) -> tuple[list[Search], list[Score]]:
-        """A second round looks beyond the animal that the first would link it to, whose photos may fill the list."""
-        queries = [state.entries[k] for k in sorted(asked) if k not in self.lost]
-        field = _Field(state, self.usable)
-        searches = [Search(each.look, int(field.allowed(each).sum()), self._blank(each)) for each in queries]
-        searches += self._passing_over(state)
-        scores = self._round(field, queries)
-        linked = (first := state.knowing(searches, scores)).after(decide(first))
-        grown = [e for e in queries if len(linked.individuals[e.id].members) > len(state.individuals[e.id].members)]
-        if grown and len(queries) > 1:
-            scores += self._round(_Field(linked, self.usable), grown)
-        return searches, list(dict.fromkeys(scores))
+        # Arrays have a row for each of these entries, so the annotation with id k is in row k - 1.
+        self._entries = list(state.entries.values())
+        self._lost_ids = {entry.id for entry in lost_entries(self._entries, self._cache)}
+        self._has_photo = np.array([entry.id not in self._lost_ids for entry in self._entries], bool)
 
-    def _passing_over(self, state: State) -> list[Search]:
-        """Marks the newly lost annotations. An earlier search still counts towards the link threshold."""
-        looks = [state.entries[k].look for k in sorted(self.lost - state.passed_over)]
-        met = {search.look: search.met for search in state.searches}
-        return [Search(look, met.get(look, 0), PASSED_OVER) for look in looks]
+        annotations = [entry.annotation for entry in self._entries if entry.id not in self._lost_ids]
+        index_files = BlobStore(catalogue.index_folder, 0, read_only)
+        self._index = open_index(annotations, self._extractor, self._cache, "", index_files)
+        self._index_positions = np.zeros(len(self._entries), int)  # that of a lost photo is never read
+        self._index_positions[self._has_photo] = self._index.positions_of(annotations)
 
-    def _blank(self, entry: Entry) -> bool:
-        if (place := self.index.positions.get(entry.annotation.key)) is None:
-            return len(describe(entry.annotation, self.extractor, self.cache).xy) < MIN_INLIERS
-        return len(self.index.keypoints[place]) < MIN_INLIERS
+    def search_and_verify(self, state: State, annotation_ids: Collection[int]) -> SearchResults:
+        """A search for each of these annotations, and the scores of its best candidates.
 
-    def _round(self, field: "_Field", queries: Sequence[Entry]) -> list[Score]:
-        queries, scores = [each for each in queries if field.allowed(each).any()], []
-        for start in range(0, len(queries), CHUNK):
-            pairs = self._shortlisted(queries[start : start + CHUNK], field)
-            verdicts = self._judge(pairs, cascade=field.state.model.linking is not None)
-            verdicts["linkable"] = (verdicts["stage"] == FULL) & (
-                verdicts["p_photobomb"] <= (self.verifier.model.thresholds.veto or 1)
-            )
-            best = verdicts.sort_values("p_positive", ascending=False, kind="stable").groupby("query").head(KEPT)
-            for k, p, linkable in best[["p_positive", "linkable"]].itertuples():
-                scores.append(Score(pairs[k][0].look, pairs[k][1].look, p, linkable))
+        `state` is the searcher's own, or that with one more annotation to search for. An animal with many photos may
+        fill a query's list. So a query that the first round would link has a second round, among the other animals.
+        """
+        queries = [state.entries[query_id] for query_id in sorted(annotation_ids) if query_id not in self._lost_ids]
+        gallery = _Gallery(state, self._has_photo)
+        searches = [Search(query.search_key, gallery.size_for(query), self._outcome(query)) for query in queries]
+        searches += self._searches_passed_over(state)
+        scores = self._score_candidates(queries, gallery)
+
+        scored = state.with_results(SearchResults(searches, scores))
+        linked = scored.after(automatic_events(scored))
+        joined = [query for query in queries if _animal_size(linked, query) > _animal_size(state, query)]
+        if joined and len(queries) > 1:
+            scores += self._score_candidates(joined, _Gallery(linked, self._has_photo))
+        return SearchResults(searches, list(dict.fromkeys(scores)))
+
+    def _outcome(self, query: Entry) -> SearchOutcome:
+        position = self._index.positions.get(query.annotation.key)
+        if position is None:
+            keypoints = len(describe(query.annotation, self._extractor, self._cache).xy)
+        else:
+            keypoints = len(self._index.keypoints[position])
+        return SearchOutcome.NO_PATTERN if keypoints < MIN_INLIERS else SearchOutcome.COMPLETE
+
+    def _searches_passed_over(self, state: State) -> list[Search]:
+        """Records for the newly lost annotations. An earlier search's gallery still counts in the link threshold."""
+        gallery_sizes = {search.search_key: search.gallery_size for search in state.searches}
+        keys = [state.entries[annotation_id].search_key for annotation_id in sorted(self._lost_ids - state.passed_over)]
+        return [Search(key, gallery_sizes.get(key, 0), SearchOutcome.PHOTO_LOST) for key in keys]
+
+    def _score_candidates(self, queries: Sequence[Entry], gallery: "_Gallery") -> list[Score]:
+        """One round: search, verify, and keep each query's best scores."""
+        queries = [query for query in queries if gallery.allowed(query).any()]
+        scores = []
+        for start in range(0, len(queries), QUERIES_PER_CHUNK):
+            pairs = self._search(queries[start : start + QUERIES_PER_CHUNK], gallery)
+            verdicts = self._verify(pairs, cascade=gallery.state.model.linking is not None)
+            verdicts["linkable"] = (verdicts["stage"] == FULL) & (verdicts["p_photobomb"] <= self._max_p_photobomb)
+            ranked = verdicts.sort_values("p_positive", ascending=False, kind="stable")
+            best = ranked.groupby("query").head(SCORES_KEPT)
+            for row, p, linkable in best[["p_positive", "linkable"]].itertuples():
+                query, candidate = pairs[row]
+                scores.append(Score(query.search_key, candidate.search_key, p, linkable))
         return scores
 
-    def _judge(self, pairs: Sequence[tuple[Entry, Entry]], cascade: bool) -> pd.DataFrame:
-        """A match that the cascade loses makes a false new animal, so a query with no sure one looks again."""
-        shown, query = [(a.annotation, b.annotation) for a, b in pairs], pd.Series([a.id for a, _ in pairs])
-        verdicts = self.verifier.verify_pairs(shown, cascade)
-        unmatched = verdicts["p_positive"].groupby(query).transform("max") < SURE
-        again = query.index[unmatched & (verdicts["stage"] != FULL) & (query.groupby(query).cumcount() < KEPT)]
-        parts = [verdicts.drop(again), self.verifier.verify_pairs([shown[k] for k in again]).set_axis(again)]
-        return pd.concat([each for each in parts if len(each)]).sort_index().assign(query=query)
-
-    def _shortlisted(self, queries: Sequence[Entry], field: "_Field") -> list[tuple[Entry, Entry]]:
-        asked = [each.annotation for each in queries]
+    def _search(self, queries: Sequence[Entry], gallery: "_Gallery") -> list[EntryPair]:
+        """The pairs to verify: each query with its best candidates by LNBNN, best first."""
         ranking = rank_all(
-            asked, self.index, self.places, lambda k: field.allowed(queries[k]), self.extractor, self.cache, SHORTLIST
+            [query.annotation for query in queries],
+            self._index,
+            self._index_positions,
+            lambda number: gallery.allowed(queries[number]),
+            self._extractor,
+            self._cache,
+            SHORTLIST,
         )
         ranked = pd.DataFrame(ranking).sort_values(["score", "unverified"], ascending=False, kind="stable")
-        found, pairs = ranked.groupby("query")["candidate"].agg(list), []
-        for k, query in enumerate(queries):
+        ranked_rows = ranked.groupby("query")["candidate"].agg(list)
+        pairs = []
+        for number, query in enumerate(queries):
             # In a small catalogue LNBNN has too few neighbours to vote, so the others fill the list.
-            unranked = np.flatnonzero(field.allowed(query))[:SHORTLIST].tolist()
-            rows = pd.Series(list(dict.fromkeys([*found.get(k, []), *unranked])))
-            pairs += [
-                (query, self.entries[row]) for row in rows.groupby(field.animal[rows]).head(PER_ANIMAL)[:VERIFIED]
-            ]
+            unranked_rows = np.flatnonzero(gallery.allowed(query))[:SHORTLIST].tolist()
+            rows = pd.Series(list(dict.fromkeys([*ranked_rows.get(number, []), *unranked_rows])))
+            varied = rows.groupby(gallery.animal[rows]).head(CANDIDATES_PER_ANIMAL)
+            pairs += [(query, self._entries[row]) for row in varied[:CANDIDATES_VERIFIED]]
         return pairs
 
+    def _verify(self, pairs: Sequence[EntryPair], cascade: bool) -> pd.DataFrame:
+        """A verdict for each pair, with the id of its `query`.
 
-@dataclass
-class _Field:
-    """Which of a state's first annotations a query may be compared with. Annotation k is in place k - 1."""
+        A match that the cascade drops would make a false new animal. So a query with no sure match has its best
+        candidates verified again, in full.
+        """
+        annotations = [(query.annotation, candidate.annotation) for query, candidate in pairs]
+        query_ids = pd.Series([query.id for query, _ in pairs])
+        verdicts = self._verifier.verify_pairs(annotations, cascade)
 
-    state: State
-    usable: Mask  # for each of those annotations, whether its photo can be read
+        is_unmatched = verdicts["p_positive"].groupby(query_ids).transform("max") < SURE_MATCH
+        stopped_early = verdicts["stage"] != FULL
+        is_among_best = query_ids.groupby(query_ids).cumcount() < SCORES_KEPT
+        rows = query_ids.index[is_unmatched & stopped_early & is_among_best]
+        in_full = self._verifier.verify_pairs([annotations[row] for row in rows]).set_axis(rows)
 
-    def __post_init__(self) -> None:
-        entries, animals = self.state.entries, [self.state.individuals[k] for k in self.state.entries]
-        self.animal, self.given = np.array([each.members[0] for each in animals]), np.array([a.given for a in animals])
-        self.picture = codes_of(each.photo.picture for each in entries.values())
-        view, views = pd.factorize(pd.Series([each.annotation.viewpoint for each in entries.values()], dtype=object))
-        distances = [[viewpoint_distance(a, b) for b in (*views, None)] for a in (*views, None)]
-        self.view, self.comparable = view, ~(np.array(distances) > 1)
+        parts = [part for part in (verdicts.drop(rows), in_full) if len(part)]
+        return pd.concat(parts).sort_index().assign(query=query_ids)
 
-    @cached_property
-    def codes(self) -> dict[str, Indices]:
-        entries = self.state.entries.values()
-        wanted = {squash(column) for each in entries for column in ("species", *each.same)}
-        squashed = {column: squash(column) for column in {column for each in entries for column in each.cells}}
-        rows = [{squashed[column]: cell for column, cell in each.cells.items()} for each in entries]
-        return {column: codes_of(row.get(column) for row in rows) for column in wanted}
+
+class _Gallery:
+    """Which of a searcher's annotations a query may be compared with. The annotation with id k is in row k - 1."""
+
+    def __init__(self, state: State, has_photo: Mask) -> None:
+        """`has_photo` has a row for each of the searcher's annotations. The state may have one more, as a query."""
+        self.state = state
+        self._has_photo = has_photo
+        entries = state.entries.values()
+        animals = [state.individuals[entry.id] for entry in entries]
+        self.animal = np.array([animal.members[0] for animal in animals])  # a code for each row's animal
+        self._has_given_name = np.array([animal.has_given_name for animal in animals])
+        self._picture = codes_of(entry.photo.picture for entry in entries)
+
+        viewpoints = pd.Series([entry.annotation.viewpoint for entry in entries], dtype=object)
+        self._viewpoint, known_viewpoints = pd.factorize(viewpoints)
+        by_code = [*known_viewpoints, None]  # an unknown viewpoint has the code -1
+        distances = np.array([[viewpoint_distance(a, b) for b in by_code] for a in by_code])
+        self._viewpoints_comparable = ~(distances > 1)  # an unknown distance is NaN, and so comparable
 
     def allowed(self, query: Entry) -> Mask:
-        """Animals with given names are taken to differ, so seeding a catalogue costs no comparison."""
-        k = query.id - 1
-        allowed = (self.animal != self.animal[k]) & (self.picture != self.picture[k]) & ~(self.given & self.given[k])
-        allowed &= self.comparable[self.view[k], self.view]
-        for codes in (self.codes[squash(column)] for column in ("species", *query.same)):
-            allowed &= agree(codes[k], codes)
-        return np.asarray(allowed[: len(self.usable)] & self.usable)
+        """Which rows may be the query's candidates, shape (searcher's annotations,).
+
+        Animals with given names are taken to differ, so adding a labelled table costs no comparison.
+        """
+        row = query.id - 1
+        allowed = self.animal != self.animal[row]
+        allowed &= self._picture != self._picture[row]
+        allowed &= ~(self._has_given_name & self._has_given_name[row])
+        allowed &= self._viewpoints_comparable[self._viewpoint[row], self._viewpoint]
+        for column in ("species", *query.same):
+            codes = self._column_codes[squash(column)]
+            allowed &= agree(codes[row], codes)
+        return np.asarray(allowed[: len(self._has_photo)] & self._has_photo)
+
+    def size_for(self, query: Entry) -> int:
+        """How many annotations the query may be compared with."""
+        return int(self.allowed(query).sum())
+
+    @cached_property
+    def _column_codes(self) -> dict[str, Indices]:
+        """A code for each row's value, in each column in which some query must agree, by the squashed header."""
+        entries = self.state.entries.values()
+        headers = {column: squash(column) for column in set[str]().union(*(entry.cells for entry in entries))}
+        rows = [{headers[column]: cell for column, cell in entry.cells.items()} for entry in entries]
+        wanted = {squash(column) for column in {"species"}.union(*(entry.same for entry in entries))}
+        return {header: codes_of(row.get(header) for row in rows) for header in wanted}
+
+
+def _animal_size(state: State, entry: Entry) -> int:
+    return len(state.individuals[entry.id].members)

@@ -1,181 +1,256 @@
-"""A catalogue at one moment, and what follows from it: its individuals, thresholds and open leads."""
+"""A catalogue at one revision, and what follows from it: its individuals, thresholds and open candidates.
+
+A state never changes, and touches no file. Everything beyond its fields is derived when first asked for. So policy can
+try events out with `State.after`, and tests can build a state by hand.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
-from resight.catalogue.individuals import Animal, Individuals
+from resight.catalogue.boxes import overlap
+from resight.catalogue.events import Event, EventKind, Source, events_in_force
+from resight.catalogue.identity_graph import Animal, IdentityGraph
 from resight.catalogue.records import (
-    PASSED_OVER,
-    TABLE,
-    Adopted,
-    Decision,
+    AdoptedModel,
     Entry,
     Score,
     Scores,
     Search,
-    in_force,
+    SearchOutcome,
+    SearchResults,
     latest_searches,
 )
 from resight.runtime.union_find import UnionFind
 
-UNTRUSTED_DOUBT = 0.9
-TWINS = 0.7  # the share of the smaller box that the other covers
+#: The merge threshold of a model with no error budget. Its probabilities are not calibrated for these animals, so only
+#: its strongest matches are worth a question on two individuals.
+UNCALIBRATED_MERGE_THRESHOLD = 0.9
+#: Boxes from two tables that overlap by more are probably one animal boxed twice. A lower value would also ask about
+#: animals that stand close together.
+REBOXED_OVERLAP = 0.7
 
 
-class Lead(NamedTuple):
-    """A pair that may join two animals."""
+class CandidatePair(NamedTuple):
+    """Two annotations, by id, that may show one animal. Pairs sort by their probability."""
 
     p: float
     a: int
     b: int
-    linkable: bool
+    linkable: bool  # whether the model may link them by itself
 
-
-Leads = Mapping[Animal, Mapping[Animal, Lead]]
+    def flipped(self) -> "CandidatePair":
+        """The same pair, seen from its other end."""
+        return CandidatePair(self.p, self.b, self.a, self.linkable)
 
 
 @dataclass(frozen=True)
-class Levels:
-    """Of `p_positive`."""
+class LinkThresholds:
+    """The values of `p_positive` at which a catalogue does something."""
 
-    link: float  # from here the model links
-    new: float  # with no lead from here, it marks an animal new
-    doubt: float  # from here a person is asked whether two individuals are one
+    link: float  # from here up, the model links a pair. Infinite if no link would keep the error budget
+    new: float  # an animal with no candidate from here up is marked new
+    merge: float  # from here up, a person is asked whether two individuals are one
 
 
 @dataclass(frozen=True)
 class State:
-    revision: int  # the latest act
-    model: Adopted
-    added: Sequence[Entry]  # as their tables gave them
-    history: Sequence[Decision]
-    searches: Sequence[Search]  # by the present model, as are the scores
-    scores: Scores
+    """Everything that a catalogue had stored at one revision."""
 
-    def after(self, decisions: Iterable[Decision]) -> "State":
-        """As it would be with these decisions added to its latest act."""
-        numbered = [each._replace(id=k, act=self.revision) for k, each in enumerate(decisions, len(self.history) + 1)]
-        return replace(self, history=[*self.history, *numbered]) if numbered else self
+    revision: int  # the number of the latest transaction
+    model: AdoptedModel
+    added: Sequence[Entry] = ()  # as their tables gave them, in the order of their ids
+    history: Sequence[Event] = ()  # the whole log, with what was taken back
+    searches: Sequence[Search] = ()  # by the present model, as are the scores
+    scores: Scores = field(default_factory=Scores)
 
-    def knowing(self, searches: Sequence[Search], scores: Sequence[Score]) -> "State":
-        latest = latest_searches([*self.searches, *searches])
-        return replace(self, searches=latest, scores=Scores([*self.scores, *scores]))
+    def after(self, events: Iterable[Event]) -> "State":
+        """The state as it would be with these events added to its latest transaction."""
+        first_id = len(self.history) + 1
+        numbered = [event._replace(id=n, transaction=self.revision) for n, event in enumerate(events, first_id)]
+        if not numbered:
+            return self
+        return replace(self, history=[*self.history, *numbered])
+
+    def with_results(self, results: SearchResults) -> "State":
+        """The state as it would be with these searches and scores added."""
+        searches = latest_searches([*self.searches, *results.searches])
+        return replace(self, searches=searches, scores=Scores([*self.scores, *results.scores]))
+
+    # Events and annotations
 
     @cached_property
-    def decisions(self) -> list[Decision]:
-        return in_force(self.history)
+    def events(self) -> list[Event]:
+        """The events in force, oldest first."""
+        return events_in_force(self.history)
+
+    def events_of(self, *kinds: EventKind) -> list[Event]:
+        """The events in force that are of these kinds, oldest first."""
+        return [event for event in self.events if event.kind in kinds]
 
     @cached_property
     def entries(self) -> dict[int, Entry]:
-        entries = {each.id: each for each in self.added}
-        for each in self.decisions:
-            if each.kind == "box":
-                entries[each.a] = replace(entries[each.a], redrawn=each.box)
-            elif each.kind == "again":
-                entries[each.a] = replace(entries[each.a], again=each.id)
+        """Every annotation by its id, with the redrawn boxes and search requests that are in force."""
+        entries = {entry.id: entry for entry in self.added}
+        for event in self.events_of(EventKind.BOX):
+            entries[event.a] = replace(entries[event.a], redrawn=event.box)
+        for event in self.events_of(EventKind.SEARCH_AGAIN):
+            entries[event.a] = replace(entries[event.a], search_request=event.id)
         return entries
 
     @cached_property
     def active(self) -> dict[int, Entry]:
-        """Those that are not excluded."""
-        excluded = {each.a for each in self.decisions if each.kind == "exclude"}
-        return {k: entry for k, entry in self.entries.items() if k not in excluded}
+        """The `entries` that are not excluded."""
+        excluded = {event.a for event in self.events_of(EventKind.EXCLUDE)}
+        return {entry.id: entry for entry in self.entries.values() if entry.id not in excluded}
+
+    @cached_property
+    def reboxed(self) -> list[tuple[int, int]]:
+        """Pairs of ids, the later first, of what is probably one annotation that was added again with another box."""
+        by_picture = defaultdict[str, list[Entry]](list)
+        pairs = []
+        for entry in self.active.values():
+            for earlier in by_picture[entry.photo.picture]:
+                if earlier.transaction >= entry.transaction:
+                    continue
+                if overlap(entry.annotation.box, earlier.annotation.box) > REBOXED_OVERLAP:
+                    pairs.append((entry.id, earlier.id))
+            by_picture[entry.photo.picture].append(entry)
+        return pairs
+
+    # Searches
 
     @cached_property
     def unsearched(self) -> set[int]:
-        searched = {each.look for each in self.searches}
-        return {k for k, entry in self.active.items() if entry.look not in searched}
+        """The ids of the active annotations that have no search under their present search key."""
+        searched = {search.search_key for search in self.searches}
+        return {entry.id for entry in self.active.values() if entry.search_key not in searched}
 
     @cached_property
     def passed_over(self) -> set[int]:
-        """The annotations that searches went on without, because their photos were lost."""
-        looks = {each.look for each in self.searches if each.blank == PASSED_OVER}
-        return {k for k, entry in self.entries.items() if entry.look in looks}
-
-    def derive(self) -> Individuals:
-        return Individuals({k: entry.photo.picture for k, entry in self.entries.items()}, self.decisions)
+        """The ids of the annotations that searches went on without, because their photos were lost."""
+        lost = {search.search_key for search in self.searches if search.outcome == SearchOutcome.PHOTO_LOST}
+        return {entry.id for entry in self.entries.values() if entry.search_key in lost}
 
     @cached_property
-    def individuals(self) -> Individuals:
-        return self.derive()
+    def awaiting_scores(self) -> set[int]:
+        """The ids of the unplaced annotations that lost a candidate to a new box or a split, until its next search."""
+        if not self.unsearched:
+            return set()
+        current = {entry.search_key for entry in self.entries.values()}
+        waiting = set()
+        for annotation_id in self.unplaced:
+            scores = self.scores.involving(self.entries[annotation_id].search_key)
+            if any(score.query not in current or score.candidate not in current for score in scores):
+                waiting.add(annotation_id)
+        return waiting
+
+    # Individuals
+
+    def build_graph(self) -> IdentityGraph:
+        """A new identity graph of this state, which the caller is free to change."""
+        pictures = {entry.id: entry.photo.picture for entry in self.entries.values()}
+        return IdentityGraph(pictures, self.events)
+
+    @cached_property
+    def individuals(self) -> IdentityGraph:
+        """The identity graph. `individuals[annotation_id]` is that annotation's animal."""
+        return self.build_graph()
 
     @cached_property
     def animals(self) -> dict[Animal, list[int]]:
-        """Each with its annotations that are not excluded, if it has any."""
-        members = {each: sorted(self.active.keys() & each.members) for each in self.individuals.all()}
-        return {animal: own for animal, own in members.items() if own}
+        """Each animal that has active annotations, with their ids in order."""
+        animals = {}
+        for animal in self.individuals.animals():
+            if members := sorted(self.active.keys() & animal.members):
+                animals[animal] = members
+        return animals
 
     @cached_property
     def unplaced(self) -> list[int]:
-        """The annotations that have no individual yet."""
-        return [k for animal, members in self.animals.items() if not animal.name for k in members]
+        """The ids of the active annotations that have no individual yet."""
+        unplaced = []
+        for animal, members in self.animals.items():
+            if not animal.name:
+                unplaced += members
+        return unplaced
 
     @cached_property
     def encounters(self) -> UnionFind[int]:
-        links = (each for each in self.decisions if each.kind == "positive" and each.source == TABLE)
-        return UnionFind((each.a, each.b) for each in links if self.individuals[each.a] is self.individuals[each.b])
+        """Annotation ids, joined where a table put them in one encounter and no answer has parted them."""
+        links = (event for event in self.events if event.is_link_from(Source.TABLE))
+        return UnionFind((link.a, link.b) for link in links if self.individuals.are_joined(link.a, link.b))
 
-    @cached_property
-    def scored(self) -> list[Lead]:
-        """The leads that may matter: the strong ones, and all of the animals with no name."""
-        floor = self.model.linking.doubt if self.model.linking else UNTRUSTED_DOUBT
-        return self.leads_on(self.unplaced, takewhile(lambda each: each.p >= floor, self.scores.ranked))
+    # Candidates
 
-    def leads_on(self, annotations: Iterable[int], more: Iterable[Score] = ()) -> list[Lead]:
-        """Best first. Twins, and links that a conflict blocks, are leads too, so that a person settles them."""
-        ids = {entry.look: k for k, entry in self.active.items()}
-        found = {*more, *(each for k in annotations for each in self.scores.by_look.get(self.active[k].look, ()))}
-        current = (each for each in found if each.query in ids and each.candidate in ids)
-        leads = [Lead(each.p, ids[each.query], ids[each.candidate], each.linkable) for each in current]
-        doubtful = [*((each.a, each.b) for each in self.individuals.blocked), *self.twins]
-        leads += [Lead(1.0, a, b, False) for a, b in doubtful if a in self.active and b in self.active]
-        return sorted(leads, reverse=True)
+    def pairs_involving(self, annotation_ids: Iterable[int], also: Iterable[Score] = ()) -> list[CandidatePair]:
+        """The scored pairs of these annotations, and those in `also`, best first. Lapsed scores are left out.
 
-    @cached_property
-    def twins(self) -> list[tuple[int, int]]:
-        """Annotations of which the later is probably the earlier again, with another box."""
-        earlier, found = defaultdict[str, list[Entry]](list), []
-        for entry in self.active.values():
-            others = earlier[entry.photo.picture]
-            found += [(entry.id, each.id) for each in others if each.act < entry.act and _covered(entry, each) > TWINS]
-            others.append(entry)
-        return found
-
-    @cached_property
-    def levels(self) -> Levels:
-        if (linking := self.model.linking) is None:
-            return Levels(np.inf, 0, UNTRUSTED_DOUBT)
-        best = {lead.a: lead.p for lead in reversed(self.scored) if lead.linkable}
-        link = linking.link(np.array(list(best.values())), np.array([each.met for each in self.searches]))
-        return Levels(link, linking.new, linking.doubt)
-
-    @cached_property
-    def leads(self) -> Leads:
-        """For each animal, its best lead to each other that no answer has closed, best first, with its own end as `a`.
-
-        "Different" closes a couple for good. "Cannot tell" and "photobomb" do until either has a new photo.
+        All reboxed annotations and blocked links come too, as certain but not linkable, so that a person settles them.
         """
-        individuals = self.individuals
-        answers = (each for each in self.decisions if each.kind in ("incomparable", "photobomb"))
-        closed = {frozenset((individuals[each.a], individuals[each.b])): each.act for each in answers}
-        of = {k: individuals[k] for k in self.active}
-        leads: dict[Animal, dict[Animal, Lead]] = defaultdict(dict)
-        for lead in self.scored:
-            a, b = of[lead.a], of[lead.b]
-            if a is b or b in leads[a] or b in a.differs:
+        scores = set(also)
+        for annotation_id in annotation_ids:
+            scores.update(self.scores.involving(self.active[annotation_id].search_key))
+        ids = {entry.search_key: entry.id for entry in self.active.values()}
+        pairs = [
+            CandidatePair(score.p, ids[score.query], ids[score.candidate], score.linkable)
+            for score in scores
+            if score.query in ids and score.candidate in ids
+        ]
+        blocked = [(link.a, link.b) for link in self.individuals.blocked_links]
+        for a, b in [*blocked, *self.reboxed]:
+            if a in self.active and b in self.active:
+                pairs.append(CandidatePair(1.0, a, b, linkable=False))
+        return sorted(pairs, reverse=True)
+
+    @cached_property
+    def relevant_pairs(self) -> list[CandidatePair]:
+        """The pairs that may cause a link or a question, best first: the strong ones, and all of the unplaced."""
+        strong = takewhile(lambda score: score.p >= self._merge_threshold, self.scores.ranked)
+        return self.pairs_involving(self.unplaced, also=strong)
+
+    @cached_property
+    def thresholds(self) -> LinkThresholds:
+        """The thresholds for this catalogue. That for links depends on its size and on how many matches it has."""
+        linking = self.model.linking
+        if linking is None:
+            return LinkThresholds(link=np.inf, new=0, merge=self._merge_threshold)
+        best_per_query = {pair.a: pair.p for pair in reversed(self.relevant_pairs) if pair.linkable}
+        gallery_sizes = [search.gallery_size for search in self.searches]
+        link = linking.link(np.array(list(best_per_query.values())), np.array(gallery_sizes))
+        return LinkThresholds(link=link, new=linking.new, merge=self._merge_threshold)
+
+    @cached_property
+    def candidates(self) -> Mapping[Animal, Mapping[Animal, CandidatePair]]:
+        """For any animal, the others that it may still be, best first, each with the best pair between the two.
+
+        In `candidates[animal][other]`, the annotation `a` is the animal's and `b` is the other's. The answer
+        "different" closes two animals for good. "Cannot tell" and "photobomb" do so until either has a newer photo.
+        """
+        graph = self.individuals
+        inconclusive_at = {
+            frozenset((graph[answer.a], graph[answer.b])): answer.transaction
+            for answer in self.events_of(EventKind.INCOMPARABLE, EventKind.PHOTOBOMB)
+        }
+        animal_of = {annotation_id: graph[annotation_id] for annotation_id in self.active}
+        candidates: dict[Animal, dict[Animal, CandidatePair]] = defaultdict(dict)
+        for pair in self.relevant_pairs:
+            first = animal_of[pair.a]
+            second = animal_of[pair.b]
+            if first is second or second in candidates[first] or second in first.differs_from:
                 continue
-            if closed.get(frozenset((a, b)), 0) < max(self.active[lead.a].act, self.active[lead.b].act):
-                leads[a][b], leads[b][a] = lead, Lead(lead.p, lead.b, lead.a, lead.linkable)
-        return leads
+            added_at = max(self.active[pair.a].transaction, self.active[pair.b].transaction)
+            if added_at > inconclusive_at.get(frozenset((first, second)), 0):
+                candidates[first][second] = pair
+                candidates[second][first] = pair.flipped()
+        return candidates
 
-
-def _covered(a: Entry, b: Entry) -> float:
-    corners, sizes = np.split(np.array([a.annotation.box, b.annotation.box], float), 2, axis=1)
-    shared = ((corners + sizes).min(axis=0) - corners.max(axis=0)).clip(0)
-    return float(shared.prod() / sizes.prod(axis=1).min())
+    @property
+    def _merge_threshold(self) -> float:
+        linking = self.model.linking
+        return linking.doubt if linking else UNCALIBRATED_MERGE_THRESHOLD

@@ -1,13 +1,37 @@
-"""Where each annotation stands."""
+"""Where each annotation stands: its individual, and how it came by it. This is what `identify` lists."""
+
+from enum import StrEnum
+from typing import NamedTuple
 
 from resight.catalogue.state import State
 
 
-def standings(state: State) -> dict[int, tuple[str, str]]:
-    """Each annotation's individual and status. An individual's first encounter is `new`, and the others `matched`."""
-    found, encounters = dict.fromkeys(state.entries, ("", "excluded")), state.encounters
+class Status(StrEnum):
+    """The values of the `status` column."""
+
+    MATCHED = "matched"  # a later encounter of an individual
+    NEW = "new"  # an individual's first encounter
+    REVIEW = "review"  # it has no individual yet
+    EXCLUDED = "excluded"
+
+
+class Standing(NamedTuple):
+    """An annotation's individual, which is empty if it has none, and its status."""
+
+    individual: str
+    status: Status
+
+
+def standings(state: State) -> dict[int, Standing]:
+    """The standing of every annotation, by its id."""
+    found = dict.fromkeys(state.entries, Standing("", Status.EXCLUDED))
     for animal, members in state.animals.items():
-        for k in members:
-            first = encounters.find(k) == encounters.find(members[0])
-            found[k] = (animal.name, "new" if first else "matched") if animal.name else ("", "review")
+        first_encounter = state.encounters.find(members[0])
+        for member in members:
+            if not animal.name:
+                found[member] = Standing("", Status.REVIEW)
+            elif state.encounters.find(member) == first_encounter:
+                found[member] = Standing(animal.name, Status.NEW)
+            else:
+                found[member] = Standing(animal.name, Status.MATCHED)
     return found

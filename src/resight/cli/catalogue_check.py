@@ -8,11 +8,12 @@ from typing import Any
 from resight.cli.options import Result
 from resight.runtime.errors import InputError
 
-SPELT_OUT = 20  # lines of one kind. The JSON result has them all
+#: How many lines of one kind are printed, so that the advice stays on the screen. The JSON result has them all.
+MAX_LINES = 20
 
 
 def check_catalogue(args: Namespace) -> Result:
-    """The result has an exit code of 2 if any damage is left."""
+    """Check or repair the catalogue, and return the findings. They have an exit code of 2 if any damage is left."""
     from resight.catalogue import checking
     from resight.catalogue.store import Catalogue
 
@@ -38,7 +39,7 @@ def check_catalogue(args: Namespace) -> Result:
 
 
 def _as_text(result: dict[str, Any]) -> str:
-    lines = _first(result["repaired"])
+    lines = _shortened(result["repaired"])
     if result["damaged"]:
         lines.append(f"The catalogue {result['catalogue']} is damaged.")
     else:
@@ -47,13 +48,15 @@ def _as_text(result: dict[str, Any]) -> str:
             "{copies:,} copies of its database.".format(**result)
         )
     for advice, faults in groupby(result["faults"], lambda fault: fault["advice"]):
-        lines += [f"  {line}" for line in _first([f"{fault['path']} {fault['problem']}." for fault in faults])]
+        problems = [f"{fault['path']} {fault['problem']}." for fault in faults]
+        lines += [f"  {line}" for line in _shortened(problems)]
         lines.append(advice)
     lines += [f"Note: {note}" for note in result["notes"]]
     return "\n".join(lines)
 
 
-def _first(lines: list[str]) -> list[str]:
-    if len(lines) <= SPELT_OUT:
+def _shortened(lines: list[str]) -> list[str]:
+    """The first `MAX_LINES` lines, and a count of any others."""
+    if len(lines) <= MAX_LINES:
         return list(lines)
-    return [*lines[:SPELT_OUT], f"There are {len(lines) - SPELT_OUT:,} more, which --json lists."]
+    return [*lines[:MAX_LINES], f"There are {len(lines) - MAX_LINES:,} more, which --json lists."]

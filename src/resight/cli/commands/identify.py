@@ -3,8 +3,9 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from resight.cli import options
 from resight.cli.options import Result
@@ -13,7 +14,8 @@ from resight.cli.reading import add_reading, dataset_of
 from resight.cli.text import next_step
 
 if TYPE_CHECKING:
-    from resight.catalogue.state import State
+    from resight.catalogue.identifying import IdentifyResult
+    from resight.verifier import Verifier
 
 SUMMARY = "add photos to a catalogue"
 USUAL_STATUSES = ("matched", "new", "review")  # reported even when no row has them
@@ -41,67 +43,60 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Add the photos, decide what the model can, and say what is left to review."""
-    from resight.catalogue import adding, identifying, listing
+    from resight.catalogue.identifying import identify
     from resight.catalogue.store import Catalogue
     from resight.data.sheets import write_sheet
     from resight.ops.loading import load_verifier
-    from resight.training.table_warnings import table_warnings
 
-    catalogue = Catalogue(args.catalogue)
-    source, rows, notes = Path(args.data or "").resolve().name, [], []
-    if args.data:
-        dataset = dataset_of(args)
-        table = dataset.table
-        rows, notes = (
-            adding.rows_of(table, args.same, source),
-            table_warnings(table, dataset.annotations, catalogue.cache),
-        )
-    verifier = load_verifier(args.model) if args.model else None
-    if not rows:
-        catalogue.state()
-    elif not catalogue.exists() and not verifier:
-        from resight.ops.training import usual_verifier
-
-        verifier = usual_verifier()
-    notes += identifying.identify(catalogue, rows, verifier, source)
-
-    state = catalogue.state()
-    listed = listing.listing(state, rows, catalogue.cache)
+    identified = identify(
+        Catalogue(args.catalogue),
+        dataset_of(args) if args.data else None,
+        load_verifier(args.model) if args.model else None,
+        source=Path(args.data or "").resolve().name,
+        same=args.same,
+        default_verifier=_usual_verifier,
+    )
     if args.output:
-        write_sheet(listed, args.output)
-    outcomes = listing.count_outcomes(state, rows)
+        write_sheet(identified.listing, args.output)
     result = {
-        "annotations": len(listed),
-        "statuses": dict.fromkeys(USUAL_STATUSES, 0) | Counter(listed["status"]),
-        "named": outcomes.pop(listing.NAMED, 0),
-        "output": args.output and str(args.output),
-        **catalogue_summary(state),
-        "notes": notes,
+        "annotations": len(identified.listing),
+        "statuses": dict.fromkeys(USUAL_STATUSES, 0) | Counter(identified.listing["status"]),
+        "named": identified.named,
+        "output": str(args.output) if args.output else None,
+        **asdict(identified.summary),
+        "notes": identified.notes,
     }
-    return result, _as_text(result, outcomes, shlex.quote(str(args.catalogue)))
+    lines = [_counts_line(identified), *(f"Note: {note}" for note in identified.notes + _budget_notes(identified))]
+    if args.output:
+        lines.append(f"Wrote {args.output}.")
+    lines.append(next_step(result, shlex.quote(str(args.catalogue))))
+    return result, "\n".join(lines)
 
 
-def _as_text(result: dict[str, Any], unnamed: Counter[str], catalogue: str) -> str:
-    """`unnamed` has the statuses of the rows that no table named."""
-    counts = [f"{count:,} {status}" for status, count in (dict.fromkeys(USUAL_STATUSES, 0) | unnamed).items()]
-    if result["named"]:
-        counts.insert(0, f"{result['named']:,} named by the table")
-    lines = [f"{result['annotations']:,} annotations, with {result['model_version']}: {', '.join(counts)}."]
-    lines += [f"Note: {note}" for note in result["notes"]]
-    if not result["budget_holds"]:
-        lines.append(
-            f"Note: {result['model_version']} has no error budget that holds for your animals, so every photo without "
-            "a name goes to review. Once you have answered enough, `review` tells you to train your own model."
-        )
-    elif result["link_above"] is None and result["questions"]:
-        lines.append("Note: No match is sure enough to link within budget.false_link, so all go to review.")
-    return "\n".join([*lines, *[f"Wrote {result['output']}."] * bool(result["output"]), next_step(result, catalogue)])
+def _usual_verifier() -> "Verifier":
+    from resight.ops.training import usual_verifier  # slow to import, and only a new catalogue needs it
+
+    return usual_verifier()
 
 
-def catalogue_summary(state: "State") -> dict[str, Any]:
-    """What `identify` and `review` report about the catalogue as a whole."""
-    from resight.catalogue.reviewing import progress
+def _counts_line(identified: "IdentifyResult") -> str:
+    """The first line of the report: how many annotations were listed, and how they stand."""
+    counts = []
+    if identified.named:
+        counts.append(f"{identified.named:,} named by the table")
+    for status, count in (dict.fromkeys(USUAL_STATUSES, 0) | identified.unnamed).items():
+        counts.append(f"{count:,} {status}")
+    return f"{len(identified.listing):,} annotations, with {identified.summary.model_version}: {', '.join(counts)}."
 
-    shown = ("individuals", "questions", "model_version", "budget_holds", "retrain")
-    linking = {"link_above": state.levels.link if state.levels.link <= 1 else None, "new_below": state.levels.new}
-    return {name: value for name, value in progress(state).items() if name in shown} | linking
+
+def _budget_notes(identified: "IdentifyResult") -> list[str]:
+    """Why the model linked nothing, if the error budget is the reason."""
+    summary = identified.summary
+    if not summary.budget_holds:
+        return [
+            f"{summary.model_version} has no error budget that holds for your animals, so every photo without a name "
+            "goes to review. Once you have answered enough, `review` tells you to train your own model."
+        ]
+    if summary.link_above is None and summary.questions:
+        return ["No match is sure enough to link within budget.false_link, so all go to review."]
+    return []

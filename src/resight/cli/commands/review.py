@@ -3,10 +3,10 @@
 import os
 import shlex
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 from pathlib import Path
 
 from resight.cli import options
-from resight.cli.commands.identify import catalogue_summary
 from resight.cli.options import Result
 from resight.cli.text import next_step
 
@@ -24,13 +24,15 @@ def run(args: Namespace) -> Result:
     """Serve the review page until it is stopped, and then say what is left."""
     import uvicorn
 
+    from resight.catalogue.reviewing import summarise
     from resight.catalogue.store import Catalogue, user_name
     from resight.runtime.ports import announce
     from resight.web.review.app import create_review
 
-    catalogue, key = Catalogue(args.catalogue), os.environ.get("RESIGHT_API_KEY", "").strip()
+    catalogue = Catalogue(args.catalogue)
+    key = os.environ.get("RESIGHT_API_KEY", "").strip()
     app = create_review(catalogue, args.by or user_name(), args.host, key)
     app.state.search.finish()  # what an interrupted run left. If that fails, the page says why.
     uvicorn.run(app, host=announce(args.host, args.port, bool(key)), port=args.port, log_level="warning")
-    result = catalogue_summary(catalogue.state())
+    result = asdict(summarise(catalogue.state()))
     return result, next_step(result, shlex.quote(str(args.catalogue)))

@@ -4,15 +4,17 @@ import ipaddress
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import FastAPI, Response
 from pydantic import Field
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from resight.catalogue import questions, redrawing, reviewing, staleness
-from resight.catalogue.records import Decision, Entry
+from resight.catalogue import corrections, questions, reviewing, staleness
+from resight.catalogue.events import Event, EventKind
+from resight.catalogue.questions import Reply
+from resight.catalogue.records import Entry
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue
 from resight.data.rows import read_row
@@ -22,28 +24,37 @@ from resight.web.review import pictures
 from resight.web.review.session import Action, ReviewSession, require_unchanged
 from resight.web.site import create_site
 
+#: No action of the page comes near this size, so a larger request is not from it.
 MAX_BYTES = 1_000_000
-Share = Annotated[float, Field(ge=0, le=1)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class Answer(Action):
+    """A reply to the question on `subject`, about its candidate in the position `candidate`."""
+
     subject: int
-    word: Literal["same", "different", "unsure", "photobomb", "none"]
+    word: Reply
     candidate: int = 0
     shown: tuple[int, int] | None = None  # the two annotations on the screen
 
 
 class Revoking(Action):
+    """Taking back the event whose id is `decision`."""
+
     decision: int
 
 
 class Chosen(Action):
+    """The ids of the annotations to split off or exclude."""
+
     photos: list[int] = Field(min_length=1)
 
 
 class Redrawing(Action):
+    """A new box for the annotation whose id is `photo`."""
+
     photo: int
-    box: tuple[Share, Share, Share, Share]
+    box: tuple[Fraction, Fraction, Fraction, Fraction]  # x, y, width and height, of the photo's
     other_animal: bool = False  # although the new box lies on the old one
 
 
@@ -55,13 +66,15 @@ class OwnPageGuard:
     host: str
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Pass the request on, or answer it with status 403."""
         if scope["type"] == "http" and not self._own(Request(scope)):
             refusal = Refused("request", "does not come from the review page", 403)
             return await refusal.response()(scope, receive, send)
         await self.app(scope, receive, send)
 
     def _own(self, request: Request) -> bool:
-        headers, name = request.headers, request.headers.get("host", "").rsplit(":", 1)[0]
+        headers = request.headers
+        name = headers.get("host", "").rsplit(":", 1)[0]
         known = name.casefold() in ("localhost", self.host.casefold())
         with suppress(ValueError):
             known = known or bool(ipaddress.ip_address(name.strip("[]")))
@@ -98,7 +111,7 @@ def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: s
 
     @app.get("/animals/{k}")
     def animal(k: int) -> dict[str, Any]:
-        return session.show(lambda state: reviewing.dossier(state, _entry(state, k).id))
+        return session.show(lambda state: reviewing.animal_details(state, _entry(state, k).id))
 
     @app.get("/pictures/{kind}/{k}")
     def picture(kind: pictures.Kind, k: int, request: Request) -> Response:
@@ -111,70 +124,70 @@ def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: s
 
     @app.post("/answer")
     def answer(given: Answer) -> dict[str, Any]:
-        def decide(seen: State, now: State) -> list[Decision]:
-            question = reviewing.question_on(seen, given.subject)
+        def events_for(seen: State, now: State) -> list[Event]:
+            question = questions.question_on(seen, given.subject)
             meant = questions.answer(seen, question, given.word, given.candidate, given.shown)
             require_unchanged(staleness.answer_holds(seen, now, meant))
-            if given.word == questions.NONE:
+            if given.word == Reply.NONE:
                 require_unchanged(staleness.no_unseen_candidate(seen, now, given.subject))
             # Worked out again, since the model may have taken the next free name.
             return questions.answer(now, question, given.word, given.candidate, given.shown)
 
-        if given.word == questions.NONE:
+        if given.word == Reply.NONE:
             session.await_candidates(given.subject)
-        return session.save(given, decide)
+        return session.save(given, events_for)
 
     @app.post("/undo")
     def undo(given: Action) -> dict[str, Any]:
-        def decide(seen: State, now: State) -> list[Decision]:
+        def events_for(seen: State, now: State) -> list[Event]:
             require_unchanged(staleness.same_last_answer(seen, now))
-            return list(reviewing.undo(now))
+            return corrections.undo(now)
 
-        return session.save(given, decide)
+        return session.save(given, events_for)
 
     @app.post("/revoke")
     def revoke(given: Revoking) -> dict[str, Any]:
-        def decide(seen: State, now: State) -> list[Decision]:
-            was_in_force = any(each.id == given.decision for each in seen.decisions)
-            require_unchanged(was_in_force == any(each.id == given.decision for each in now.decisions))
-            return list(reviewing.revoke(now, given.decision))
+        def events_for(seen: State, now: State) -> list[Event]:
+            require_unchanged(staleness.equally_in_force(seen, now, given.decision))
+            return corrections.revoke(now, given.decision)
 
-        return session.save(given, decide)
+        return session.save(given, events_for)
 
     @app.post("/split")
     def split(given: Chosen) -> dict[str, Any]:
-        def decide(seen: State, now: State) -> list[Decision]:
+        def events_for(seen: State, now: State) -> list[Event]:
             leaving = {_entry(seen, k).id for k in given.photos}
             require_unchanged(staleness.still_together(seen, now, leaving))
-            return questions.split(now, leaving)
+            return corrections.split(now, leaving)
 
-        return session.save(given, decide)
+        return session.save(given, events_for)
 
     @app.post("/exclude")
     def exclude(given: Chosen) -> dict[str, Any]:
-        def decide(seen: State, now: State) -> list[Decision]:
+        def events_for(seen: State, now: State) -> list[Event]:
             excluded = [_entry(seen, k).id for k in given.photos]
             require_unchanged(staleness.photos_unchanged(seen, now, excluded))
-            return [Decision("exclude", k) for k in excluded]
+            return [Event(EventKind.EXCLUDE, k) for k in excluded]
 
-        return session.save(given, decide)
+        return session.save(given, events_for)
 
     @app.post("/box")
     def box(given: Redrawing) -> dict[str, Any]:
-        def decide(seen: State, now: State) -> list[Decision]:
+        def events_for(seen: State, now: State) -> list[Event]:
             entry = _entry(seen, given.photo)
             require_unchanged(staleness.photos_unchanged(seen, now, [entry.id]))
             if pictures.is_lost(entry.photo):
                 raise Refused("request", "This photo is lost. Add the original again before you redraw its box.")
             pixels = read_row({"bbox_fraction": list(given.box)}, entry.photo).box
-            return redrawing.redraw(now, entry.id, pixels, given.other_animal)
+            return corrections.redraw(now, entry.id, pixels, given.other_animal)
 
-        return session.save(given, decide)
+        return session.save(given, events_for)
 
     return app
 
 
 def _entry(state: State, k: int) -> Entry:
+    """The annotation with id `k`, or else a refusal with status 404."""
     if k not in state.entries:
         raise Refused("request", f"There is no annotation {k}.", 404)
     return state.entries[k]

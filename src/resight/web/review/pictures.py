@@ -19,7 +19,7 @@ from resight.web.errors import Refused
 from resight.web.site import PAGES
 
 Kind = Literal["thumb", "chip", "photo"]
-SIZES = {"thumb": 180, "chip": 1400, "photo": 1400}
+SIZES = {"thumb": 180, "chip": 1400, "photo": 1400}  # in pixels. The large ones leave room to zoom in
 CACHED = {"Cache-Control": "private, max-age=3600"}
 
 

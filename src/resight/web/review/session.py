@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from resight.catalogue import reviewing
 from resight.catalogue.background import BackgroundSearch
-from resight.catalogue.deciding import awaiting_scores
-from resight.catalogue.records import Decision
+from resight.catalogue.events import Event
+from resight.catalogue.linking import link_automatically
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue
 from resight.runtime.cache import digest
@@ -22,12 +22,16 @@ OTHER_CATALOGUE = "This page shows another catalogue than the one being served, 
 
 
 class Action(BaseModel):
+    """What the page sends with every change: which catalogue it showed, and at which revision."""
+
     revision: int  # of the catalogue, as the page last saw it
     catalogue: str | None = None  # the key of the catalogue that the page shows
     background: bool = False  # respond before any search that the action asks for has ended
 
 
 class ReviewSession:
+    """One reviewer's access to a catalogue, from any number of tabs. `by` signs their events."""
+
     def __init__(self, catalogue: Catalogue, by: str) -> None:
         self.search = BackgroundSearch(catalogue)
         self._catalogue = catalogue
@@ -49,35 +53,37 @@ class ReviewSession:
         searching = self.search.start()
         return self.show(reviewing.progress) | {"searching": searching, "search_problem": self.search.problem}
 
-    def save(self, action: Action, decide: Callable[[State, State], list[Decision]]) -> dict[str, Any]:
-        """Record what `decide` makes of the state that was seen and the present one, and return the progress.
+    def save(self, action: Action, events_for: Callable[[State, State], list[Event]]) -> dict[str, Any]:
+        """Save an action's events, link automatically, and return the progress once they are on the disk.
 
-        The decisions are on the disk before this returns.
+        `events_for` gets the state that the page showed and the present one.
         """
-        with self._catalogue.act(self._by) as act:
-            now = act.state
+        with self._catalogue.transaction(self._by) as transaction:
+            now = transaction.state
             if action.catalogue not in (None, self._key(now)):
                 raise Refused("request", OTHER_CATALOGUE, 409)
             seen = now if action.revision == now.revision else self._shown.get(action.revision)
             if seen is None:
                 raise Refused("request", CHANGED, 409)
-            act.record(decide(seen, now))
-        if not action.background and act.state.unsearched - now.unsearched:
+            transaction.append(events_for(seen, now))
+            link_automatically(transaction)
+        if not action.background and transaction.state.unsearched - now.unsearched:
             self.search.finish()
         return self.progress()
 
     def await_candidates(self, subject: int) -> None:
         """Return once no search is under way that may give a candidate back to the subject's animal."""
         state = self._catalogue.state()
-        if subject in state.entries and awaiting_scores(state).intersection(state.individuals[subject].members):
+        if subject in state.entries and state.awaiting_scores.intersection(state.individuals[subject].members):
             self.search.finish()
 
     def _key(self, state: State) -> str:
         """Tells this catalogue from a copy of it, and from one of other photos that is made in its place."""
-        first_added = [entry.photo.picture for entry in state.added if entry.act == state.added[0].act]
+        first_added = [entry.photo.picture for entry in state.added if entry.transaction == state.added[0].transaction]
         return digest(str(self._catalogue.folder.resolve()), first_added)
 
 
 def require_unchanged(unchanged: bool) -> None:
+    """Refuse the action with status 409, unless what it rests on is `unchanged`."""
     if not unchanged:
         raise Refused("request", CHANGED, 409)

@@ -1,0 +1,91 @@
+"""The events in a catalogue's log, from which its individuals are derived.
+
+The log only grows. To take something back is to add an `UNDO` or a `REVOKE` event. Users know events as "decisions",
+which is the word in messages, in docs/reference.md and in the database.
+"""
+
+import json
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from resight.data.annotation import Box
+
+#: Annotation ids start at 1, so this stands in `Event.a` or `Event.b` when an event is about fewer than two.
+NO_ANNOTATION = 0
+
+
+class EventKind(StrEnum):
+    """What an event says about its annotations `a` and `b`. The values are stored, so they must not change."""
+
+    POSITIVE = "positive"  # they show one animal. In the model's links, `value` is the probability
+    NEGATIVE = "negative"  # they show different animals
+    INCOMPARABLE = "incomparable"  # the photos cannot tell
+    PHOTOBOMB = "photobomb"  # they match on a second animal
+    NAME = "name"  # a table gave `a` the name in `value`
+    NEW = "new"  # `a` is a new individual, for which the catalogue made up the name in `value`
+    KEPT = "kept"  # after a split or a merge, `a` stays with `b`, or with the name in `value`
+    BOX = "box"  # `a` has a new box, which is in `value` as JSON
+    STAYS = "stays"  # saved with a new box: it holds the animal that the old box did
+    LEAVES = "leaves"  # saved with a new box: it holds another animal
+    SEARCH_AGAIN = "again"  # the scores of `a` no longer count
+    EXCLUDE = "exclude"  # `a` is left out of results
+    UNDO = "undo"  # the transaction whose number is in `value` no longer holds
+    REVOKE = "revoke"  # the event whose id is in `value` no longer holds
+
+
+#: What a person can say about a pair of annotations.
+ANSWER_KINDS = (EventKind.POSITIVE, EventKind.NEGATIVE, EventKind.INCOMPARABLE, EventKind.PHOTOBOMB)
+#: The events that attach a name to an annotation for the first time.
+NAMING_KINDS = (EventKind.NAME, EventKind.NEW)
+
+
+class Source(StrEnum):
+    """Where an event came from. The values are stored, so they must not change."""
+
+    PERSON = "person"
+    TABLE = "table"
+    MODEL = "model"
+
+
+class Event(NamedTuple):
+    """One line of the log. The fields from `id` on are filled in when it is appended."""
+
+    kind: EventKind
+    a: int = NO_ANNOTATION
+    b: int = NO_ANNOTATION
+    value: str = ""  # its meaning depends on the kind
+    source: Source = Source.PERSON
+    id: int = 0  # its position in the log, from 1
+    transaction: int = 0  # the number of the transaction that saved it
+    by: str = ""  # a person's name, or the model's version
+    at: str = ""  # the time in UTC, as ISO 8601
+
+    @property
+    def annotation_ids(self) -> set[int]:
+        """The ids of the annotations that the event is about: two, one or none."""
+        return {self.a, self.b} - {NO_ANNOTATION}
+
+    @property
+    def box(self) -> Box:
+        """The new box of a `BOX` event, in pixels."""
+        x, y, width, height = json.loads(self.value)
+        return x, y, width, height
+
+    @property
+    def target(self) -> int:
+        """The number of the transaction that an `UNDO` takes back, or the id of the event that a `REVOKE` does."""
+        return int(self.value)
+
+    def is_link_from(self, source: Source) -> bool:
+        """Whether the event joins two annotations, and came from `source`."""
+        return self.source == source and self.kind == EventKind.POSITIVE
+
+
+def events_in_force(history: Sequence[Event]) -> list[Event]:
+    """The events that still hold, oldest first: those that were neither undone nor revoked."""
+    undos = [event for event in history if event.kind == EventKind.UNDO]
+    undone = {undo.target for undo in undos}
+    remaining = [event for event in history if event.transaction not in undone and event.kind != EventKind.UNDO]
+    revoked = {event.target for event in remaining if event.kind == EventKind.REVOKE}
+    return [event for event in remaining if event.id not in revoked]

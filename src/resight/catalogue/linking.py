@@ -1,0 +1,133 @@
+"""Automatic linking: the links and the new individuals that the model is sure enough of to need no person.
+
+It is the step that updates the identity graph after a table, a search or an answer has been saved. What it leaves open
+becomes a question.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations, count
+
+from resight.catalogue.events import NAMING_KINDS, Event, EventKind, Source
+from resight.catalogue.identity_graph import Animal
+from resight.catalogue.records import SearchOutcome
+from resight.catalogue.state import CandidatePair, State
+from resight.catalogue.transaction import Transaction
+from resight.runtime.union_find import UnionFind
+
+
+def link_automatically(transaction: Transaction) -> None:
+    """Append all that the model can now decide. It is part of the transaction, so one undo takes back both."""
+    transaction.append(automatic_events(transaction.state))
+
+
+def automatic_events(state: State) -> list[Event]:
+    """The model's links, and then its new individuals. Once they are added, a second call gives nothing."""
+    if state.model.linking is None:
+        return []
+    links: list[Event] = []
+    while more := _sure_links(state):  # a link changes the candidates, and so may allow others
+        links += more
+        state = state.after(more)
+    return links + _new_individuals(state)
+
+
+def free_names(state: State) -> Iterator[str]:
+    """The names R-0001, R-0002 and so on, without any that was ever used, even by an event that was taken back."""
+    used = {event.value.casefold() for event in state.history if event.kind in NAMING_KINDS}
+    for number in count(1):
+        name = f"R-{number:04}"
+        if name.casefold() not in used:
+            yield name
+
+
+def _sure_links(state: State) -> list[Event]:
+    """One round of links, strongest first. Two individuals are only ever merged by a person."""
+    pairs = _linkable_pairs(state)
+    if not pairs:
+        return []
+    graph = state.build_graph()
+    links = []
+    for pair in sorted(pairs, reverse=True):
+        first = graph[pair.a]
+        second = graph[pair.b]
+        if first is second or (first.name and second.name) or first.conflicts(second):
+            continue
+        graph.join(pair.a, pair.b)
+        links.append(Event(EventKind.POSITIVE, pair.a, pair.b, f"{pair.p:.6f}", Source.MODEL))
+    return links
+
+
+def _linkable_pairs(state: State) -> list[CandidatePair]:
+    """The candidate pairs that reach the link threshold, and that nothing reserves for a person."""
+    conflicting = _conflicting_matches(state)
+    on_hold = {state.individuals[annotation_id] for annotation_id in _annotations_on_hold(state)} | conflicting.keys()
+
+    def may_link(animal: Animal, other: Animal) -> bool:
+        if not animal.name and animal in on_hold:
+            return False
+        return other not in conflicting.get(animal, ())
+
+    pairs = []
+    for animal, candidates in state.candidates.items():
+        for other, pair in candidates.items():
+            if not pair.linkable or pair.p < state.thresholds.link or (animal.name and other.name):
+                continue
+            if may_link(animal, other) and may_link(other, animal):
+                pairs.append(pair)
+    return pairs
+
+
+def _conflicting_matches(state: State) -> dict[Animal, set[Animal]]:
+    """The animals that match several others which cannot be one, each with those others. Some such match is wrong."""
+    conflicting: dict[Animal, set[Animal]] = {}
+    for animal, candidates in state.candidates.items():
+        matches = [other for other, pair in candidates.items() if pair.p >= state.thresholds.link]
+        for first, second in combinations(matches, 2):
+            if first.conflicts(second):
+                conflicting.setdefault(animal, set()).update((first, second))
+    return conflicting
+
+
+def _new_individuals(state: State) -> list[Event]:
+    """Name the animals that resemble no individual.
+
+    Animals that may be one another form a cluster. In a cluster with no individual only the first animal is new, since
+    the others may be more photos of it.
+    """
+    clusters = UnionFind[Animal]()
+    for animal, candidates in state.candidates.items():
+        for other, pair in candidates.items():
+            if pair.p >= state.thresholds.new:
+                clusters.join(animal, other)
+    animals = state.individuals.animals()
+    named_clusters = {clusters.find(animal) for animal in animals if animal.name}
+    on_hold = _annotations_on_hold(state) | {animal.members[0] for animal in _conflicting_matches(state)}
+    matchable = _matchable_annotations(state)
+
+    names = free_names(state)
+    events = []
+    for animal in animals:
+        if clusters.find(animal) in named_clusters or not on_hold.isdisjoint(animal.members):
+            continue
+        if evidence := matchable.intersection(animal.members):
+            named_clusters.add(clusters.find(animal))
+            events.append(Event(EventKind.NEW, min(evidence), value=next(names), source=Source.MODEL))
+    return events
+
+
+def _matchable_annotations(state: State) -> set[int]:
+    """The ids of the active annotations, without those whose search could not have found a match."""
+    failed = {search.search_key for search in state.searches if search.outcome != SearchOutcome.COMPLETE}
+    return {entry.id for entry in state.active.values() if entry.search_key not in failed}
+
+
+def _annotations_on_hold(state: State) -> set[int]:
+    """The ids that the model leaves alone: they await a search, or a person was unsure or took something back."""
+    on_hold = state.unsearched | state.awaiting_scores
+    for event in state.events_of(EventKind.INCOMPARABLE, EventKind.REVOKE):
+        if event.source == Source.PERSON:
+            on_hold |= event.annotation_ids
+    for event in state.history:
+        if event.kind == EventKind.UNDO:
+            on_hold |= event.annotation_ids
+    return on_hold
