@@ -1,4 +1,4 @@
-"""Compiling inner loops with numba."""
+"""The decorator that compiles inner loops with numba, with the same options everywhere."""
 
 from collections.abc import Callable
 from typing import TypeVar, cast
@@ -9,8 +9,12 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def compiled(function: Function) -> Function:
-    """Compiled on first use, and kept on disk until its own file changes: so pass in what other files define."""
+    """Return the function, to be compiled on first use. It releases the GIL, and division by zero gives inf or NaN.
+
+    The machine code is kept on disk until the function's own file changes. Global constants are frozen into it, so
+    pass in as an argument any value that another file defines.
+    """
     try:
         return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
-    except RuntimeError:  # no folder can be written to
+    except RuntimeError:  # numba found no folder that it can write to
         return cast(Function, njit(nogil=True, error_model="numpy")(function))

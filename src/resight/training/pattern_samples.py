@@ -1,4 +1,12 @@
-"""Learning a species' `PatternModel` from the keypoints that match between photos of one animal."""
+"""Fitting one `PatternModel`: the training samples that photos give, and the two fits that use them.
+
+Nobody labels where an animal's markings are. But where keypoints match consistently between two photos of one animal,
+there must be markings. So `sample_pair` takes samples from such a pair, and `fit_markings` fits the scale, the colour
+projection and the network to them. With those, `sample_descriptors` can describe single photos, and `fit_references`
+completes the model. `pattern_models` chooses the photos and runs these four steps.
+
+Positions are complex numbers x + iy, in chip sides, so that one multiplication zooms and turns a patch.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -14,98 +22,203 @@ from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 from resight.features.matching.correspondences import Correspondences, neighbourhood_support
-from resight.runtime.arrays import Floats, Indices
+from resight.runtime.arrays import Floats
 from resight.vision.chip import Chip
-from resight.vision.gradients import LENGTH, read_descriptors
-from resight.vision.pattern import levels, window
-from resight.vision.pattern_model import PatternModel, cues
+from resight.vision.gradients import DESCRIPTOR_LENGTH, read_descriptors
+from resight.vision.pattern import cut_window, grid_levels
+from resight.vision.pattern_model import PatternModel, markings_cues
 
-BACKED, ENOUGH, POINTS = 0.15, 8, 30  # a match is trusted above this backing, in a pair with enough of them
-GUESSES = 3  # points per photo that are taken for markings on the estimated foreground alone
-ZOOM = 16 / 15  # from the usual chip: thin markings need all its detail
-UNITS, DIMENSIONS = 24, 48
-PER_PHOTO = 110  # descriptors of each level in the bank
-_PATCH = (np.arange(-5, 6) + 1j * np.arange(-5, 6)[:, None]).ravel() / 300
-_GREY = np.full((3, 3), 1 / 3)
+#: A correspondence is trusted above this neighbourhood support. Less would give more samples, and more false ones.
+MIN_SUPPORT = 0.15
+#: A pair with fewer trusted correspondences gives none, since so few can agree by chance.
+MIN_TRUSTED = 8
+#: The most correspondences that one pair gives, so that easy pairs do not drown out hard ones.
+MAX_TRUSTED = 30
+#: So many points per photo are taken for markings on its foreground alone, so that there are samples without matches.
+FOREGROUND_POINTS = 3
+
+#: Colours are compared in a patch of 11 × 11 samples around each end of a correspondence, 1/300 of a side apart.
+PATCH_OFFSETS = (np.arange(-5, 6) + 1j * np.arange(-5, 6)[:, None]).ravel() / 300
+#: Grey levels added to a patch's contrast before dividing by it, so that a blank patch's noise is not magnified.
+PATCH_CONTRAST_FLOOR = 2
+#: The colour projection starts out grey, with the weight of so many pixels. That decides only if there are few samples.
+GREY_PRIOR_PIXELS = 500
+#: This fraction of the colours' variance is added to each channel, against mixes that cancel nearly all contrast.
+COLOUR_RIDGE = 0.004
+
+#: Patterns are described at this multiple of the median chip's side, since thin markings need all its detail.
+SIDE_ZOOM = 16 / 15
+
+#: The network is small and strongly regularised, because it runs on every chip and its labels are noisy.
+HIDDEN_UNITS = 24
+WEIGHT_DECAY = 0.3
+LEARNING_RATE = 0.004
+BATCH_SIZE = 200
+#: Fitting shows the network about so many examples, within these numbers of epochs, so its time hardly varies.
+EXAMPLES_SHOWN = 300_000
+EPOCH_LIMITS = (10, 200)
+#: Added to each cue's standard deviation before dividing by it, for cues that hardly vary, as colour does at night.
+CUE_DEVIATION_FLOOR = 0.02
+
+#: The principal components that a code keeps. Matching costs in proportion, and `products` needs a multiple of 4.
+CODE_DIMENSIONS = 48
+#: The whitening's largest entry, once it is rounded to whole numbers: fine enough, yet small enough for exact sums.
+MAX_PROJECTION_ENTRY = 250
+#: The reference descriptors per photo and level. Every probe of every photo is compared with them all.
+REFERENCES_PER_PHOTO = 110
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """What one pair of photos of an animal teaches."""
+class PairSamples:
+    """The training samples from two photos of one animal."""
 
-    side: float  # of a square with the area of a chip
-    marked: Floats  # (n, cues) at matches
-    anywhere: Floats  # (n, cues) at random
-    colours: Floats  # (6, 6): the products of red, green and blue around the two ends of the matches
-
-
-def take_lesson(chips: Sequence[Chip], links: Correspondences, rng: Generator) -> Lesson:
-    trusted = np.flatnonzero(neighbourhood_support(links) > BACKED)
-    links = links.take(rng.permutation(trusted)[: POINTS * (len(trusted) >= ENOUGH)])
-    marked, anywhere, patches = [], [], []
-    factors = np.ones_like(links.factor), links.factor
-    for chip, points, factor in zip(chips, (links.source, links.target), factors, strict=True):
-        grid, side = cues(chip), np.sqrt(chip.pixels.size / 3)
-        flat, size = grid.reshape(-1, grid.shape[2]), np.array(grid.shape[1::-1])
-        x, y = np.clip(
-            np.column_stack([points.real, points.imag]) * side / chip.pixels.shape[1::-1] * size, 0, size - 1
-        ).T
-        prior = cv2.resize(chip.foreground, size.tolist()).ravel().astype(float) ** 2 + 1e-9
-        marked += [grid[y.astype(int), x.astype(int)], rng.choice(flat, GUESSES, p=prior / prior.sum())]
-        anywhere.append(rng.choice(flat, len(points) + GUESSES))
-        at = (points[:, None] + _PATCH * factor[:, None]) * side
-        rows, columns = (
-            np.clip(axis, 0, length - 1).astype(int)
-            for axis, length in zip((at.imag, at.real), chip.pixels.shape, strict=False)
-        )
-        patch = chip.pixels[rows, columns].astype(float)
-        patch -= patch.mean(axis=1, keepdims=True)
-        patches.append((patch / (np.sqrt(np.square(patch).mean(axis=(1, 2), keepdims=True)) + 2)).reshape(-1, 3))
-    both = np.hstack(patches)
-    return Lesson(side, np.vstack(marked), np.vstack(anywhere), np.einsum("ni,nj->ij", both, both))
+    side: float  # the second chip's side, in pixels
+    on_markings: Floats  # (n, cues) at the trusted correspondences, and at a few foreground points
+    anywhere: Floats  # (n, cues) at as many random places
+    colour_products: Floats  # (6, 6) summed products of red, green and blue at the correspondences' two ends
 
 
-@threadpool_limits.wrap(1)  # type: ignore[untyped-decorator]  # so that sums do not depend on the number of cores
-def learn_markings(lessons: Sequence[Lesson]) -> PatternModel:
-    """The scale, the tint and the network. The rest of the lore is still empty."""
-    colours = sum(lesson.colours for lesson in lessons) + 500 * np.tile(_GREY, (2, 2))  # grey, unless taught otherwise
-    within, across = colours[:3, :3] + colours[3:, 3:], colours[:3, 3:] + colours[3:, :3]
-    tint = eigh(across, within + 0.004 * np.trace(within) * np.eye(3))[1][:, -1]
+def sample_pair(chips: Sequence[Chip], correspondences: Correspondences, rng: Generator) -> PairSamples:
+    """Return the samples from the two chips of a positive pair, given their keypoint correspondences."""
+    first, second = chips
+    trusted = _trusted(correspondences, rng)
+    first_markings, first_anywhere = _sample_cues(first, trusted.source, rng)
+    second_markings, second_anywhere = _sample_cues(second, trusted.target, rng)
 
-    examples = np.vstack([*(lesson.marked for lesson in lessons), *(lesson.anywhere for lesson in lessons)])
-    mean, spread = examples.mean(axis=0), examples.std(axis=0) + 0.02
-    network = MLPClassifier((UNITS,), alpha=0.3, learning_rate_init=0.004, random_state=0)
-    network.set_params(batch_size=min(200, len(examples)), max_iter=int(np.clip(300_000 / len(examples), 10, 200)))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        network.fit((examples - mean) / spread, np.arange(len(examples)) < len(examples) / 2)
-    (first, second), (first_bias, second_bias) = network.coefs_, network.intercepts_
-    hidden = np.vstack([first / spread[:, None], first_bias - (mean / spread) @ first])
-    empty = np.zeros(0, np.int8)
-    side = np.array(round(ZOOM * np.median([lesson.side for lesson in lessons])))
-    return PatternModel(side, tint * np.sign(tint.sum()), hidden, np.append(second, second_bias), empty, empty, empty)
+    first_colours = _patch_colours(first, trusted.source, np.ones_like(trusted.factor))
+    second_colours = _patch_colours(second, trusted.target, trusted.factor)
+    colours = np.hstack([first_colours, second_colours])
+    return PairSamples(
+        side=_side(second),
+        on_markings=np.vstack([first_markings, second_markings]),
+        anywhere=np.vstack([first_anywhere, second_anywhere]),
+        colour_products=np.einsum("ni,nj->ij", colours, colours),
+    )
+
+
+def fit_markings(samples: Sequence[PairSamples]) -> PatternModel:
+    """Return a partial pattern model: its scale, colour projection and network. `fit_references` fills in the rest."""
+    with threadpool_limits(1):  # so that sums do not depend on the number of cores
+        colour_projection = _fit_colour_projection(samples)
+        hidden, output = _fit_network(samples)
+    median_side = np.median([pair.side for pair in samples])
+    unfitted = np.zeros(0, np.int8)
+    return PatternModel(
+        side=np.array(round(SIDE_ZOOM * median_side)),
+        colour_projection=colour_projection,
+        hidden=hidden,
+        output=output,
+        centre=unfitted,
+        projection=unfitted,
+        reference_descriptors=unfitted,
+    )
 
 
 def sample_descriptors(chip: Chip, pattern_model: PatternModel, rng: Generator) -> NDArray[np.uint8]:
-    """(levels, `PER_PHOTO`, 128), drawn from the points that a pattern would keep."""
-    _, grey, markings = window(chip, pattern_model, pattern_model.markings(chip))
-    chosen: list[tuple[Floats, Indices]] = [
-        (level.cells, np.resize(rng.permutation(level.point[level.probes]), PER_PHOTO))
-        for level in levels(grey, markings)
-    ]
-    return np.array([read_descriptors(*each) for each in chosen])
+    """Return descriptors (levels, `REFERENCES_PER_PHOTO`, 128) of random probes of the chip, repeated if too few."""
+    window = cut_window(chip, pattern_model, pattern_model.markings(chip))
+    descriptors = []
+    for level in grid_levels(window):
+        shuffled = rng.permutation(level.points[level.probes])
+        descriptors.append(read_descriptors(level.cells, np.resize(shuffled, REFERENCES_PER_PHOTO)))
+    return np.array(descriptors)
 
 
-@threadpool_limits.wrap(1)  # type: ignore[untyped-decorator]
-def add_bank(pattern_model: PatternModel, samples: Sequence[NDArray[np.uint8]]) -> PatternModel:
-    """The whole lore, from `sample_descriptors` of each photo."""
-    stacked = np.stack(samples, axis=1)
-    rows = stacked.reshape(-1, LENGTH)
-    variances, axes = eigh(np.cov(rows.T), subset_by_index=[LENGTH - DIMENSIONS, LENGTH - 1])
-    whiten = axes / np.sqrt(variances + 1)
-    centre, projection = (
-        np.rint(each).astype(np.float32) for each in (rows.mean(axis=0), 250 * whiten / abs(whiten).max())
+def fit_references(pattern_model: PatternModel, samples: Sequence[NDArray[np.uint8]]) -> PatternModel:
+    """Return the model completed with its whitening and references, from the `sample_descriptors` of many photos."""
+    by_level = np.stack(samples, axis=1)  # (levels, photos, n, 128)
+    descriptors = by_level.reshape(-1, DESCRIPTOR_LENGTH)
+    largest = [DESCRIPTOR_LENGTH - CODE_DIMENSIONS, DESCRIPTOR_LENGTH - 1]
+    with threadpool_limits(1):  # so that sums do not depend on the number of cores
+        variances, axes = eigh(np.cov(descriptors.T), subset_by_index=largest)
+    whitening = axes / np.sqrt(variances + 1)
+    whitened_model = replace(
+        pattern_model,
+        centre=np.rint(descriptors.mean(axis=0)).astype(np.float32),
+        projection=np.rint(MAX_PROJECTION_ENTRY * whitening / abs(whitening).max()).astype(np.float32),
     )
-    pattern_model = replace(pattern_model, centre=centre, projection=projection)
-    return replace(
-        pattern_model, reference_descriptors=pattern_model.encode(rows).reshape(*stacked.shape[:3], DIMENSIONS)
+    codes = whitened_model.encode(descriptors).reshape(*by_level.shape[:3], CODE_DIMENSIONS)
+    return replace(whitened_model, reference_descriptors=codes)
+
+
+def _trusted(correspondences: Correspondences, rng: Generator) -> Correspondences:
+    """Return a random few of the well-supported correspondences, or none if there are not enough of those."""
+    supported = np.flatnonzero(neighbourhood_support(correspondences) > MIN_SUPPORT)
+    count = MAX_TRUSTED if len(supported) >= MIN_TRUSTED else 0
+    return correspondences.take(rng.permutation(supported)[:count])
+
+
+def _side(chip: Chip) -> float:
+    """Return the side of a square with the chip's area, in pixels."""
+    height, width = chip.pixels.shape[:2]
+    return np.sqrt(height * width)
+
+
+def _sample_cues(chip: Chip, points: Floats, rng: Generator) -> tuple[Floats, Floats]:
+    """Return the cues at the complex `points` and at a few foreground places, and those at as many random places."""
+    grid = markings_cues(chip)
+    grid_size = np.array(grid.shape[1::-1])
+    all_cues = grid.reshape(-1, grid.shape[2])
+
+    pixel_xy = np.column_stack([points.real, points.imag]) * _side(chip)
+    x, y = np.clip(pixel_xy / chip.pixels.shape[1::-1] * grid_size, 0, grid_size - 1).astype(int).T
+    weights = cv2.resize(chip.foreground, grid_size.tolist()).ravel().astype(float) ** 2 + 1e-9
+    on_foreground = rng.choice(all_cues, FOREGROUND_POINTS, p=weights / weights.sum())
+    on_markings = np.vstack([grid[y, x], on_foreground])
+    return on_markings, rng.choice(all_cues, len(on_markings))
+
+
+def _patch_colours(chip: Chip, points: Floats, factors: Floats) -> Floats:
+    """Return the colours (n × 121, 3) of a patch around each point, which is zoomed and turned by that point's factor.
+
+    Each patch is centred and divided by its contrast, so that the light does not matter.
+    """
+    height, width = chip.pixels.shape[:2]
+    places = (points[:, None] + PATCH_OFFSETS * factors[:, None]) * _side(chip)
+    rows = np.clip(places.imag, 0, height - 1).astype(int)
+    columns = np.clip(places.real, 0, width - 1).astype(int)
+    patches = chip.pixels[rows, columns].astype(float)
+    patches -= patches.mean(axis=1, keepdims=True)
+    contrast = np.sqrt(np.square(patches).mean(axis=(1, 2), keepdims=True))
+    return (patches / (contrast + PATCH_CONTRAST_FLOOR)).reshape(-1, 3)
+
+
+def _fit_colour_projection(samples: Sequence[PairSamples]) -> Floats:
+    """Return the mix (3,) of red, green and blue that correlates best between the two ends of the correspondences.
+
+    That is the leading generalised eigenvector of the covariance across photos against the covariance within them.
+    """
+    grey_products = np.full((6, 6), 1 / 3)
+    products = sum(pair.colour_products for pair in samples) + GREY_PRIOR_PIXELS * grey_products
+    within = products[:3, :3] + products[3:, 3:]
+    across = products[:3, 3:] + products[3:, :3]
+    _, vectors = eigh(across, within + COLOUR_RIDGE * np.trace(within) * np.eye(3))
+    leading = vectors[:, -1]
+    return leading * np.sign(leading.sum())  # an eigenvector's sign is arbitrary, and light should stay light
+
+
+def _fit_network(samples: Sequence[PairSamples]) -> tuple[Floats, Floats]:
+    """Return the `hidden` and `output` weights of a network that tells places on markings from random ones."""
+    on_markings = np.vstack([pair.on_markings for pair in samples])
+    anywhere = np.vstack([pair.anywhere for pair in samples])
+    examples = np.vstack([on_markings, anywhere])
+    is_on_markings = np.arange(len(examples)) < len(on_markings)
+    mean = examples.mean(axis=0)
+    deviation = examples.std(axis=0) + CUE_DEVIATION_FLOOR
+
+    network = MLPClassifier(
+        hidden_layer_sizes=(HIDDEN_UNITS,),
+        alpha=WEIGHT_DECAY,
+        learning_rate_init=LEARNING_RATE,
+        batch_size=min(BATCH_SIZE, len(examples)),
+        max_iter=int(np.clip(EXAMPLES_SHOWN / len(examples), *EPOCH_LIMITS)),
+        random_state=0,
     )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        network.fit((examples - mean) / deviation, is_on_markings)
+
+    # The standardisation moves into the first layer, so that the stored network takes raw cues.
+    hidden_weights, output_weights = network.coefs_
+    hidden_bias, output_bias = network.intercepts_
+    hidden = np.vstack([hidden_weights / deviation[:, None], hidden_bias - (mean / deviation) @ hidden_weights])
+    return hidden, np.append(output_weights, output_bias)

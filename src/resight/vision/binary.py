@@ -1,4 +1,4 @@
-"""Markings in black and white, for the matchers that compare pixels."""
+"""A chip's markings in black and white, for the classic matchers, which compare pixels and not descriptors."""
 
 import cv2
 import numpy as np
@@ -6,24 +6,50 @@ import numpy as np
 from resight.runtime.arrays import Floats, Mask, Pixels
 from resight.vision.chip import Chip
 
-GLARE_LEVEL, GLARE_RISE = 200, 40  # in all three channels: how bright a glint is, and how far above its surroundings
+#: The value of a pixel that is neither dark nor light, because it is masked or under glare.
+UNKNOWN = 0.5
+#: A pixel is compared with a window of the chip's side over this: wider than a marking, narrower than a shadow.
+WINDOWS_PER_SIDE = 6
+#: Grey levels added before taking a ratio, so that noise in a dark area does not look like contrast.
+DARK_FLOOR = 8
+
+#: Glare is at least this bright in all three channels, which a coloured marking is not.
+GLARE_BRIGHTNESS = 200
+#: It also stands this many grey levels above its surroundings, which a pale coat does not.
+GLARE_CONTRAST = 40
+#: A bright shape that is longer than the chip's side over this is a marking, not glare.
+GLARE_LENGTHS_PER_SIDE = 20
 
 
 def binarise(chip: Chip) -> Floats:
-    """Markings as 0 (dark) and 1 (light), against their surroundings. Glare and masked pixels are 0.5."""
-    known = ~glare(chip.pixels) & (True if chip.mask is None else chip.mask > 0.5)
+    """Return (height, width) with 0 for dark markings, 1 for light ones, and `UNKNOWN` for glare and masked pixels.
+
+    Each pixel is divided by the mean of its surroundings, which removes uneven light. Otsu's method then splits them.
+    """
+    known = ~glare(chip.pixels)
+    if chip.mask is not None:
+        known &= chip.mask > 0.5
     grey = cv2.GaussianBlur(cv2.cvtColor(chip.pixels, cv2.COLOR_RGB2GRAY).astype(np.float32), (0, 0), 1)
-    window = (round(np.sqrt(grey.size) / 6) | 1,) * 2
-    around = cv2.blur(grey * known, window) / (cv2.blur(known.astype(np.float32), window) + 1e-6)
-    relative = np.clip(128 + 100 * np.log((grey + 8) / (around + 8)), 0, 255).astype(np.uint8)
-    level = cv2.threshold(relative[known], 0, 1, cv2.THRESH_OTSU)[0] if known.any() else 0
-    return np.where(known, relative > level, 0.5).astype(np.float32)
+
+    side = round(np.sqrt(grey.size) / WINDOWS_PER_SIDE) | 1  # odd, so that it has a centre
+    known_fraction = cv2.blur(known.astype(np.float32), (side, side))
+    surroundings = cv2.blur(grey * known, (side, side)) / (known_fraction + 1e-6)
+    log_ratio = np.log((grey + DARK_FLOOR) / (surroundings + DARK_FLOOR))
+    relative = np.clip(128 + 100 * log_ratio, 0, 255).astype(np.uint8)  # Otsu's method takes bytes
+
+    threshold = cv2.threshold(relative[known], 0, 1, cv2.THRESH_OTSU)[0] if known.any() else 0
+    return np.where(known, relative > threshold, UNKNOWN).astype(np.float32)
 
 
 def glare(pixels: Pixels) -> Mask:
-    """Small, nearly white spots. A white stripe is longer than they are in some direction."""
-    whiteness, reach = pixels.min(axis=2), round(np.sqrt(pixels.size / 3) / 20) | 1
-    lines = np.ones((1, reach)), np.ones((reach, 1)), np.eye(reach), np.eye(reach)[::-1]
-    lasting = np.max([cv2.morphologyEx(whiteness, cv2.MORPH_OPEN, line.astype(np.uint8)) for line in lines], axis=0)
-    glints = (whiteness > GLARE_LEVEL) & (whiteness > lasting.astype(int) + GLARE_RISE)
-    return np.asarray(cv2.dilate(glints.astype(np.uint8), np.ones((3, 3), np.uint8))) > 0
+    """Return where an RGB image has small, nearly white spots, as wet skin does, with a rim of one pixel.
+
+    A white stripe survives a morphological opening with a line in one of four directions. A spot survives none.
+    """
+    whiteness = pixels.min(axis=2)
+    length = round(np.sqrt(whiteness.size) / GLARE_LENGTHS_PER_SIDE) | 1
+    lines = [np.ones((1, length)), np.ones((length, 1)), np.eye(length), np.eye(length)[::-1]]
+    opened = [cv2.morphologyEx(whiteness, cv2.MORPH_OPEN, line.astype(np.uint8)) for line in lines]
+    without_spots = np.max(opened, axis=0).astype(int)
+    spots = (whiteness > GLARE_BRIGHTNESS) & (whiteness > without_spots + GLARE_CONTRAST)
+    return np.asarray(cv2.dilate(spots.astype(np.uint8), np.ones((3, 3), np.uint8))) > 0

@@ -1,4 +1,4 @@
-"""The chip: an annotation's pixels, turned upright and scaled."""
+"""The chip: an annotation's pixels, cut out of the photo, turned upright and scaled. Every description starts here."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,70 +11,98 @@ from resight.data.photos import NEUTRAL_GREY, read_pixels
 from resight.runtime.arrays import Floats, Pixels
 from resight.vision.foreground import estimate_foreground
 
+#: A chip's least width and height, in pixels, so that even a sliver of a box can be described.
 MIN_SIDE = 16
+#: A box that is more elongated than this gets a smaller area, which bounds its longer side.
 MAX_ASPECT = 16
-MAX_ZOOM = 1.2  # enlarging further only spends keypoints on compression noise
+#: A small box is enlarged by at most this. More would only spend keypoints on compression noise.
+MAX_ZOOM = 1.2
 
 
 @dataclass(frozen=True)
 class Chip:
+    """The pixels of one annotation, and which of them are animal if that is known."""
+
     pixels: Pixels  # (height, width, 3) RGB
-    mask: Floats | None  # (height, width), 0 to 1: the user's foreground
+    mask: Floats | None  # (height, width) from 0 to 1: the user's mask, or the body found when posing
 
     @cached_property
     def foreground(self) -> Floats:
+        """The probability that each pixel is animal, (height, width): the mask, or else an estimate."""
         return estimate_foreground(self.pixels) if self.mask is None else self.mask
 
 
 def cut_chip(annotation: Annotation, size: int) -> Chip:
-    """The box scaled to an area of `size`² pixels, if it is large enough. What overhangs the photo is grey."""
-    pixels = _cut(read_pixels(annotation.photo, _scale(annotation, size)), annotation, size, NEUTRAL_GREY)
+    """Return the annotation's box, upright and scaled to an area of `size`² pixels, within `MAX_ZOOM`.
+
+    Whatever overhangs the photo is grey, and lies outside the mask.
+    """
+    photo = annotation.photo
+    scale = _chip_scale(annotation, size)
+    pixels = _cut_box(read_pixels(photo, scale), annotation, scale, fill=NEUTRAL_GREY)
     if annotation.mask is None:
         return Chip(pixels, None)
+
     mask = read_pixels(annotation.mask, backdrop=0).max(axis=2)
-    mask = cv2.resize(mask, (annotation.photo.width, annotation.photo.height))
-    full_range = cv2.convertScaleAbs(mask, alpha=255 / max(int(mask.max()), 1))  # masks come as 0/1 and as 0/255
-    return Chip(pixels, _cut(np.asarray(full_range), annotation, size, 0).astype(np.float32) / 255)
+    mask = cv2.resize(mask, (photo.width, photo.height))
+    white = max(int(mask.max()), 1)  # masks come both as 0/1 and as 0/255
+    full_range = np.asarray(cv2.convertScaleAbs(mask, alpha=255 / white))
+    return Chip(pixels, _cut_box(full_range, annotation, scale, fill=0).astype(np.float32) / 255)
 
 
 def chip_points(annotation: Annotation, chip: Chip, points: Floats) -> Floats:
-    """Points (n, 2) of the upright photo, in the pixels of its chip."""
-    x, y, w, h = annotation.box
-    cos, sin = np.cos(annotation.theta), np.sin(annotation.theta)
-    upright = (points - [x + w / 2, y + h / 2]) @ [[cos, -sin], [sin, cos]]
-    return (upright / [w, h] + 0.5) * chip.pixels.shape[1::-1]
+    """Return points (n, 2) that are given in the photo's pixels, in the pixels of the annotation's unposed chip."""
+    x, y, width, height = annotation.box
+    from_centre = points - [x + width / 2, y + height / 2]
+    upright = from_centre @ _rotation(annotation.theta)
+    return (upright / [width, height] + 0.5) * chip.pixels.shape[1::-1]
 
 
-def _scale(annotation: Annotation, size: int) -> float:
-    w, h = annotation.box[2:]
-    return min(size / np.sqrt(w * h), size * np.sqrt(MAX_ASPECT) / max(w, h), MAX_ZOOM)
+def _chip_scale(annotation: Annotation, size: int) -> float:
+    """Return the chip's pixels per pixel of the photo."""
+    width, height = annotation.box[2:]
+    by_area = size / np.sqrt(width * height)
+    by_longer_side = size * np.sqrt(MAX_ASPECT) / max(width, height)
+    return min(by_area, by_longer_side, MAX_ZOOM)
 
 
-def _cut(image: Pixels, annotation: Annotation, size: int, fill: int) -> Pixels:
-    """`image` is the whole photo, at any scale."""
-    shrunk = np.array(image.shape[1::-1]) / [annotation.photo.width, annotation.photo.height]
-    (x, y, w, h), scale = annotation.box, _scale(annotation, size)
-    shape = np.maximum(np.rint([w * scale, h * scale]), MIN_SIDE)
-    cos, sin = np.cos(annotation.theta), np.sin(annotation.theta)
-    turn, centre = np.array([[cos, -sin], [sin, cos]]), np.array([x + w / 2, y + h / 2])
+def _rotation(theta: float) -> Floats:
+    """Return the matrix (2, 2) that turns a column vector clockwise by `theta` radians."""
+    cos = np.cos(theta)
+    sin = np.sin(theta)
+    return np.array([[cos, -sin], [sin, cos]])
 
-    # Scale the part under the box first: a warp alone would alias when it shrinks.
-    centre, reach, extent = centre * shrunk, np.abs(turn) @ [w / 2, h / 2] * shrunk, np.array(image.shape[1::-1])
-    low = np.clip(np.floor(centre - reach), 0, extent - 1).astype(int)
-    high = np.clip(np.ceil(centre + reach), low + 1, extent).astype(int)
-    scaled = np.maximum(np.rint((high - low) * scale / shrunk), 1)
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-    part = cv2.resize(image[low[1] : high[1], low[0] : high[0]], scaled.astype(int).tolist(), interpolation=method)
 
-    zoom = scaled / (high - low)
-    linear = (zoom * shrunk)[:, None] * turn * ([w, h] / shape)
-    offset = zoom * (centre - low) - 0.5 - linear @ (shape - 1) / 2
-    return np.asarray(
-        cv2.warpAffine(
-            part,
-            np.column_stack([linear, offset]),
-            shape.astype(int).tolist(),
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderValue=(fill,) * 3,
-        )
+def _cut_box(image: Pixels, annotation: Annotation, scale: float, fill: int) -> Pixels:
+    """Return the annotation's box from `image`, which shows the whole photo but may have been decoded smaller."""
+    photo = annotation.photo
+    x, y, width, height = annotation.box
+    rotation = _rotation(annotation.theta)
+    image_size = np.array(image.shape[1::-1])
+    image_scale = image_size / [photo.width, photo.height]
+    chip_size = np.maximum(np.rint([width * scale, height * scale]), MIN_SIDE)
+
+    # Crop to the bounds of the turned box.
+    centre = np.array([x + width / 2, y + height / 2]) * image_scale
+    reach = np.abs(rotation) @ [width / 2, height / 2] * image_scale
+    low = np.clip(np.floor(centre - reach), 0, image_size - 1).astype(int)
+    high = np.clip(np.ceil(centre + reach), low + 1, image_size).astype(int)
+    crop = image[low[1] : high[1], low[0] : high[0]]
+
+    # Scale the crop by itself, because a warp alone would alias when it shrinks.
+    scaled_size = np.maximum(np.rint((high - low) * scale / image_scale), 1)
+    interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    scaled = cv2.resize(crop, scaled_size.astype(int).tolist(), interpolation=interpolation)
+
+    # Turn it upright, by the affine map from the chip's pixels to those of the scaled crop.
+    zoom = scaled_size / (high - low)
+    linear = (zoom * image_scale)[:, None] * rotation * ([width, height] / chip_size)
+    offset = zoom * (centre - low) - 0.5 - linear @ (chip_size - 1) / 2
+    upright = cv2.warpAffine(
+        scaled,
+        np.column_stack([linear, offset]),
+        chip_size.astype(int).tolist(),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderValue=(fill, fill, fill),
     )
+    return np.asarray(upright)

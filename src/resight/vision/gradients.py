@@ -1,4 +1,11 @@
-"""Histograms of gradient direction on regular grids, from which dense descriptors are read."""
+"""Histograms of gradient direction on regular grids, and the dense descriptors that are read from them.
+
+This is dense SIFT in two steps. `gradient_cells` pools an image's gradients once, into a grid of small histograms.
+`read_descriptors` then gathers 4 × 4 of those cells around any grid point, which costs little more than a copy.
+`pattern` describes a chip this way, and `features.matching.overlay` a chip that is warped onto another.
+
+The offsets of a descriptor's cells are complex numbers x + iy, so that turning a descriptor is a multiplication.
+"""
 
 from collections.abc import Sequence
 
@@ -9,90 +16,129 @@ from numpy.typing import NDArray
 from resight.runtime.arrays import Floats, Indices, Pixels
 from resight.runtime.compiled import compiled
 
+#: The directions in a histogram, an eighth of a circle apart, as in SIFT.
 BINS = 8
-STEP = 4  # pixels between the points of the finest grid
-SIDE = 4  # cells along a descriptor's side, two grid steps apart
-LENGTH = SIDE * SIDE * BINS
-NORM = 512
-LOBE = 0.35  # a gradient votes for the directions whose cosine with it is above this
-CELL_BLUR = 0.65  # in grid steps
+#: One grid step: the pixels between two points of the finest grid.
+STEP = 4
+#: The cells along a descriptor's side. They lie two grid points apart.
+CELLS_PER_SIDE = 4
+DESCRIPTOR_LENGTH = CELLS_PER_SIDE * CELLS_PER_SIDE * BINS
+#: A descriptor's Euclidean length, at which its entries use the range of a byte.
+DESCRIPTOR_NORM = 512
+#: A gradient votes for the directions whose cosine with it exceeds this. Lower is more tolerant of turns, but blunter.
+MIN_VOTE_COSINE = 0.35
+#: The blur of each grid, in its own spacings. Cells then overlap, so that a small shift changes a descriptor little.
+CELL_SIGMA = 0.65
 
-_OFFSETS = (np.arange(1 - SIDE, SIDE, 2) + 1j * np.arange(1 - SIDE, SIDE, 2)[:, None]).ravel()
+_AXIS_OFFSETS = np.arange(1 - CELLS_PER_SIDE, CELLS_PER_SIDE, 2)
+_CELL_OFFSETS = (_AXIS_OFFSETS + 1j * _AXIS_OFFSETS[:, None]).ravel()
 
 
-def working_shape(shape: tuple[int, ...], side: int) -> tuple[int, int]:
-    """The width and height, in whole steps, at which an image of that shape has an area of about `side`²."""
-    height, width = np.maximum(np.rint(np.array(shape[:2]) * side / np.sqrt(shape[0] * shape[1]) / STEP), side // 24)
-    return int(width) * STEP, int(height) * STEP
+def working_size(shape: tuple[int, ...], side: int) -> tuple[int, int]:
+    """Return the width and height at which an image of that shape has about `side`² pixels, in multiples of `STEP`."""
+    steps = np.rint(np.array(shape[:2]) * side / np.sqrt(shape[0] * shape[1]) / STEP)
+    min_steps = side // (6 * STEP)  # a sliver is stretched to a sixth of the side, so that descriptors fit in it
+    rows, columns = np.maximum(steps, min_steps)
+    return int(columns) * STEP, int(rows) * STEP
 
 
 def gradient_cells(grey: Pixels, spacings: Sequence[float]) -> list[Floats]:
-    """The root of the pooled votes (rows, columns, `BINS`) on a grid for each spacing, in units of `STEP`."""
+    """Return a grid of histograms (rows, columns, `BINS`) for each spacing, which is given in grid steps.
+
+    The image's sides must be multiples of `STEP`. The histograms hold the square roots of the votes, as RootSIFT's
+    do, so that one strong edge does not swamp a descriptor.
+    """
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (3, 3), 0.7)
-    size, finest = (grey.shape[1] // STEP, grey.shape[0] // STEP), _pooled_votes(np.pad(smooth, 1, "reflect"))
-    grids = (
-        cv2.resize(cv2.GaussianBlur(finest, (0, 0), CELL_BLUR * spacing), [round(each / spacing) for each in size])
-        for spacing in spacings
-    )
-    return [np.sqrt(np.maximum(grid, 0)) for grid in grids]
+    finest = _pooled_votes(np.pad(smooth, 1, "reflect"))
+    rows, columns = finest.shape[:2]
+    grids = []
+    for spacing in spacings:
+        blurred = cv2.GaussianBlur(finest, (0, 0), CELL_SIGMA * spacing)
+        grid = cv2.resize(blurred, (round(columns / spacing), round(rows / spacing)))
+        grids.append(np.sqrt(np.maximum(grid, 0)))
+    return grids
+
+
+def read_descriptors(cells: Floats, points: Indices, eighths: int = 0) -> NDArray[np.uint8]:
+    """Return descriptors (n, `DESCRIPTOR_LENGTH`) at `points`, which are flat indices into the grid `cells`.
+
+    The descriptors' axes are turned clockwise by so many `eighths` of a circle. That moves their cells and shifts
+    each histogram by whole bins, so the image itself need not be turned.
+    """
+    offsets = np.round(_CELL_OFFSETS * np.exp(2j * np.pi * eighths / BINS))
+    if eighths:
+        cells = np.roll(cells, -eighths, axis=2)
+    return _gather_descriptors(cells, points.astype(np.intp), offsets)
 
 
 @compiled
 def _pooled_votes(padded: Floats) -> Floats:
-    """Each direction's mean vote in squares of `STEP` pixels, in an image with a rim of one more."""
-    rows, columns, half = len(padded) // STEP, padded.shape[1] // STEP, np.float32(np.sqrt(0.5))
-    cells, along = np.zeros((rows, columns, BINS), np.float32), np.empty((BINS // 2, columns * STEP), np.float32)
-    floor, votes = np.empty(columns * STEP, np.float32), np.empty((BINS, columns * STEP), np.float32)
+    """Return each direction's mean vote in squares of `STEP` pixels, for an image that is padded by one pixel.
+
+    A vote is the gradient's component along the direction, less `MIN_VOTE_COSINE` times its magnitude, and at least 0.
+    The inner loops run along whole rows in single precision, so that the compiler can vectorise them.
+    """
+    rows = len(padded) // STEP
+    columns = padded.shape[1] // STEP
+    width = columns * STEP
+    cos_45 = np.float32(np.sqrt(0.5))
+    cells = np.zeros((rows, columns, BINS), np.float32)
+    components = np.empty((BINS // 2, width), np.float32)  # the other four directions are the negatives of these
+    floor = np.empty(width, np.float32)
+    votes = np.empty((BINS, width), np.float32)  # summed down the lines of one row of cells
+
     for row in range(rows):
         votes[:] = 0
         for y in range(row * STEP, (row + 1) * STEP):
-            above, line, below = padded[y, 1:], padded[y + 1], padded[y + 2, 1:]
-            for x in range(columns * STEP):
-                gx, gy = line[x + 2] - line[x], below[x] - above[x]
-                floor[x] = np.sqrt(gx * gx + gy * gy) * np.float32(LOBE)
-                along[0, x], along[1, x], along[2, x], along[3, x] = gx, (gx + gy) * half, gy, (gy - gx) * half
-            for k in range(BINS):
-                sign, direction, total = np.float32(1 if k < BINS // 2 else -1), along[k % (BINS // 2)], votes[k]
-                for x in range(columns * STEP):
-                    total[x] += max(sign * direction[x] - floor[x], np.float32(0))
+            above = padded[y, 1:]
+            line = padded[y + 1]
+            below = padded[y + 2, 1:]
+            for x in range(width):
+                gx = line[x + 2] - line[x]
+                gy = below[x] - above[x]
+                floor[x] = np.sqrt(gx * gx + gy * gy) * np.float32(MIN_VOTE_COSINE)
+                components[0, x] = gx
+                components[1, x] = (gx + gy) * cos_45
+                components[2, x] = gy
+                components[3, x] = (gy - gx) * cos_45
+            for direction in range(BINS):
+                sign = np.float32(1 if direction < BINS // 2 else -1)
+                component = components[direction % (BINS // 2)]
+                totals = votes[direction]
+                for x in range(width):
+                    totals[x] += max(sign * component[x] - floor[x], np.float32(0))
+
         for column in range(columns):
-            for k in range(BINS):
+            for direction in range(BINS):
                 pooled = np.float32(0)
                 for x in range(STEP):
-                    pooled += votes[k, column * STEP + x]
-                cells[row, column, k] = pooled / np.float32(STEP**2)
+                    pooled += votes[direction, column * STEP + x]
+                cells[row, column, direction] = pooled / np.float32(STEP**2)
     return cells
 
 
-def read_descriptors(cells: Floats, points: Indices, eighths: int = 0) -> NDArray[np.uint8]:
-    """Descriptors (n, `LENGTH`) at flat indices of a grid, read along axes turned clockwise by so many eighths."""
-    offsets = np.round(_OFFSETS * np.exp(2j * np.pi * eighths / BINS))
-    return _gather(np.roll(cells, -eighths, axis=2) if eighths else cells, points.astype(np.intp), offsets)
-
-
 @compiled
-def _gather(cells: Floats, points: Indices, offsets: Floats) -> NDArray[np.uint8]:
+def _gather_descriptors(cells: Floats, points: Indices, offsets: Floats) -> NDArray[np.uint8]:
+    """Return the cells at `offsets` from each point, joined and normalised. Beyond the grid, its edge repeats."""
     rows, columns, _ = cells.shape
-    descriptors, found, squares = (
-        np.empty((len(points), LENGTH), np.uint8),
-        np.empty(LENGTH, np.float32),
-        np.zeros((rows, columns), np.float32),
-    )
+    squared_lengths = np.zeros((rows, columns), np.float32)
     for y in range(rows):
         for x in range(columns):
             for k in range(BINS):
-                squares[y, x] += cells[y, x, k] ** 2
+                squared_lengths[y, x] += cells[y, x, k] ** 2
+
+    descriptors = np.empty((len(points), DESCRIPTOR_LENGTH), np.uint8)
+    unscaled = np.empty(DESCRIPTOR_LENGTH, np.float32)
     for i in range(len(points)):
-        (row, column), total = divmod(points[i], columns), 1e-3
-        for j in range(SIDE * SIDE):
-            y, x = (
-                min(max(row + int(offsets[j].imag), 0), rows - 1),
-                min(max(column + int(offsets[j].real), 0), columns - 1),
-            )
-            total += squares[y, x]
+        row, column = divmod(points[i], columns)
+        squared_length = 1e-3  # not 0, for a blank area
+        for cell in range(CELLS_PER_SIDE * CELLS_PER_SIDE):
+            y = min(max(row + int(offsets[cell].imag), 0), rows - 1)
+            x = min(max(column + int(offsets[cell].real), 0), columns - 1)
+            squared_length += squared_lengths[y, x]
             for k in range(BINS):
-                found[j * BINS + k] = cells[y, x, k]
-        scale = np.float32(NORM / np.sqrt(total))
-        for k in range(LENGTH):
-            descriptors[i, k] = np.int32(min(found[k] * scale + np.float32(0.5), np.float32(255)))
+                unscaled[cell * BINS + k] = cells[y, x, k]
+        scale = np.float32(DESCRIPTOR_NORM / np.sqrt(squared_length))
+        for k in range(DESCRIPTOR_LENGTH):
+            descriptors[i, k] = np.int32(min(unscaled[k] * scale + np.float32(0.5), np.float32(255)))
     return descriptors

@@ -1,4 +1,9 @@
-"""What is learned about a species from its training photos: where its markings are, and which are commonplace."""
+"""The pattern model: what training learns about a species' markings, and how it is applied to a chip.
+
+It says where a chip's markings are, in which mix of colours they show best, how to whiten their descriptors, and how
+commonplace a descriptor is among other animals. `pattern` uses all four to describe a chip densely.
+`training.pattern_models` fits it, and a verifier file stores it.
+"""
 
 from dataclasses import dataclass
 
@@ -10,79 +15,114 @@ from resight.runtime.arrays import Floats, Learned, Pixels
 from resight.runtime.compiled import compiled
 from resight.runtime.products import products
 from resight.vision.chip import Chip
-from resight.vision.gradients import gradient_cells, working_shape
+from resight.vision.gradients import gradient_cells, working_size
 
-CUE_SIDE = 192
-UNIT = 256  # the length of a whitened descriptor, whose entries then fit a byte
-
+#: Whitened descriptors, as signed bytes, along the last axis.
 Codes = NDArray[np.int8]
+#: A code's Euclidean length, at which its entries fit a byte. A dot product over its square is a cosine similarity.
+CODE_NORM = 256
+
+#: Markings are located on the chip shrunk to this many pixels squared, since only their rough extent matters.
+CUE_SIDE = 192
+#: Lab values are divided by this, which brings them near the range of the other cues.
+LAB_SCALE = 20
+#: Cues are also averaged with these sigmas, in grid steps, to show the network a place's near and far surroundings.
+NEAR_SIGMA = 1.5
+FAR_SIGMA = 4
+#: The map of markings is scaled so that this quantile is certain. Even a poor photo then has places to describe.
+CERTAIN_QUANTILE = 0.95
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PatternModel(Learned):
-    side: Floats  # every chip is described at this many pixels squared
-    colour_projection: Floats  # (3,)
-    hidden: Floats  # (cues + 1, units): a small network from `cues` to markings, with the biases last
+    """The fitted arrays. Their order is a part of the model's hash, and so of cache keys."""
+
+    side: Floats  # a whole number: every chip is described at this many pixels squared
+    colour_projection: Floats  # (3,) the mix of red, green and blue in which markings repeat best between photos
+
+    # A network with one hidden layer, from `markings_cues` to the log odds of markings. The last rows are biases.
+    hidden: Floats  # (cues + 1, units)
     output: Floats  # (units + 1,)
-    centre: Floats  # (128,) whole numbers: the mean descriptor
-    projection: Floats  # (128, dimensions) whole numbers, which whiten descriptors
-    reference_descriptors: Codes  # (levels, photos, n, dimensions)
+
+    # The whitening of descriptors, in whole numbers.
+    centre: Floats  # (128,) the mean descriptor
+    projection: Floats  # (128, dimensions)
+
+    reference_descriptors: Codes  # (levels, photos, n, dimensions), from training photos of many animals
 
     def grey(self, pixels: Pixels) -> Pixels:
-        mix = (
-            np.append(self.colour_projection, -255 * self.colour_projection[self.colour_projection < 0].sum())
-            / abs(self.colour_projection).sum()
-        )
-        return np.asarray(cv2.transform(pixels, mix[None]))
+        """Return an RGB image in the colour projection, (height, width), scaled so that no colour is clipped."""
+        weights = self.colour_projection
+        offset = -255 * weights[weights < 0].sum()
+        affine = np.append(weights, offset) / abs(weights).sum()
+        return np.asarray(cv2.transform(pixels, affine[None]))
 
     def markings(self, chip: Chip) -> Pixels:
-        """On a coarse grid, how likely each place is to show markings that match: up to 255 in every chip."""
-        units = np.maximum(cues(chip) @ self.hidden[:-1] + self.hidden[-1], 0)
-        likely = cv2.GaussianBlur(0.5 + 0.5 * np.tanh((units @ self.output[:-1] + self.output[-1]) / 2), (0, 0), 1)
+        """Return how likely each place on a coarse grid over the chip is to show markings, from 0 to 255."""
+        activations = np.maximum(markings_cues(chip) @ self.hidden[:-1] + self.hidden[-1], 0)
+        log_odds = activations @ self.output[:-1] + self.output[-1]
+        probability = 0.5 + 0.5 * np.tanh(log_odds / 2)  # the logistic function, in a form that cannot overflow
+        probability = cv2.GaussianBlur(probability, (0, 0), 1)
         if chip.mask is not None:
-            likely = likely * cv2.resize(chip.mask, likely.shape[::-1], interpolation=cv2.INTER_AREA)
-        return np.rint(255 * np.minimum(likely / (np.quantile(likely, 0.95) + 1e-6), 1)).astype(np.uint8)
+            probability = probability * cv2.resize(chip.mask, probability.shape[::-1], interpolation=cv2.INTER_AREA)
+        relative = probability / (np.quantile(probability, CERTAIN_QUANTILE) + 1e-6)
+        return np.rint(255 * np.minimum(relative, 1)).astype(np.uint8)
 
     def encode(self, descriptors: NDArray[np.uint8]) -> Codes:
-        """Whitened, at length `UNIT`. The product is of small whole numbers, so it is exact in any order."""
-        return _to_codes((descriptors - self.centre) @ self.projection)
+        """Return descriptors (n, 128) as codes (n, dimensions): whitened, and scaled to `CODE_NORM`.
+
+        The product is of small whole numbers, so it is exact in whatever order a machine sums it.
+        """
+        return _normalise_to_bytes((descriptors - self.centre) @ self.projection)
 
     def resemblance(self, level: int, codes: Codes) -> Floats:
-        """Each descriptor's highest similarity, up to 1, to each photo of the bank: (n, photos)."""
-        best = [products(photo, codes).max(axis=0) for photo in self.reference_descriptors[level]]
-        return np.array(best, np.float32).T / np.float32(UNIT**2)
+        """Return each code's highest similarity to each reference photo at that level, (n, photos), up to 1."""
+        highest = [products(photo, codes).max(axis=0) for photo in self.reference_descriptors[level]]
+        return np.array(highest, np.float32).T / np.float32(CODE_NORM**2)
 
 
-@compiled
-def _to_codes(white: Floats) -> Codes:
-    codes = np.empty(white.shape, np.int8)
-    for i in range(len(white)):
-        total = 1
-        for k in range(white.shape[1]):
-            total += int(white[i, k]) ** 2
-        scale = np.float32(UNIT / np.sqrt(total))
-        for k in range(white.shape[1]):
-            codes[i, k] = min(max(np.rint(white[i, k] * scale), np.float32(-127)), np.float32(127))
-    return codes
+def markings_cues(chip: Chip) -> Floats:
+    """Return the network's input, (rows, columns, cues): colour, texture and position on a coarse grid."""
+    small = cv2.resize(chip.pixels, working_size(chip.pixels.shape, CUE_SIDE), interpolation=cv2.INTER_AREA)
+    (cells,) = gradient_cells(np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)), [1])
+    rows, columns = cells.shape[:2]
+    foreground = cv2.resize(chip.foreground, (columns, rows), interpolation=cv2.INTER_AREA)[..., None]
 
-
-def cues(chip: Chip) -> Floats:
-    """Texture, colour and position on a coarse grid, (rows, columns, n)."""
-    small = cv2.resize(chip.pixels, working_shape(chip.pixels.shape, CUE_SIDE), interpolation=cv2.INTER_AREA)
-    cells = gradient_cells(np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)), [1])[0]
-    size = cells.shape[1::-1]
-    lab = lab_colours(np.asarray(small), size) / 20
-    prior = cv2.resize(chip.foreground, size, interpolation=cv2.INTER_AREA)[..., None]
+    # Colour and contrast, as they are and relative to the animal's mean, which takes out the light.
+    lab = lab_colours(np.asarray(small), (columns, rows)) / LAB_SCALE
     energy = np.linalg.norm(cells, axis=2, keepdims=True) + 0.1
-    local = np.dstack([lab, np.log(energy)])
+    absolute = np.dstack([lab, np.log(energy)])
+    relative = absolute - (absolute * foreground).sum(axis=(0, 1)) / (foreground.sum() + 1e-6)
+    relative_near = cv2.GaussianBlur(relative, (0, 0), NEAR_SIGMA)
+    relative_far = cv2.GaussianBlur(relative, (0, 0), FAR_SIGMA)
+    variation = cv2.GaussianBlur(abs(relative - relative_near), (0, 0), 2)
+
+    # The direction of edges, whichever of their sides is the darker.
     texture = (cells[..., :4] + cells[..., 4:]) / energy
-    relative = local - (local * prior).sum(axis=(0, 1)) / (prior.sum() + 1e-6)
-    x, y = np.meshgrid(*(np.linspace(-1, 1, count) for count in size))
-    blurred = [cv2.GaussianBlur(each, (0, 0), sigma) for each in (relative, texture) for sigma in (1.5, 4)]
-    spread = cv2.GaussianBlur(abs(relative - blurred[0]), (0, 0), 2)
-    return np.dstack([local, relative, texture, *blurred, spread, prior, x, y, x**2, y**2])
+    texture_near = cv2.GaussianBlur(texture, (0, 0), NEAR_SIGMA)
+    texture_far = cv2.GaussianBlur(texture, (0, 0), FAR_SIGMA)
+
+    x, y = np.meshgrid(np.linspace(-1, 1, columns), np.linspace(-1, 1, rows))
+    # Stored networks depend on this order.
+    surroundings = [relative_near, relative_far, texture_near, texture_far, variation]
+    return np.dstack([absolute, relative, texture, *surroundings, foreground, x, y, x**2, y**2])
 
 
 def lab_colours(pixels: Pixels, size: tuple[int, ...]) -> Floats:
+    """Return an RGB image shrunk to `size` (width, height) in Lab, with L from 0 to 100."""
     small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
     return np.asarray(cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_RGB2Lab))
+
+
+@compiled
+def _normalise_to_bytes(whitened: Floats) -> Codes:
+    """Return rows of whole numbers, scaled to the length `CODE_NORM` and rounded to signed bytes."""
+    codes = np.empty(whitened.shape, np.int8)
+    for i in range(len(whitened)):
+        squared_length = 1  # not 0, for a row of zeros
+        for k in range(whitened.shape[1]):
+            squared_length += int(whitened[i, k]) ** 2
+        scale = np.float32(CODE_NORM / np.sqrt(squared_length))
+        for k in range(whitened.shape[1]):
+            codes[i, k] = min(max(np.rint(whitened[i, k] * scale), np.float32(-127)), np.float32(127))
+    return codes

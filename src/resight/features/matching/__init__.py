@@ -1,1 +1,9 @@
-"""Finding which places of two chips correspond. The feature groups measure what these find."""
+"""Finding which places of two chips correspond. The feature groups turn what is found here into numbers.
+
+Keypoints are matched by `nearest`. From there, two routes lead on:
+
+- The thesis's route asks which matches agree on one map between the chips (`geometry`).
+- The route of `features=full` lets the body bend. `correspondences` rates each match by its neighbours alone, `dense`
+  adds matches between the two patterns, `warp` fits a smooth map to them all, and `overlay` bends one animal onto the
+  other to compare their markings place by place.
+"""

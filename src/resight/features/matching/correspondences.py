@@ -1,4 +1,11 @@
-"""Consensus: a match counts by how many matches near it move alike, so that a body may bend."""
+"""Correspondences between two chips, and their neighbourhood support.
+
+A body bends, so no single rigid map fits all true matches. But true matches that lie close together move alike, and
+false ones do not. A correspondence's support is therefore the weight of its neighbours that move as it predicts.
+
+Positions are complex numbers x + iy, so that a zoom and a turn together are one multiplication. Their unit is the
+chip's side, meaning the side of a square with the chip's area.
+"""
 
 from dataclasses import dataclass
 
@@ -9,72 +16,117 @@ from resight.runtime.arrays import Floats, Indices
 from resight.runtime.compiled import compiled
 from resight.vision.description import Description
 
-#: Distances, in sides of a chip. Matches nearer than NEAR overlap, and would agree anyway.
-NEAR, FAR = 0.04, 0.2
-SLACK, STRETCH = 0.03, 0.4  # a neighbour may miss by so much, plus this share of its distance
-KEYPOINT_LINKS = 100
+#: Neighbours that are nearer than this count less, since their descriptors overlap and would agree anyway.
+OVERLAP_DISTANCE = 0.04
+#: Neighbours that are farther than this do not count, since a body may bend too much over such a distance.
+NEIGHBOURHOOD_RADIUS = 0.2
+#: A neighbour may miss its predicted place by this, for noise, plus this fraction of its distance, for bending.
+BASE_TOLERANCE = 0.03
+TOLERANCE_PER_DISTANCE = 0.4
+
+#: The keypoint correspondences that are kept. Their agreement costs the square of this.
+MAX_KEYPOINT_CORRESPONDENCES = 100
+#: A match weighs this less its ratio. It is just over 1, so that an ambiguous match still counts a little.
+ZERO_WEIGHT_RATIO = 1.03
 
 
 @dataclass(frozen=True)
 class Correspondences:
-    """Matches between two chips. Positions are complex, in sides of a square with the chip's area."""
+    """Places in one chip, and where they seem to be in another. Each field has the shape (n,)."""
 
-    source: Floats
-    target: Floats
-    factor: Floats  # complex: the zoom and turn from source to target
-    weight: Floats
+    source: Floats  # complex positions in the first chip
+    target: Floats  # complex positions in the second
+    factor: Floats  # complex: the local zoom (modulus) and turn (argument) from source to target
+    weight: Floats  # how distinctive the match is, and how surely on both animals
 
     def take(self, rows: Indices) -> "Correspondences":
-        return Correspondences(*(column[rows] for column in vars(self).values()))
+        """Return the correspondences at those indices."""
+        return Correspondences(self.source[rows], self.target[rows], self.factor[rows], self.weight[rows])
 
     def strongest(self, count: int) -> "Correspondences":
-        return self.take(np.argsort(-self.weight, kind="stable")[: min(count, int((self.weight > 0).sum()))])
+        """Return up to `count` correspondences of positive weight, heaviest first."""
+        positive_count = int((self.weight > 0).sum())
+        heaviest_first = np.argsort(-self.weight, kind="stable")
+        return self.take(heaviest_first[: min(count, positive_count)])
 
     def reversed(self) -> "Correspondences":
+        """Return the same correspondences, from the second chip to the first."""
         return Correspondences(self.target, self.source, 1 / self.factor, self.weight)
 
 
 def join(*parts: Correspondences) -> Correspondences:
+    """Return the correspondences of all the parts, in order."""
     return Correspondences(
-        *(np.concatenate(columns) for columns in zip(*(vars(part).values() for part in parts), strict=True))
+        source=np.concatenate([part.source for part in parts]),
+        target=np.concatenate([part.target for part in parts]),
+        factor=np.concatenate([part.factor for part in parts]),
+        weight=np.concatenate([part.weight for part in parts]),
     )
 
 
 def keypoint_correspondences(a: Description, b: Description, matches: Matches) -> Correspondences:
-    """The most distinctive reciprocal matches."""
-    frames, sides = Frames.of(a, b, matches), np.sqrt([[a.size.prod()], [b.size.prod()]])
-    source, target = ((frames.xy[..., 0] + 1j * frames.xy[..., 1] + 0.5 + 0.5j) / sides).astype(np.complex64)
-    scales = frames.scales / sides
-    factor = (scales[1] / scales[0] * np.exp(1j * frames.turn)).astype(np.complex64)
-    weight = (1.03 - ratios(matches)) * np.sqrt(a.weights[matches["i"]] * b.weights[matches["j"]])
-    return Correspondences(source, target, factor, weight.astype(np.float32)).strongest(KEYPOINT_LINKS)
+    """Return the most distinctive of the keypoint matches from `a` to `b`, heaviest first."""
+    frames = Frames.of(a, b, matches)
+    sides = np.sqrt([[a.size.prod()], [b.size.prod()]])
+    # Keypoints are measured from the centre of the first pixel, and positions here from its corner.
+    pixel_positions = frames.xy[..., 0] + 1j * frames.xy[..., 1] + 0.5 + 0.5j
+    source, target = (pixel_positions / sides).astype(np.complex64)
+
+    source_scale, target_scale = frames.scales / sides
+    factor = (target_scale / source_scale * np.exp(1j * frames.turn)).astype(np.complex64)
+
+    foreground = np.sqrt(a.weights[matches["i"]] * b.weights[matches["j"]])
+    weight = ((ZERO_WEIGHT_RATIO - ratios(matches)) * foreground).astype(np.float32)
+    return Correspondences(source, target, factor, weight).strongest(MAX_KEYPOINT_CORRESPONDENCES)
 
 
-def neighbourhood_support(links: Correspondences) -> Floats:
-    """For each link, the weight of the neighbours that agree with it."""
-    return agreement(links) @ links.weight
+def neighbourhood_support(correspondences: Correspondences) -> Floats:
+    """Return, for each correspondence, the total weight of the neighbours that agree with it, (n,)."""
+    return agreement(correspondences) @ correspondences.weight
 
 
-def agreement(links: Correspondences) -> Floats:
-    """How well each link (a row) predicts each other one near it, from 0 to 1."""
-    parts = [part for each in (links.source, links.target, links.factor) for part in (each.real, each.imag)]
-    return _agreement(np.array(parts, np.float32))
+def agreement(correspondences: Correspondences) -> Floats:
+    """Return (n, n): how well correspondence i predicts the target of correspondence j, from 0 to 1.
+
+    The prediction applies the zoom and turn of i to the step from its source to that of j. Agreement is 0 on the
+    diagonal and beyond `NEIGHBOURHOOD_RADIUS`.
+    """
+    source = correspondences.source
+    target = correspondences.target
+    factor = correspondences.factor
+    rows = [source.real, source.imag, target.real, target.imag, factor.real, factor.imag]
+    return _agreement(np.array(rows, np.float32))
 
 
 @compiled
-def _agreement(parts: Floats) -> Floats:
-    """Without branches and in single precision, so that the processor takes many links at once."""
-    x, y, u, v, cos, sin = parts[0], parts[1], parts[2], parts[3], parts[4], parts[5]
-    zero, one, near, far = np.float32(0), np.float32(1), np.float32(1 / NEAR), np.float32(1 / (FAR * FAR))
-    agreed = np.empty((len(x), len(x)), np.float32)
-    for i in range(len(x)):
-        for j in range(len(x)):
-            dx, dy = x[j] - x[i], y[j] - y[i]
-            du, dv = u[j] - u[i] - (dx * cos[i] - dy * sin[i]), v[j] - v[i] - (dx * sin[i] + dy * cos[i])
-            squared = dx * dx + dy * dy
-            distance = np.sqrt(squared)
-            allowed = np.float32(SLACK) + np.float32(STRETCH) * distance
-            fit = max(one - (du * du + dv * dv) / (allowed * allowed), zero) * max(one - squared * far, zero)
-            fit *= min(distance * near, one)
-            agreed[i, j] = fit * fit
-    return agreed
+def _agreement(rows: Floats) -> Floats:
+    """Compute `agreement` from real rows (6, n), in single precision and without branches, so that it vectorises."""
+    source_x = rows[0]
+    source_y = rows[1]
+    target_x = rows[2]
+    target_y = rows[3]
+    factor_real = rows[4]
+    factor_imag = rows[5]
+    zero = np.float32(0)
+    one = np.float32(1)
+    per_overlap = np.float32(1 / OVERLAP_DISTANCE)
+    per_squared_radius = np.float32(1 / (NEIGHBOURHOOD_RADIUS * NEIGHBOURHOOD_RADIUS))
+
+    count = len(source_x)
+    result = np.empty((count, count), np.float32)
+    for i in range(count):
+        for j in range(count):
+            dx = source_x[j] - source_x[i]
+            dy = source_y[j] - source_y[i]
+            miss_x = target_x[j] - target_x[i] - (dx * factor_real[i] - dy * factor_imag[i])
+            miss_y = target_y[j] - target_y[i] - (dx * factor_imag[i] + dy * factor_real[i])
+            squared_distance = dx * dx + dy * dy
+            distance = np.sqrt(squared_distance)
+            tolerance = np.float32(BASE_TOLERANCE) + np.float32(TOLERANCE_PER_DISTANCE) * distance
+
+            accuracy = max(one - (miss_x * miss_x + miss_y * miss_y) / (tolerance * tolerance), zero)
+            nearness = max(one - squared_distance * per_squared_radius, zero)
+            independence = min(distance * per_overlap, one)
+            score = accuracy * nearness * independence
+            result[i, j] = score * score
+    return result

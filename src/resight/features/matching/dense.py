@@ -1,4 +1,10 @@
-"""Matching dense patterns. A match counts by how far it beats what its descriptor reaches on other animals."""
+"""Correspondences between two dense patterns, which find markings that have no good keypoints.
+
+Each probe of one pattern is matched with its most similar point in the other. The match is weighted by its margin:
+its similarity, less the best that the same probe reaches on other animals. So a commonplace stripe counts for nothing.
+
+A turn is counted in eighths of a circle, clockwise. Positions and factors are complex, as in `correspondences`.
+"""
 
 from collections.abc import Sequence
 
@@ -7,46 +13,84 @@ import numpy as np
 from resight.features.matching.correspondences import Correspondences, join, neighbourhood_support
 from resight.runtime.products import products
 from resight.vision.pattern import SPACINGS, Pattern
-from resight.vision.pattern_model import UNIT
+from resight.vision.pattern_model import CODE_NORM
 
-SPAN = 1  # a probe is looked up this many levels either way
-ALLOWANCE = 0.03
-DENSE_LINKS = 130
-TRIED_TURNS = 2
+#: A probe is sought this many levels above and below its own. More would allow more zoom, and more false matches.
+LEVEL_SPAN = 1
+#: Added to every margin. Commonness is the best of many photos, so a true match may fall just short of it.
+MARGIN_ALLOWANCE = 0.03
+#: The dense correspondences that are kept. Their agreement costs the square of this.
+MAX_DENSE_CORRESPONDENCES = 130
+#: The most turns that are tried for a pair. Each costs a whole search both ways.
+MAX_TRIED_TURNS = 2
+#: A keypoint correspondence votes for a turn by its cosine with it to this power, which is 1/16 at the next eighth.
+TURN_VOTE_POWER = 8
+
+RADIANS_PER_EIGHTH = np.pi / 4
 
 
 def dense_correspondences(
     a: Pattern, b: Pattern, turns: tuple[int, ...], keypoints: Correspondences
 ) -> Correspondences:
-    """The best matches both ways, at the turn that gives most consensus, of those that the keypoints favour."""
-    tried = [
-        join(look_up(a, b, k, turns[k]), look_up(b, a, -k, -turns[k]).reversed()).strongest(DENSE_LINKS)
-        for k in likely_turns(turns, keypoints)
-    ]
-    return max(tried, key=lambda links: links.weight @ neighbourhood_support(links)) if len(tried) > 1 else tried[0]
+    """Return the strongest correspondences from `a` to `b`, found by looking up the probes of each in the other.
+
+    `turns` are those that the patterns were described with. Of the ones that the `keypoints` favour, the turn whose
+    correspondences support each other best is taken.
+    """
+    candidates = []
+    for copy in likely_turns(turns, keypoints):
+        forward = look_up(a, b, copy, turns[copy])
+        backward = look_up(b, a, -copy, -turns[copy])  # turns are evenly spaced, so index -k is the opposite of k
+        candidates.append(join(forward, backward.reversed()).strongest(MAX_DENSE_CORRESPONDENCES))
+    if len(candidates) == 1:
+        return candidates[0]
+    return max(candidates, key=lambda candidate: candidate.weight @ neighbourhood_support(candidate))
 
 
 def likely_turns(turns: tuple[int, ...], keypoints: Correspondences) -> list[int]:
-    if len(turns) <= TRIED_TURNS:
+    """Return the indices into `turns` that are worth trying: all if they are few, or else the keypoints' favourites."""
+    if len(turns) <= MAX_TRIED_TURNS:
         return list(reversed(range(len(turns))))
-    cosines = np.cos(np.angle(keypoints.factor) - np.pi / 4 * np.array(turns)[:, None])
-    favour = np.maximum(cosines, 0) ** 8 @ (keypoints.weight * neighbourhood_support(keypoints))
-    return np.argsort(-favour, kind="stable")[:TRIED_TURNS].tolist()
+    cosines = np.cos(np.angle(keypoints.factor) - RADIANS_PER_EIGHTH * np.array(turns)[:, None])
+    supported_weights = keypoints.weight * neighbourhood_support(keypoints)
+    votes = np.maximum(cosines, 0) ** TURN_VOTE_POWER @ supported_weights
+    return np.argsort(-votes, kind="stable")[:MAX_TRIED_TURNS].tolist()
 
 
 def look_up(
-    a: Pattern, b: Pattern, copy: int, eighths: int, levels: Sequence[int] = range(len(SPACINGS)), span: int = SPAN
+    a: Pattern,
+    b: Pattern,
+    copy: int,
+    eighths: int,
+    levels: Sequence[int] = range(len(SPACINGS)),
+    span: int = LEVEL_SPAN,
 ) -> Correspondences:
-    """The best place in `b` for that turned copy of every other probe of `a`."""
-    parts = []
+    """Return a correspondence from every second probe of `a` on those `levels` to its most similar point in `b`.
+
+    `b` is assumed to be turned by `eighths` against `a`, and `copy` is that turn's index in `a.turned`. A probe may
+    land up to `span` levels from its own. Weights are negative for matches that are worse than commonplace.
+    """
+    probes_per_level = []
+    targets_per_level = []
+    products_per_level = []
     for level in levels:
-        rows = a.probed[level][::2]
-        low, high = b.bounds[max(level - span, 0)], b.bounds[min(level + span + 1, len(SPACINGS))]
-        similar = products(a.turned[rows, copy], b.codes[low:high])
-        best = similar.argmax(axis=1)
-        parts.append((rows, best + low, similar[np.arange(len(rows)), best]))
-    rows, j, similarity = map(np.concatenate, zip(*parts, strict=True))
-    i, spacings = a.probes[rows], np.array(SPACINGS, np.float32)
-    margin = similarity.astype(np.float32) / UNIT**2 - a.commonness[rows] + ALLOWANCE
-    factor = spacings[b.level[j]] / spacings[a.level[i]] * np.complex64(np.exp(1j * np.pi / 4 * eighths))
-    return Correspondences(a.xy[i], b.xy[j], factor, margin * np.sqrt(a.weights[i] * b.weights[j]))
+        level_probes = a.probes_by_level[level][::2]
+        start = b.level_starts[max(level - span, 0)]
+        stop = b.level_starts[min(level + span + 1, len(SPACINGS))]
+        dot_products = products(a.turned[level_probes, copy], b.codes[start:stop])
+        best = dot_products.argmax(axis=1)
+        probes_per_level.append(level_probes)
+        targets_per_level.append(start + best)
+        products_per_level.append(dot_products[np.arange(len(best)), best])
+    probes = np.concatenate(probes_per_level)
+    sources = a.probes[probes]
+    targets = np.concatenate(targets_per_level)
+
+    similarity = np.concatenate(products_per_level).astype(np.float32) / CODE_NORM**2
+    margin = similarity - a.commonness[probes] + MARGIN_ALLOWANCE
+    weight = margin * np.sqrt(a.weights[sources] * b.weights[targets])
+
+    spacings = np.array(SPACINGS, np.float32)
+    zoom = spacings[b.level[targets]] / spacings[a.level[sources]]
+    turn = np.complex64(np.exp(1j * RADIANS_PER_EIGHTH * eighths))
+    return Correspondences(a.xy[sources], b.xy[targets], zoom * turn, weight)

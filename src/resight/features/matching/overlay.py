@@ -1,4 +1,10 @@
-"""Laying one animal's markings over another's, and measuring where they agree and where they do not."""
+"""Laying one animal's markings over another's, and comparing them place by place: the last step of alignment.
+
+Correspondences show only where two animals agree. Once a warp has bent one onto the other, every probe can be
+compared with its own place, which also shows where they disagree.
+
+Positions in a chip are complex numbers x + iy, in chip sides, because that is what a `Warp` maps.
+"""
 
 from dataclasses import dataclass
 
@@ -9,49 +15,73 @@ from resight.features.matching.warp import Warp
 from resight.runtime.arrays import Floats, Pixels
 from resight.vision.gradients import STEP, gradient_cells, read_descriptors
 from resight.vision.pattern import SPACINGS, Pattern
-from resight.vision.pattern_model import UNIT, PatternModel
+from resight.vision.pattern_model import CODE_NORM, PatternModel
 
-MESH = 16  # the warp is evaluated at this many points each way, and interpolated
+#: The warp is evaluated at this many nodes each way and interpolated between them. It is smooth, so that loses little.
+MESH_NODES = 16
 
 
 @dataclass(frozen=True)
 class Overlay:
-    """A second pattern in the window of `base`."""
+    """A second pattern, warped into the window of the pattern `base`."""
 
     base: Pattern
-    grey: Pixels
-    shared: Floats  # per grid step: how likely both are to show markings
+    grey: Pixels  # the second pattern's pixels, in the shape of `base.grey`
+    shared: Floats  # in the shape of `base.markings`: how likely both are to show markings there, from 0 to 1
 
 
 def overlay(a: Pattern, b: Pattern, warp: Warp) -> Overlay:
-    height, width = a.grey.shape
-    # The mesh reaches half a cell beyond the window, since resizing does not extrapolate.
-    nodes = (np.arange(MESH) - 0.5) / (MESH - 2)
-    found = (warp(a.corner + (nodes * width + 1j * nodes[:, None] * height) / a.side) - b.corner) * b.side
-    mesh = np.dstack([found.real, found.imag]).astype(np.float32)
-    rim = np.rint(np.array([width, height]) / (MESH - 2)).astype(int)
-    places = cv2.resize(mesh, (2 * rim + [width, height]).tolist())[rim[1] : -rim[1], rim[0] : -rim[0]]
-    markings = _sample(b.markings, places[STEP // 2 :: STEP, STEP // 2 :: STEP] / STEP - 0.5, cv2.BORDER_CONSTANT)
-    return Overlay(a, _sample(b.grey, places - 0.5), np.sqrt(markings.astype(np.float32) * a.markings) / 255)
+    """Return `b` laid over `a`, given the warp that maps positions in `a` to positions in `b`."""
+    places = _pixel_map(a, b, warp)
+    grey = _sample(b.grey, places - 0.5, cv2.BORDER_REPLICATE)
+    grid_places = places[STEP // 2 :: STEP, STEP // 2 :: STEP] / STEP
+    markings = _sample(b.markings, grid_places - 0.5, cv2.BORDER_CONSTANT)  # none beyond the window of `b`
+    shared = np.sqrt(markings.astype(np.float32) * a.markings) / 255
+    return Overlay(a, grey, shared)
 
 
 def match_again(laid: Overlay, pattern_model: PatternModel) -> tuple[Floats, Floats]:
-    """Each probe's similarity to its own place in the overlay, and how shared that place is.
+    """Compare each of the m probes of `laid.base` with the same place in the overlay.
 
-    The finest level would feel the warp's small errors, and takes its best within a grid step.
+    Returns their similarities (m,), up to 1, and how likely both animals are to show markings there (m,).
     """
-    a, similarities, weights = laid.base, [], []
+    base = laid.base
+    similarities = []
+    shared = []
     for level, cells in enumerate(gradient_cells(laid.grey, SPACINGS)):
-        probes, (rows, columns) = a.probes[a.probed[level]], cells.shape[:2]
-        near = np.clip(
-            a.point[probes, None] + [0, 1, -1, columns, -columns][: 1 if level else None], 0, rows * columns - 1
-        )
-        codes = pattern_model.encode(read_descriptors(cells, near.ravel())).astype(np.float32).reshape(*near.shape, -1)
-        similarities.append(np.einsum("nkd,nd->nk", codes, a.codes[probes].astype(np.float32)).max(axis=1) / UNIT**2)
-        weights.append(cv2.resize(laid.shared, (columns, rows)).ravel()[a.point[probes]])
-    return np.concatenate(similarities), np.concatenate(weights)
+        rows, columns = cells.shape[:2]
+        probes = base.probes[base.probes_by_level[level]]
+        points = base.point[probes]
+
+        # The finest level would feel the warp's small errors, so it takes its best among the four neighbours too.
+        offsets = [0, 1, -1, columns, -columns] if level == 0 else [0]
+        candidates = np.clip(points[:, None] + offsets, 0, rows * columns - 1)
+        codes = pattern_model.encode(read_descriptors(cells, candidates.ravel()))
+        candidate_codes = codes.astype(np.float32).reshape(*candidates.shape, -1)
+        dot_products = np.einsum("nkd,nd->nk", candidate_codes, base.codes[probes].astype(np.float32))
+
+        similarities.append(dot_products.max(axis=1) / CODE_NORM**2)
+        shared.append(cv2.resize(laid.shared, (columns, rows)).ravel()[points])
+    return np.concatenate(similarities), np.concatenate(shared)
 
 
-def _sample(image: Floats, places: Floats, border: int = cv2.BORDER_REPLICATE) -> Floats:
+def _pixel_map(a: Pattern, b: Pattern, warp: Warp) -> Floats:
+    """Return (height, width, 2): where each pixel of the window of `a` lands, in pixels from the corner of `b`'s."""
+    height, width = a.grey.shape
+    # Resizing does not extrapolate, so the mesh has a rim of one cell around the window, which is cut off again.
+    inner_cells = MESH_NODES - 2
+    fractions = (np.arange(MESH_NODES) - 0.5) / inner_cells
+    nodes = a.corner + (fractions * width + 1j * fractions[:, None] * height) / a.side
+    landed = (warp(nodes) - b.corner) * b.side
+    mesh = np.dstack([landed.real, landed.imag]).astype(np.float32)
+
+    rim_x = round(width / inner_cells)
+    rim_y = round(height / inner_cells)
+    with_rim = cv2.resize(mesh, (width + 2 * rim_x, height + 2 * rim_y))
+    return with_rim[rim_y:-rim_y, rim_x:-rim_x]
+
+
+def _sample(image: Pixels, places: Floats, border: int) -> Pixels:
+    """Return `image` interpolated at `places` (height, width, 2), where pixel centres are whole numbers."""
     x, y = cv2.split(places)
     return np.asarray(cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=border))
