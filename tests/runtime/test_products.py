@@ -5,12 +5,29 @@ from hypothesis import strategies as st
 
 from resight.runtime import products
 
+EVERY_BYTE = range(-128, 128)
+EXTREME_BYTES = [-128, 127]
 
-@pytest.mark.parametrize("vnni", sorted({False, products.VNNI}))
-@given(st.integers(0, 40), st.integers(0, 70), st.sampled_from([4, 64, 128]), st.booleans())
-def test_products_are_exact(vnni, rows, columns, length, extreme):
-    rng, values = np.random.default_rng(rows + columns), [-128, 127] if extreme else range(-128, 128)
-    a, b = (rng.choice(values, (2 * count, length)).astype(np.int8)[::2] for count in (rows, columns))
+
+def strided_vectors(rng, values, count, length):
+    """Return random byte vectors as every second row of an array, since callers pass views too."""
+    return rng.choice(values, (2 * count, length)).astype(np.int8)[::2]
+
+
+@pytest.mark.parametrize("vnni", [False, True] if products.VNNI else [False])
+@given(
+    rows=st.integers(0, 40),
+    columns=st.integers(0, 70),
+    length=st.sampled_from([4, 64, 128, 1024]),
+    values=st.sampled_from([EVERY_BYTE, EXTREME_BYTES]),
+)
+def test_products_are_exact_with_and_without_the_kernel(vnni, rows, columns, length, values):
+    rng = np.random.default_rng(rows + columns)
+    a = strided_vectors(rng, values, rows, length)
+    b = strided_vectors(rng, values, columns, length)
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(products, "VNNI", vnni)
-        np.testing.assert_array_equal(products.products(a, b), a.astype(int) @ b.astype(int).T)
+        result = products.products(a, b)
+
+    np.testing.assert_array_equal(result, a.astype(int) @ b.astype(int).T)
