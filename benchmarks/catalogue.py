@@ -23,7 +23,10 @@ from resight.runtime.cache import Cache
 from resight.runtime.union_find import UnionFind
 from resight.web.review.app import create_review
 
-BATCHES, TOP = 5, 10
+#: In how many tables a set's photos arrive.
+BATCHES = 5
+#: How many candidates the person of the baseline compares with each photo.
+TOP = 10
 #: Model-labelled: two published identities whose flanks show the same stripes.
 RELABELLED = {"tiger": {"t271": "t259"}}
 
@@ -35,43 +38,50 @@ class Survey:
     rows: pd.DataFrame  # the truth, by image id
     folder: Path
     cache: Path
-    slips: float = 0  # the share of answers that are wrong
+    error_rate: float = 0  # the fraction of answers that are wrong
     questions: int = 0
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     def run(self, *arguments: object) -> dict[str, Any]:
+        """Run a command in the folder, and return its JSON result."""
         return resight(*arguments, folder=self.folder, cache=self.cache).result
 
     def add(self, rows: pd.DataFrame, model: Path) -> None:
+        """Add these rows to the catalogue, with this model."""
         rows.to_csv(self.folder / "batch.csv")
         self.run("identify", "batch.csv", "--catalogue", "catalogue", "--model", model)
 
     def review(self, until_told: bool = False) -> bool:
-        """Answer every question, or stop when told to retrain, and say which."""
+        """Answer every question, or stop once told to retrain if `until_told`. Returns whether it was told."""
         catalogue = Catalogue(self.folder / "catalogue")
-        truth = {each.id: self.rows["identity"][each.cells["image_id"]] for each in catalogue.state().added}
+        truth = {entry.id: self.rows["identity"][entry.image_id] for entry in catalogue.state().added}
         client = TestClient(create_review(catalogue, "truth"), "http://localhost")
         progress = client.get("/progress").json()
         while (question := progress["question"]) and not (until_told and progress["retrain"]):
-            shown = [
-                [truth[each[side]["photos"][0]["id"]] for side in ("subject", "other")]
-                for each in question["candidates"]
-            ]
-            right = [k for k, (a, b) in enumerate(shown) if a == b]
-            if self.rng.random() < self.slips and shown:
-                right = [] if right else [0]
-            given = {"word": "same", "candidate": right[0]} if right else {"word": "none"}
+            given = self._reply(question["candidates"], truth)
             given |= {"revision": progress["revision"], "subject": question["id"]}
             progress = client.post("/answer", json=given).raise_for_status().json()
             self.questions += 1
         return until_told and progress["retrain"]
 
+    def _reply(self, candidates: list[dict[str, Any]], truth: dict[int, str]) -> dict[str, object]:
+        """The right reply, or at the error rate a wrong one."""
+        matches = []
+        for position, candidate in enumerate(candidates):
+            first, second = (truth[candidate[side]["photos"][0]["id"]] for side in ("subject", "other"))
+            if first == second:
+                matches.append(position)
+        if self.rng.random() < self.error_rate and candidates:
+            matches = [] if matches else [0]
+        return {"word": "same", "candidate": matches[0]} if matches else {"word": "none"}
+
     def outcome(self) -> dict[str, object]:
+        """The cells of a result row: the reviewer's work, and how well the individuals agree with the truth."""
         state = Catalogue(self.folder / "catalogue").state()
-        ids = {each.id: each.cells["image_id"] for each in state.added}
+        ids = {entry.id: entry.image_id for entry in state.added}
         found = pd.Series({ids[k]: name for k, (name, _) in standings(state).items()})
-        links = [each for each in state.history if (each.kind, each.source) == ("positive", Source.MODEL)]
-        wrong = sum(self.rows["identity"][ids[each.a]] != self.rows["identity"][ids[each.b]] for each in links)
+        links = [event for event in state.history if event.is_link_from(Source.MODEL)]
+        wrong = sum(self.rows["identity"][ids[link.a]] != self.rows["identity"][ids[link.b]] for link in links)
         asked = f"{self.questions} ({self.questions / len(self.rows):.2f})"
         return {
             "Questions (per photo)": asked,
@@ -81,21 +91,29 @@ class Survey:
 
 
 def photos(name: str, *tables: str) -> pd.DataFrame:
+    """The rows of a data set's tables by image id, with absolute paths."""
     rows = pd.concat(pd.read_csv(SHARED / "data" / name / table, dtype=str) for table in tables).set_index("image_id")
     return rows.assign(path=[SHARED / "data" / name / path for path in rows["path"]])
 
 
 def sightings(rows: pd.DataFrame) -> pd.Series:
+    """Each photo's encounter or, in a set that names none, its image id."""
     return rows["encounter"] if "encounter" in rows else rows.index.to_series()
 
 
+def equal_pairs(values: pd.Series) -> np.ndarray:
+    """Whether each two of n values are equal, shape (n, n)."""
+    codes = pd.factorize(values)[0]
+    return codes[:, None] == codes
+
+
 def agreement(rows: pd.DataFrame, found: pd.Series) -> dict[str, str]:
-    """Over all pairs of photos from different encounters."""
-    true, said, together = (
-        (codes := pd.factorize(each)[0])[:, None] == codes
-        for each in (rows["identity"], found[rows.index], sightings(rows))
-    )
-    both, animals = (true & said & ~together).sum(), rows["identity"].nunique()
+    """Precision and recall of the individuals `found`, over all pairs of photos from different encounters."""
+    true = equal_pairs(rows["identity"])
+    said = equal_pairs(found[rows.index])
+    together = equal_pairs(sightings(rows))
+    both = (true & said & ~together).sum()
+    animals = rows["identity"].nunique()
     return {
         "Precision": f"{both / (said & ~together).sum():.3f}",
         "Recall": f"{both / (true & ~together).sum():.3f}",
@@ -103,15 +121,16 @@ def agreement(rows: pd.DataFrame, found: pd.Series) -> dict[str, str]:
     }
 
 
-def hidden(work: Path, slips: float = 0, merged: dict[str, dict[str, str]] | None = None) -> None:
+def hidden(work: Path, error_rate: float = 0, merged: dict[str, dict[str, str]] | None = None) -> None:
     """Whole encounters arrive in random order, and each batch is reviewed before the next."""
     table = []
     for name, names in (merged or {name: {} for name in SETS}).items():
-        rows, model = photos(name, "test.csv").replace({"identity": names}), trained(name, work)
+        rows = photos(name, "test.csv").replace({"identity": names})
+        model = trained(name, work)
         encounter = pd.factorize(sightings(rows))[0]
         batch = np.random.default_rng(0).permutation(encounter.max() + 1)[encounter] % BATCHES
         with TemporaryDirectory() as folder:
-            survey = Survey(rows, Path(folder), work / "cache", slips)
+            survey = Survey(rows, Path(folder), work / "cache", error_rate)
             for _, part in rows.drop(columns="identity").groupby(batch):
                 survey.add(part, model)
                 survey.review()
@@ -120,10 +139,12 @@ def hidden(work: Path, slips: float = 0, merged: dict[str, dict[str, str]] | Non
 
 
 def careless(work: Path) -> None:
-    hidden(work, slips=0.02)
+    """As `hidden`, with a reviewer who gives 2% of answers wrong."""
+    hidden(work, error_rate=0.02)
 
 
 def relabelled(work: Path) -> None:
+    """As `hidden`, with the identities in `RELABELLED` merged."""
     hidden(work, merged=RELABELLED)
 
 
@@ -131,25 +152,28 @@ def top_ten(work: Path) -> None:
     """A person who looks at each photo's ten best by LNBNN, and never errs."""
     table = []
     for name in SETS:
-        rows, verifier = photos(name, "test.csv"), load(trained(name, work))
+        rows = photos(name, "test.csv")
+        verifier = load(trained(name, work))
         everything = read_data(SHARED / "data" / name / "test.csv").settled()
         matcher = partial(lnbnn_scores, verifier.model.features.extractor, Cache(work / "cache", 30e9), SHORTLIST)
         found = search(everything, everything, matcher, TOP)
         right = found[found["identity"] == found["query"].map(rows["identity"])]
-        sets = UnionFind(zip(sightings(rows)[right["query"]], sightings(rows)[right["image_id"]], strict=True))
-        table.append({"Set": name, "Looks": len(found), **agreement(rows, sightings(rows).map(sets.find))})
+        animals = UnionFind(zip(sightings(rows)[right["query"]], sightings(rows)[right["image_id"]], strict=True))
+        table.append({"Set": name, "Looks": len(found), **agreement(rows, sightings(rows).map(animals.find))})
     print_table(table)
 
 
 def cold(work: Path) -> None:
     """Only the files are given. Then again, with every other animal cut down to one photo."""
-    everything, table = photos("newt_belly", "train.csv", "test.csv"), []
+    table = []
+    everything = photos("newt_belly", "train.csv", "test.csv")
     everything = everything.sample(frac=1, random_state=0)
     once = everything["identity"].isin(sorted(set(everything["identity"]))[::2])
     fewer = everything[~(once & everything["identity"].duplicated())]
     for title, rows in {"All": everything, "Half seen once": fewer}.items():
         with TemporaryDirectory() as folder:
-            survey, retrained = Survey(rows, Path(folder), work / "cache"), []
+            survey = Survey(rows, Path(folder), work / "cache")
+            retrained = []
             survey.add(rows[["path"]], trained("demo", work))
             while survey.review(until_told=True):
                 retrained.append(str(survey.questions))

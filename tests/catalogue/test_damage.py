@@ -37,13 +37,15 @@ def state():
     return Catalogue(Path("cat")).state()
 
 
-def answer(catalogue, word="incomparable"):
+def answer(catalogue, kind=EventKind.INCOMPARABLE):
+    """Save Josephine's answer on the first and the third photo."""
     with catalogue.transaction("Josephine") as transaction:
-        transaction.append([Event(word, 1, 3)])
+        transaction.append([Event(kind, 1, 3)])
         link_automatically(transaction)
 
 
 def contents(folder="cat"):
+    """The bytes of each file below the folder."""
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
@@ -76,10 +78,9 @@ def original(tmp_path_factory, linking):
     columns = {"identity": ["Ada", "", "Bo"], "time": ["2024-05-01", "2024-06-01", "2024-05-02"]}
     table = survey(folder / "photos/t.csv", "1a", "1b", "2a", mask=["", "", "mask.png"], **columns)
     save(folder / "photos/mask.png", np.full((200, 250), 255, np.uint8))
-    assert (
-        main(["identify", str(table), "--catalogue", str(folder / "cat"), "--model", str(linking), "--workers=1"]) == 0
-    )
-    answer(Catalogue(folder / "cat"), "negative")
+    arguments = ["identify", str(table), "--catalogue", str(folder / "cat"), "--model", str(linking), "--workers=1"]
+    assert main(arguments) == 0
+    answer(Catalogue(folder / "cat"), EventKind.NEGATIVE)
     (folder / "cat/.lock").touch()
     return folder
 
@@ -93,6 +94,7 @@ def cat(original):
 
 @pytest.fixture
 def add(cli):
+    """Runs `identify` on the catalogue `cat`."""
     return lambda *arguments: cli("identify", *arguments, "--catalogue", "cat", "--workers", 1)
 
 
@@ -101,9 +103,11 @@ def test_a_damaged_database_is_refused_and_repair_brings_back_the_latest_answer(
     damage(DATABASE)
     before = contents()
     refused = add(original / "photos/t.csv")
-    assert (refused.code, "--repair" in refused.err) == (2, True)
+    assert refused.code == 2
+    assert "--repair" in refused.err
     checked = cli("check", "cat", "--json")
-    assert (checked.code, [fault["part"] for fault in checked.json["faults"]]) == (2, ["database"])
+    assert checked.code == 2
+    assert [fault["part"] for fault in checked.json["faults"]] == ["database"]
     assert contents() == before
 
     assert cli("check", "cat", "--repair").code == 0
@@ -114,7 +118,9 @@ def test_a_damaged_database_is_refused_and_repair_brings_back_the_latest_answer(
 
 
 def test_a_changed_byte_anywhere_in_the_database_is_noticed_or_changes_nothing(cat):
-    sound, rng, noticed = DATABASE.read_bytes(), random.Random(0), 0
+    sound = DATABASE.read_bytes()
+    rng = random.Random(0)
+    noticed = 0
     used = [offset for offset, byte in enumerate(sound) if byte]
     for offset in [*range(16, 64), *rng.sample(used, 150)]:
         content = bytearray(sound)
@@ -130,22 +136,26 @@ def test_a_changed_byte_anywhere_in_the_database_is_noticed_or_changes_nothing(c
 def test_an_older_database_in_its_place_does_not_overwrite_the_mirror(cat, cli, add):
     shutil.copy(max(Path("cat/backups").glob("catalogue-0*.db")), DATABASE)
     assert "lacks changes" in add().err
-    assert (cli("check", "cat", "--repair").code, state().history) == (0, cat.history)
+    assert cli("check", "cat", "--repair").code == 0
+    assert state().history == cat.history
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_the_next_answer_renews_a_mirror_that_was_damaged_during_a_review(cat, cli, damage):
-    answer(catalogue := Catalogue(Path("cat")))
+    catalogue = Catalogue(Path("cat"))
+    answer(catalogue)
     damage(MIRROR)
     assert cli("check", "cat").code == 2
     answer(catalogue)
     answered = state().history
     delete(DATABASE)
-    assert (cli("check", "cat", "--repair").code, state().history) == (0, answered)
+    assert cli("check", "cat", "--repair").code == 0
+    assert state().history == answered
 
 
 def test_a_database_damaged_during_a_review_takes_no_answer_and_is_never_copied(cat):
-    answer(catalogue := Catalogue(Path("cat")))
+    catalogue = Catalogue(Path("cat"))
+    answer(catalogue)
     change_a_byte(DATABASE)
     before = contents()
     with pytest.raises(InputError, match="annotations are not as they were written"):
@@ -163,7 +173,9 @@ def test_snapshots_rotate_and_serve_when_the_mirror_is_lost_too(cat, cli, monkey
     for path in (DATABASE, MIRROR, catalogue.backups.snapshots()[9]):
         change_a_byte(path)
     repaired = cli("check", "cat", "--repair")
-    assert (repaired.code, "any change after" in repaired.out, state().revision) == (0, True, 7)
+    assert repaired.code == 0
+    assert "any change after" in repaired.out
+    assert state().revision == 7
 
 
 def test_with_no_sound_copy_repair_leaves_the_database_alone(cat, cli):
@@ -171,7 +183,9 @@ def test_with_no_sound_copy_repair_leaves_the_database_alone(cat, cli):
         halve(path)
     before = contents()
     repaired = cli("check", "cat", "--repair")
-    assert (repaired.code, "no sound copy" in repaired.out, contents()) == (2, True, before)
+    assert repaired.code == 2
+    assert "no sound copy" in repaired.out
+    assert contents() == before
 
 
 def test_work_goes_on_around_a_lost_photo_and_adding_it_again_compares_it(identify, add, cli, monkeypatch):
@@ -180,23 +194,27 @@ def test_work_goes_on_around_a_lost_photo_and_adding_it_again_compares_it(identi
     shutil.rmtree("cat/index")
     monkeypatch.setenv("RESIGHT_CACHE", "emptied")
     added = add(survey("later/t.csv", "1b", "2b", time=["2024-07-01"] * 2))
-    assert (added.code, "missing or damaged for 1 annotation(s): '1a'" in added.out) == (0, True)
+    assert added.code == 0
+    assert "missing or damaged for 1 annotation(s): '1a'" in added.out
     assert individuals("cat") == {"R-0001": "1a", "R-0002": "2a 2b", "R-0003": "1b"}
     assert cli("histories", "cat", "--occasion", "month", "-o", "h.csv").code == 0
     assert list(pd.read_csv("h.csv", dtype=str)["ch"]) == ["100", "011", "001"]
 
     Image.open("photos/1a.png").save("same pixels.tif")
     assert "1 open questions" in add("same pixels.tif").out
-    assert (cli("check", "cat").code, len(state().entries)) == (0, 4)
+    assert cli("check", "cat").code == 0
+    assert len(state().entries) == 4
 
 
 def test_a_redrawn_box_on_a_lost_photo_does_not_wait_for_ever(cat):
     cat.entries[2].photo.source.unlink()
-    with (catalogue := Catalogue(Path("cat"))).transaction() as transaction:
+    catalogue = Catalogue(Path("cat"))
+    with catalogue.transaction() as transaction:
         transaction.append([Event(EventKind.BOX, 2, value="[0, 0, 200, 160]")])
         link_automatically(transaction)
     search_unless_locked(catalogue, {2})
-    assert (state().unsearched, state().passed_over) == (set(), {2})
+    assert state().unsearched == set()
+    assert state().passed_over == {2}
 
 
 def test_repair_finds_originals_that_have_moved(identify, cli):
@@ -213,7 +231,8 @@ def test_giving_the_model_again_restores_its_file_and_keeps_the_scores(cat, add,
     change_a_byte(next(Path("cat/models").iterdir()))
     assert "--model MODEL" in cli("check", "cat").out
     assert add("--model", linking).code == 0
-    assert (cli("check", "cat").code, state()) == (0, cat)
+    assert cli("check", "cat").code == 0
+    assert state() == cat
 
 
 def test_check_refuses_options_that_do_not_fit_what_it_is_given(cat, cli, original):
@@ -223,33 +242,40 @@ def test_check_refuses_options_that_do_not_fit_what_it_is_given(cat, cli, origin
 
 def test_a_catalogue_of_the_release_is_read_without_a_write_and_gains_its_copies(cli, add):
     shutil.copytree(STORED / "b1d552b/catalogue", "cat")
-    before, released = contents(), state()
+    before = contents()
+    released = state()
     assert cli("check", "cat").code == 0
     cli("histories", "cat", "--occasion", "year", "--unreviewed", "skip", "--undated", "skip", "-o", "h.csv")
-    assert (contents(), Path("h.csv").exists()) == (before, True)
+    assert contents() == before
+    assert Path("h.csv").exists()
 
     assert add("-o", "out.csv").code == 0
     expected = json.loads((STORED / "b1d552b/expected.json").read_text())["individuals"]
     listed = pd.read_csv("out.csv", dtype=str, keep_default_na=False)
     assert listed[["image_id", "individual", "status"]].to_dict("records") == expected
     empty(DATABASE)
-    assert (cli("check", "cat", "--repair").code, state()) == (0, released)
+    assert cli("check", "cat", "--repair").code == 0
+    assert state() == released
 
 
 def test_a_row_that_an_earlier_release_wrote_and_that_no_longer_parses_is_named(add):
     Path("cat").mkdir()
     DATABASE.write_bytes((STORED / "catalogue-1.db").read_bytes().replace(b'{"image_id"', b'["image_id"', 1))
     refused = add()
-    assert (refused.code, "a row cannot be read" in refused.err, "no copies" in refused.err) == (2, True, True)
+    assert refused.code == 2
+    assert "a row cannot be read" in refused.err
+    assert "no copies" in refused.err
 
 
 def test_a_change_by_an_earlier_release_is_no_damage(cat, cli, add):
     with closing(sqlite3.connect(DATABASE)) as db, db:
         db.execute("INSERT INTO acts VALUES (?, '')", (cat.revision + 1,))
         db.execute("INSERT INTO decisions VALUES ('exclude', 2, 0, '', 'person', NULL, ?, '', '')", (cat.revision + 1,))
-    assert (cli("check", "cat").code, add().code) == (0, 0)
+    assert cli("check", "cat").code == 0
+    assert add().code == 0
     delete(DATABASE)
-    assert (cli("check", "cat", "--repair").code, individuals("cat")) == (0, {"Ada": "1a", "Bo": "2a"})
+    assert cli("check", "cat", "--repair").code == 0
+    assert individuals("cat") == {"Ada": "1a", "Bo": "2a"}
 
 
 def everyday_work(cli, add):
@@ -305,7 +331,8 @@ def test_every_file_may_be_damaged(original, linking, cli, add, monkeypatch, dam
                 assert all(advice in error for error in errors), (path, errors)
             elif path.name != ".lock" and damage is not delete:
                 checked = cli("check", "cat")
-                assert (checked.code, os.fspath(path) in checked.out) == (2, True), path
+                assert checked.code == 2, path
+                assert os.fspath(path) in checked.out, path
 
             if path.parts[1] == "models":
                 assert add("--model", linking).code == 0

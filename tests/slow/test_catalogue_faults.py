@@ -23,7 +23,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("faults")]
 KILLS = 50
 ROWS = [f"{animal}{photo}" for animal in range(1, 5) for photo in "abc"]
 FORKS = multiprocessing.get_context("forkserver")
-WARM = "cli.main", "data.reading", "web.review", "catalogue.adding", "catalogue.identifying"
+WARM = "cli.main", "data.reading", "web.review.app", "ops.loading", "catalogue.identifying"
 FORKS.set_forkserver_preload(["uvicorn", *(f"resight.{module}" for module in WARM)])
 RUN = """
 import os, resource, sys
@@ -35,13 +35,15 @@ sys.exit(main(arguments))
 
 
 def start(*arguments, room=resource.RLIM_INFINITY):
-    """No file may grow beyond `room` bytes, as on a full disk."""
+    """Start a command. No file may grow beyond `room` bytes, as on a full disk."""
     given = {"arguments": list(map(str, arguments)), "room": room, "environment": dict(os.environ)}
-    (process := FORKS.Process(target=exec, args=(RUN, given), daemon=True)).start()
+    process = FORKS.Process(target=exec, args=(RUN, given), daemon=True)
+    process.start()
     return process
 
 
 def finish(process):
+    """Wait for the process, and give its exit code."""
     process.join(120)
     return process.exitcode
 
@@ -56,17 +58,20 @@ def kill_after(process, cpu_seconds):
     return used
 
 
-def adding(table, model, folder="cat", **options):
+def start_identify(table, model, folder="cat", **options):
     return start("identify", table, "--catalogue", folder, "--model", model, "--workers", 1, **options)
 
 
-def decisions(folder="cat"):
-    return [each._replace(at="") for each in Catalogue(Path(folder)).state().history]
+def history(folder="cat"):
+    """The catalogue's log, without the times."""
+    return [event._replace(at="") for event in Catalogue(Path(folder)).state().history]
 
 
 @contextmanager
 def review(folder="cat", **options):
-    process = start("review", "--catalogue", folder, "--port", port := free_port(), **options)
+    """Runs `resight review` until the block ends, and gives a client and the process."""
+    port = free_port()
+    process = start("review", "--catalogue", folder, "--port", port, **options)
     try:
         while not answers(f"http://127.0.0.1:{port}/"):
             assert process.is_alive()
@@ -78,65 +83,83 @@ def review(folder="cat", **options):
         process.join()
 
 
+def true_reply(question):
+    """The right reply to a question. A photo's label starts with the number of its animal."""
+    for position, candidate in enumerate(question["candidates"]):
+        first, second = (candidate[side]["photos"][0]["label"][0] for side in ("subject", "other"))
+        if first == second:
+            return {"word": "same", "candidate": position}
+    return {"word": "none"}
+
+
 def answer_all(client, acknowledged):
-    """From the truth. `acknowledged` gets the revision after each answer that was said to be saved."""
+    """Answer every question. `acknowledged` gets the revision after each answer that was said to be saved."""
     progress = client.get("/progress").json()
     while question := progress["question"]:
-        shown = [
-            [each[side]["photos"][0]["label"][0] for side in ("subject", "other")] for each in question["candidates"]
-        ]
-        right = next((k for k, (a, b) in enumerate(shown) if a == b), None)
-        given = {"word": "none"} if right is None else {"word": "same", "candidate": right}
-        response = client.post("/answer", json=given | {"revision": progress["revision"], "subject": question["id"]})
-        progress = client.get("/progress").json() if response.status_code == 409 else response.raise_for_status().json()
-        acknowledged += [progress["revision"]] * response.is_success
+        action = true_reply(question) | {"revision": progress["revision"], "subject": question["id"]}
+        response = client.post("/answer", json=action)
+        if response.status_code == 409:  # another reviewer was first
+            progress = client.get("/progress").json()
+        else:
+            progress = response.raise_for_status().json()
+            acknowledged.append(progress["revision"])
 
 
 def test_identify_killed_at_random_ends_as_an_unbroken_run_does(linking):
-    table, rng, kills = survey("photos/t.csv", *ROWS[:7], identity=["Ada"] + [""] * 6), random.Random(0), 0
+    table = survey("photos/t.csv", *ROWS[:7], identity=["Ada"] + [""] * 6)
+    rng = random.Random(0)
+    kills = 0
     for folder in ("warm", "whole"):
-        seconds = kill_after(process := adding(table, linking, folder), 120)
+        process = start_identify(table, linking, folder)
+        seconds = kill_after(process, 120)
         assert finish(process) == 0
     assert len(individuals("whole")) == 3
     while kills < KILLS:
         shutil.rmtree("cat", ignore_errors=True)
         for tries in count():
-            kill_after(process := adding(table, linking), rng.random() * seconds if tries < 5 else 120)
+            process = start_identify(table, linking)
+            kill_after(process, rng.random() * seconds if tries < 5 else 120)
             if finish(process) == 0:
                 break
             assert process.exitcode == -9
             kills += 1
-        assert decisions() == decisions("whole")
+        assert history() == history("whole")
 
 
 def test_review_killed_at_random_loses_no_acknowledged_answer(stored):
-    assert finish(adding(survey("photos/t.csv", *ROWS), stored, "fresh")) == 0
+    assert finish(start_identify(survey("photos/t.csv", *ROWS), stored, "fresh")) == 0
     with review(shutil.copytree("fresh", "whole")) as (client, _):
         began = time.monotonic()
         answer_all(client, [])
-        seconds, rng, kills = time.monotonic() - began, random.Random(0), 0
+        seconds = time.monotonic() - began
+    rng = random.Random(0)
+    kills = 0
     while kills < KILLS:
         shutil.rmtree("cat", ignore_errors=True)
         shutil.copytree("fresh", "cat")
-        acknowledged, finished = [0], False
+        acknowledged = [0]
+        finished = False
         while not finished:
             with review() as (client, process), suppress(httpx.TransportError):
-                (timer := threading.Timer(rng.random() * seconds / 2, process.kill)).start()
+                timer = threading.Timer(rng.random() * seconds / 2, process.kill)
+                timer.start()
                 answer_all(client, acknowledged)
                 finished = True
             timer.cancel()
             kills += not finished
             assert Catalogue(Path("cat")).state().revision >= acknowledged[-1]
-        assert decisions() == decisions("whole")
+        assert history() == history("whole")
 
 
 def test_two_identifies_and_then_two_reviewers_share_a_catalogue(linking, stored):
     tables = survey("one/t.csv", *ROWS[::2], "1b"), survey("two/t.csv", *ROWS[1::2])
     expected = [{f"{animal}{photo}" for photo in "abc"} for animal in range(1, 5)]
     for folder, model in (("linked", linking), ("cat", stored)):
-        assert [finish(each) for each in [adding(table, model, folder) for table in tables]] == [0, 0]
+        processes = [start_identify(table, model, folder) for table in tables]
+        assert [finish(process) for process in processes] == [0, 0]
+    acknowledged = []
     with review() as (first, _), review() as (second, _), ThreadPoolExecutor() as threads:
-        list(threads.map(answer_all, [first, second], [acknowledged := [], acknowledged]))
+        list(threads.map(answer_all, [first, second], [acknowledged, acknowledged]))
     assert len(set(acknowledged)) == len(acknowledged) == 12
     for folder in ("linked", "cat"):
         assert sorted((set(ids.split()) for ids in individuals(folder).values()), key=min) == expected
@@ -144,21 +167,22 @@ def test_two_identifies_and_then_two_reviewers_share_a_catalogue(linking, stored
 
 @pytest.mark.parametrize("room", [0, 20_000, 45_000])
 def test_a_full_disk_keeps_what_was_there_and_a_rerun_completes(linking, room):
-    first, second = survey("one/t.csv", *ROWS[:3]), survey("two/t.csv", *ROWS[3:], note=["x" * 2000] * 9)
-    assert finish(adding(first, linking)) == 0
+    first = survey("one/t.csv", *ROWS[:3])
+    second = survey("two/t.csv", *ROWS[3:], note=["x" * 2000] * 9)
+    assert finish(start_identify(first, linking)) == 0
     shutil.copytree("cat", "whole")
-    before = decisions()
-    assert finish(adding(second, linking, room=room)) == 1
-    assert decisions() == before
-    assert [finish(adding(second, linking, folder)) for folder in ("cat", "whole")] == [0, 0]
-    assert decisions() == decisions("whole")
+    before = history()
+    assert finish(start_identify(second, linking, room=room)) == 1
+    assert history() == before
+    assert [finish(start_identify(second, linking, folder)) for folder in ("cat", "whole")] == [0, 0]
+    assert history() == history("whole")
 
 
 def test_an_answer_that_cannot_be_written_is_not_acknowledged(stored):
-    assert finish(adding(survey("photos/t.csv", *ROWS[:3]), stored)) == 0
+    assert finish(start_identify(survey("photos/t.csv", *ROWS[:3]), stored)) == 0
     with review(room=1000) as (client, _):
         with pytest.raises(httpx.HTTPStatusError) as refused:
             answer_all(client, [])
         assert "Cannot write" in refused.value.response.json()["detail"]
         assert client.get("/progress").json()["questions"] == 3
-    assert decisions() == []
+    assert history() == []

@@ -1,3 +1,5 @@
+"""From identify back to train: a catalogue's labels give it a model of its own."""
+
 from pathlib import Path
 
 import pandas as pd
@@ -20,7 +22,8 @@ def test_training_on_a_catalogue_sets_its_model_and_identify_decides_again(cli, 
     catalogue = Catalogue(Path("cat"))
     assert catalogue.verifier(catalogue.state().model).card["metrics"]["data/annotations"] >= (~unnamed).sum()
     result = cli("identify", "--catalogue", "cat", "-o", "out.csv", "--json").json
-    assert (result["model_version"], result["budget_holds"]) == ("cat:1", True)
+    assert result["model_version"] == "cat:1"
+    assert result["budget_holds"]
     assert result["new_below"] == 0  # since the review was unfinished
     found = pd.read_csv("out.csv", dtype=str)
     linked = unnamed & found["individual"].isin(rows["identity"])

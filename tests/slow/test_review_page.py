@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 
 @contextmanager
 def serving(catalogue, port):
+    """Runs Jo's `resight review` until the block ends, and gives its address."""
     address = f"http://127.0.0.1:{port}"
     arguments = command("resight", "review", "--catalogue", catalogue, "--port", port, "--by", "Jo")
     with server(arguments, f"{address}/progress"):
@@ -22,6 +23,7 @@ def serving(catalogue, port):
 
 @contextmanager
 def reviewing(page, port=None):
+    """Serves the catalogue `cat`, with the browser on its first question."""
     with serving("cat", port or free_port()) as address:
         page.goto(address)
         page.wait_for_selector("#asking:not([hidden])")
@@ -29,6 +31,7 @@ def reviewing(page, port=None):
 
 
 def saving(page, action):
+    """Do something on the page, and wait until that is saved."""
     with page.expect_response(lambda response: response.request.method == "POST") as saved:
         action()
     assert saved.value.ok
@@ -53,7 +56,7 @@ def test_a_review_by_keys_and_then_corrections(identify, stored, page):
         for key in "dcp":
             press(page, key)
             press(page, "u")
-        said = [each.kind for each in Catalogue(Path("cat")).state().history if each.by == "Jo"]
+        said = [event.kind for event in Catalogue(Path("cat")).state().history if event.by == "Jo"]
         assert said == ["negative", "undo", "incomparable", "undo", "photobomb", "undo"]
         page.keyboard.press("2")
         expect(page.locator(".title").last).to_have_text("Is it this unnamed animal?")
@@ -78,12 +81,12 @@ def test_a_review_by_keys_and_then_corrections(identify, stored, page):
             assert individuals("cat")["<b>Ada"] == left
 
 
-def acts_by_jo():
-    """The kind of the first decision of each action."""
+def actions_by_jo():
+    """The kind of the first event of each action."""
     kinds = {}
-    for each in Catalogue(Path("cat")).state().history:
-        if each.by == "Jo":
-            kinds.setdefault(each.transaction, each.kind)
+    for event in Catalogue(Path("cat")).state().history:
+        if event.by == "Jo":
+            kinds.setdefault(event.transaction, event.kind)
     return list(kinds.values())
 
 
@@ -123,12 +126,12 @@ def test_one_gesture_is_one_action_on_what_is_shown(identify, stored, page):
         page.keyboard.down("Enter")  # the key is held
         page.keyboard.up("Enter")
         press(page, "d")
-        assert acts_by_jo() == ["positive", "negative", "exclude", "undo", "negative", "negative"]
+        assert actions_by_jo() == ["positive", "negative", "exclude", "undo", "negative", "negative"]
 
         page.evaluate("location.hash = '#animal/1'")
         expect(page.locator("#animal")).to_be_visible()
         twice(page, click_at(page, "#animal td button"))
-        assert acts_by_jo()[6:] == ["revoke"]
+        assert actions_by_jo()[6:] == ["revoke"]
         expect(page.locator("#error")).to_be_hidden()
 
 
@@ -172,7 +175,8 @@ def test_a_second_catalogue_on_the_port_shows_its_own_photos_and_takes_no_stale_
 def test_another_page_cannot_answer(identify, stored, page):
     identify("1a", "1b", model=stored)
     before = Path("cat/catalogue.db").read_bytes()
-    other = f"http://127.0.0.1:{(port := free_port())}"
+    port = free_port()
+    other = f"http://127.0.0.1:{port}"
     with server(command("http.server", "-b", "127.0.0.1", port), other), reviewing(page) as address:
         page.goto(other)
         body = {"revision": Catalogue(Path("cat")).state().revision, "photos": [1]}

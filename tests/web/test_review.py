@@ -1,3 +1,5 @@
+"""The review page's routes, on catalogues of synthetic photos. The photo "3b" is the second of animal 3."""
+
 import threading
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,10 +22,12 @@ from resight.web.settings import Settings
 
 @pytest.fixture
 def page():
+    """A client of Jo's review of the catalogue `cat`."""
     return TestClient(create_review(Catalogue(Path("cat")), "Jo"), "http://127.0.0.1:8000")
 
 
 def post(page, path, **fields):
+    """Send an action as the page would, on the present revision and question unless `fields` say otherwise."""
     progress = page.get("/progress").json()
     subject = progress["question"] and progress["question"]["id"]
     return page.post(path, json={"revision": progress["revision"], "subject": subject, **fields})
@@ -34,7 +38,9 @@ def test_answers_are_saved_signed_undone_and_learned_from(identify, stored, page
     post(page, "/answer", word="same")
     post(page, "/answer", word="none")
     assert individuals("cat") == {"R-0001": "1a 1b", "": "2a 3a"}
-    assert {(each["source"], each["by"]) for each in page.get("/animals/1").json()["decisions"]} == {("person", "Jo")}
+    assert {(event["source"], event["by"]) for event in page.get("/animals/1").json()["decisions"]} == {
+        ("person", "Jo")
+    }
     population = read_population(read_labelled("cat"), [], 1)
     named = dict(zip(population.ids, population.named, strict=True))
     assert named == {"1a": True, "1b": True, "2a": False, "3a": False}
@@ -74,7 +80,7 @@ def test_bad_and_stale_actions_change_nothing(identify, stored, page):
         post(page, "/box", photo=1, box=[0, 0, 0, 1]),
         post(page, "/exclude", photos=[9]),
     ]
-    assert [each.status_code for each in refused] == [409, *[422] * 6, 404]
+    assert [response.status_code for response in refused] == [409, *[422] * 6, 404]
     assert Path("cat/catalogue.db").read_bytes() == before
 
 
@@ -118,7 +124,8 @@ def test_work_goes_on_during_a_search_and_every_box_is_searched(identify, page, 
     page.app.state.search.finish()
     assert searches.asked == [{1}, {2}]
     after = post(page, "/exclude", photos=[4], revision=seen["revision"]).json()
-    assert (after["unsearched"], after["searching"]) == (0, False)
+    assert after["unsearched"] == 0
+    assert not after["searching"]
     assert individuals("cat") == {"R-0001": "1a 1b 1c"}
 
 
@@ -139,7 +146,8 @@ def test_an_answer_outlasts_a_search_unless_that_brings_an_unseen_candidate(iden
     assert post(page, "/answer", word="none", **late).status_code == 409
     assert post(page, "/answer", word="different", **late).status_code == 200
     said = Catalogue(Path("cat")).state().history[-1]
-    assert (said.kind, said.a) == ("negative", 4)
+    assert said.kind == "negative"
+    assert said.a == 4
     assert said.b in (1, 2)
 
 
@@ -187,8 +195,8 @@ def test_another_catalogue_has_other_addresses_and_refuses_the_first_ones_page(i
 def test_a_lost_photo_has_a_placeholder_that_is_not_cached(identify, stored, page, spoil):
     identify("1a", "1b", model=stored)
     spoil(Catalogue(Path("cat")).state().entries[1].photo.source)
-    look = page.get("/animals/1").json()["photos"][0]["look"]
-    for address in (f"/pictures/thumb/1?{look}", f"/pictures/photo/1?{look}", "/evidence/1/2"):
+    key = page.get("/animals/1").json()["photos"][0]["look"]
+    for address in (f"/pictures/thumb/1?{key}", f"/pictures/photo/1?{key}", "/evidence/1/2"):
         shown = page.get(address)
         assert "This photo is lost" in shown.text
         assert shown.headers["cache-control"] == "no-store"
@@ -225,8 +233,9 @@ def test_the_service_identifies_without_writing_and_follows_the_catalogue(identi
             return client.post("/identify", files={"query": Path(f"asked/{name}.png").read_bytes()}, data=fields).json()
 
         found = ask("1b")
-        assert (found["status"], found["individual"]) == ("matched", "Ada")
-        assert [each["individual"] for each in found["candidates"]] == ["Ada", "Bo"]
+        assert found["status"] == "matched"
+        assert found["individual"] == "Ada"
+        assert [candidate["individual"] for candidate in found["candidates"]] == ["Ada", "Bo"]
         assert (
             found["candidates"][0]["p_positive"]
             == resight.load(stored).verify("asked/1b.png", "asked/1a.png").p_positive

@@ -1,4 +1,4 @@
-"""Individuals, decisions and questions, from given scores."""
+"""The policy of a catalogue, on states built by hand: the identity graph, linking, questions and corrections."""
 
 from dataclasses import replace
 
@@ -12,48 +12,85 @@ from resight.catalogue.corrections import redraw, revoke, split, undo
 from resight.catalogue.events import Event, EventKind, Source
 from resight.catalogue.labels import confirmed_identities
 from resight.catalogue.linking import automatic_events
-from resight.catalogue.questions import answer, questions
+from resight.catalogue.questions import Reply, answer, questions
 from resight.catalogue.records import AdoptedModel, Entry, Score, Scores, Search, SearchResults
 from resight.catalogue.state import State
 from resight.catalogue.statuses import standings
 from resight.data.photos import Photo
 from resight.runtime.errors import InputError
 
-SURE, UNSURE, NO = 0.99, 0.52, 0.01
+#: Probabilities at which the model `EAGER` links a pair, asks about it, and takes it for two animals.
+SURE = 0.99
+UNSURE = 0.52
+NO = 0.01
+#: Boxes on the 9 × 9 photos. `TRIMMED` lies inside `LEFT`, and `RIGHT` beside it.
+LEFT = (0, 0, 4, 9)
+TRIMMED = (1, 1, 3, 6)
+RIGHT = (5, 0, 4, 9)
 
 
-def catalogue(pictures, scores, *decisions, linking=EAGER, photobombs=()):
-    """Annotation k shows the photo `pictures[k - 1]`."""
-    photos = {k: Photo(b"", each, 9, 9, picture=each) for k, each in enumerate(pictures, 1)}
-    entries = {k: Entry(k, 1, photo, None, {"image_id": str(k)}) for k, photo in photos.items()}
-    scored = [
-        Score(entries[a].search_key, entries[b].search_key, p, (a, b) not in photobombs) for (a, b), p in scores.items()
-    ]
-    searches = [Search(each.search_key, 100, False) for each in entries.values()]
-    return act(State(1, AdoptedModel("", "", linking), list(entries.values()), [], searches, Scores(scored)), decisions)
+def catalogue(pictures, probabilities, *events, linking=EAGER, photobombs=()):
+    """A state after its searches. Annotation k shows the photo `pictures[k - 1]`, and pairs are of such ids."""
+    entries = {}
+    for number, picture in enumerate(pictures, 1):
+        photo = Photo(b"", picture, 9, 9, picture=picture)
+        entries[number] = Entry(number, 1, photo, None, {"image_id": str(number)})
+    scores = Scores(
+        Score(entries[a].search_key, entries[b].search_key, p, linkable=(a, b) not in photobombs)
+        for (a, b), p in probabilities.items()
+    )
+    searches = [Search(entry.search_key, gallery_size=100) for entry in entries.values()]
+    state = State(1, AdoptedModel("", "", linking), list(entries.values()), [], searches, scores)
+    return save(state, events)
 
 
-def act(state, decisions):
-    """A search that they ask for finds what it did before."""
-    before, state = state.entries, replace(state, revision=state.revision + 1).after(decisions)
-    looks = {each.search_key: state.entries[k].search_key for k, each in before.items()}
-    scores = {each._replace(query=looks.get(each.query), candidate=looks.get(each.candidate)) for each in state.scores}
-    if state.unsearched:
-        searches = [Search(state.entries[k].search_key, 0, False) for k in state.unsearched]
-        state = state.with_results(SearchResults(searches, scores - {*state.scores}))
+def in_new_transaction(state, events):
+    return replace(state, revision=state.revision + 1).after(events)
+
+
+def linked(state):
     return state.after(automatic_events(state))
 
 
+def save(state, events):
+    """The state after these events and automatic linking. A search that they ask for finds what it did before."""
+    after = in_new_transaction(state, events)
+    if after.unsearched:
+        new_key = {entry.search_key: after.entries[entry.id].search_key for entry in state.entries.values()}
+        rekeyed = {
+            score._replace(query=new_key.get(score.query), candidate=new_key.get(score.candidate))
+            for score in state.scores
+        }
+        searches = [Search(after.entries[number].search_key, gallery_size=0) for number in after.unsearched]
+        after = after.with_results(SearchResults(searches, rekeyed - set(state.scores)))
+    return linked(after)
+
+
 def reply(state, word, candidate=0):
-    return act(state, answer(state, questions(state)[0], word, candidate))
+    """The state after answering its first question."""
+    return save(state, answer(state, questions(state)[0], Reply(word), candidate))
+
+
+def boxed(state, annotation_id, box, **options):
+    """The state after redrawing a box, for which the search then finds nothing."""
+    state = linked(in_new_transaction(state, redraw(state, annotation_id, box, **options)))
+    search = Search(state.entries[annotation_id].search_key, gallery_size=0)
+    return linked(state.with_results(SearchResults([search])))
+
+
+def last_box(state):
+    """The id of the latest event that redrew a box."""
+    return state.events_of(EventKind.BOX)[-1].id
 
 
 def names(state):
-    return [name for name, _ in standings(state).values()]
+    """Each annotation's individual, in order. Those in review have an empty one."""
+    return [standing.individual for standing in standings(state).values()]
 
 
-def named(k, name):
-    return Event(EventKind.NAME, k, value=name, source=Source.TABLE)
+def named(annotation_id, name):
+    """The event by which a table names an annotation."""
+    return Event(EventKind.NAME, annotation_id, value=name, source=Source.TABLE)
 
 
 def test_sure_matches_are_linked_strangers_are_new_and_the_rest_is_asked():
@@ -70,7 +107,8 @@ def test_sure_matches_are_linked_strangers_are_new_and_the_rest_is_asked():
 
 def test_a_model_with_no_budget_decides_nothing():
     state = catalogue("abc", {(2, 1): SURE, (3, 1): NO}, linking=None)
-    assert (state.history, len(questions(state))) == ([], 3)
+    assert state.history == []
+    assert len(questions(state)) == 3
 
 
 def test_nothing_is_linked_across_a_negative_one_photo_two_names_or_a_photobomb():
@@ -78,8 +116,10 @@ def test_nothing_is_linked_across_a_negative_one_photo_two_names_or_a_photobomb(
     two_boxes = catalogue("abb", {(2, 1): SURE, (3, 1): SURE}, named(1, "Ada"))
     two_names = catalogue("abc", {(3, 1): SURE, (3, 2): SURE}, named(1, "Ada"), named(2, "Bo"))
     photobomb = catalogue("ab", {(2, 1): SURE}, named(1, "Ada"), photobombs=[(2, 1)])
-    assert (names(two_boxes), names(two_names), names(photobomb)) == (["Ada", "", ""], ["Ada", "Bo", ""], ["Ada", ""])
-    assert all(questions(each) for each in (two_boxes, two_names, photobomb))
+    assert names(two_boxes) == ["Ada", "", ""]
+    assert names(two_names) == ["Ada", "Bo", ""]
+    assert names(photobomb) == ["Ada", ""]
+    assert all(questions(state) for state in (two_boxes, two_names, photobomb))
 
 
 def test_only_a_person_merges_individuals_and_the_given_or_older_name_stays():
@@ -91,73 +131,68 @@ def test_only_a_person_merges_individuals_and_the_given_or_older_name_stays():
 def test_a_new_name_collides_with_no_given_or_undone_one():
     state = reply(catalogue("ab", {(2, 1): UNSURE}, named(1, "r-0001")), "none")
     assert names(state) == ["r-0001", "R-0002"]
-    assert names(reply(act(state, undo(state)), "none"))[1] == "R-0003"
+    assert names(reply(save(state, undo(state)), "none"))[1] == "R-0003"
 
 
 def test_the_likeliest_match_is_asked_first_and_implied_answers_are_skipped():
     scores = {(2, 1): 0.51, (3, 1): 0.53, (2, 3): 0.505}
     state = catalogue("abc", scores, named(1, "Ada"))
-    assert [each.subject for each in questions(state)] == [3, 2]
-    assert [len(each.candidates) for each in questions(reply(state, "same"))] == [1]
+    assert [question.subject for question in questions(state)] == [3, 2]
+    assert [len(question.candidates) for question in questions(reply(state, "same"))] == [1]
     assert not questions(reply(reply(state, "same"), "different"))
 
 
 def test_cannot_tell_leaves_the_animal_to_the_person():
     state = reply(catalogue("ab", {(2, 1): UNSURE}, named(1, "Ada")), "unsure")
-    assert (names(state), [each.candidates for each in questions(state)]) == (["Ada", ""], [()])
+    assert names(state) == ["Ada", ""]
+    assert [question.candidates for question in questions(state)] == [()]
 
 
 def test_a_split_outranks_the_model_and_the_rest_stay_whole_under_their_name():
     state = catalogue("abcd", {(2, 1): SURE, (3, 1): SURE, (4, 1): SURE})
-    assert names(act(state, split(state, [1]))) == ["R-0002", *["R-0001"] * 3]
-    assert names(act(state, split(state, [2, 3]))) == ["R-0001", "R-0002", "R-0002", "R-0001"]
+    assert names(save(state, split(state, [1]))) == ["R-0002", *["R-0001"] * 3]
+    assert names(save(state, split(state, [2, 3]))) == ["R-0001", "R-0002", "R-0002", "R-0001"]
 
 
 def test_a_revoked_link_is_asked_and_not_made_again():
     state = catalogue("ab", {(2, 1): SURE}, named(1, "Ada"))
-    state = act(state, revoke(state, state.history[-1].id))
-    assert (names(state), len(questions(state))) == (["Ada", ""], 1)
+    state = save(state, revoke(state, state.history[-1].id))
+    assert names(state) == ["Ada", ""]
+    assert len(questions(state)) == 1
 
 
 def test_a_later_name_never_merges_two_named_animals_unasked():
     joined = reply(catalogue("abcd", {(2, 1): UNSURE}, named(3, "Ada"), named(4, "Bo"), linking=None), "same")
-    joined = act(joined, [named(1, "Ada"), named(2, "Bo")])
-    assert (names(joined), names(reply(joined, "same"))) == (["Ada", "Bo", "Ada", "Bo"], ["Ada"] * 4)
+    joined = save(joined, [named(1, "Ada"), named(2, "Bo")])
+    assert names(joined) == ["Ada", "Bo", "Ada", "Bo"]
+    assert names(reply(joined, "same")) == ["Ada"] * 4
+
+
+def test_renaming_one_photo_after_a_split_moves_only_that_photo():
     state = catalogue("abcd", {}, named(1, "Ada"), named(2, "Ada"), named(3, "Ada"), named(4, "Bo"))
-    assert names(act(act(state, split(state, [3])), [named(2, "Bo")])) == ["Ada", "Bo", "R-0001", "Bo"]
+    assert names(save(save(state, split(state, [3])), [named(2, "Bo")])) == ["Ada", "Bo", "R-0001", "Bo"]
+
+
+def test_names_from_a_table_overrule_the_models_links():
     state = catalogue("abcd", {(2, 1): SURE, (4, 3): SURE})
     corrected = ["R-0002", "R-0001", "R-0002", "R-0002"]
-    assert names(act(state, [named(k, name) for k, name in enumerate(corrected, 1)])) == corrected
+    assert names(save(state, [named(k, name) for k, name in enumerate(corrected, 1)])) == corrected
 
 
 def test_one_answer_merges_two_names_and_revoking_it_parts_them():
     scores = {(3, 1): SURE, (4, 2): SURE, (4, 3): 0.98}
     merged = reply(catalogue("abcd", scores, named(1, "Ada"), named(2, "Bo")), "same")
-    assert (names(merged), questions(merged)) == (["Ada"] * 4, [])
-    said = next(each for each in merged.history if (each.kind, each.source) == ("positive", "person"))
-    assert names(act(merged, revoke(merged, said.id))) == ["Ada", "Bo"] * 2
+    assert names(merged) == ["Ada"] * 4
+    assert questions(merged) == []
+    said = next(event for event in merged.history if event.is_link_from(Source.PERSON))
+    assert names(save(merged, revoke(merged, said.id))) == ["Ada", "Bo"] * 2
 
 
-def test_training_sees_peoples_decisions_alone():
+def test_training_sees_only_what_people_confirmed():
     scores = {(2, 1): SURE, (3, 2): UNSURE, (4, 1): 0.51, (5, 1): NO}
     state = reply(reply(catalogue("abcde", scores, named(1, "Ada")), "same"), "none")
     assert names(state) == ["Ada", "Ada", "Ada", "R-0002", "R-0001"]
     assert confirmed_identities(state) == ({1: "Ada", 2: "unnamed 2", 3: "unnamed 2", 4: "R-0002"}, {"unnamed 2"})
-
-
-LEFT, TRIMMED, RIGHT = (0, 0, 4, 9), (1, 1, 3, 6), (5, 0, 4, 9)
-
-
-def boxed(state, k, box, **options):
-    """With a new box, for which the search finds nothing."""
-    state = replace(state, revision=state.revision + 1).after(redraw(state, k, box, **options))
-    state = state.after(automatic_events(state))
-    state = state.with_results(SearchResults([Search(state.entries[k].search_key, 0, False)], []))
-    return state.after(automatic_events(state))
-
-
-def last_box(state):
-    return [each.id for each in state.events if each.kind == "box"][-1]
 
 
 @pytest.mark.parametrize(
@@ -168,8 +203,8 @@ def test_a_trimmed_box_stays_a_moved_one_leaves_and_the_other_photos_keep_their_
     assert names(state) == names(boxed(state, 1, TRIMMED)) == [name] * 3
     for moved in (boxed(state, 1, RIGHT), boxed(state, 1, TRIMMED, other_animal=True)):
         assert names(moved) == names(boxed(moved, 1, moved.entries[1].redrawn)) == [next_name, name, name]
-        assert names(act(moved, revoke(moved, last_box(moved)))) == [name] * 3
-        assert [each["kind"] for each in reviewing.animal_details(moved, 1)["decisions"]] == ["new", "box"]
+        assert names(save(moved, revoke(moved, last_box(moved)))) == [name] * 3
+        assert [shown["kind"] for shown in reviewing.animal_details(moved, 1)["decisions"]] == ["new", "box"]
 
 
 def test_a_moved_box_does_not_lose_a_given_name_that_has_no_other_photo():
@@ -183,7 +218,7 @@ def test_a_box_of_an_earlier_release_still_ends_the_models_links():
 
 def test_a_moved_box_cannot_be_revoked_under_a_later_answer():
     state = boxed(catalogue("abc", {(2, 1): SURE}), 2, LEFT)
-    state = act(boxed(state, 2, RIGHT), [Event(EventKind.POSITIVE, 2, 3)])
+    state = save(boxed(state, 2, RIGHT), [Event(EventKind.POSITIVE, 2, 3)])
     with pytest.raises(InputError, match="Undo those first"):
         revoke(state, last_box(state))
 
@@ -212,24 +247,26 @@ def test_whatever_is_answered_it_holds_can_be_undone_and_the_review_ends(picture
         assert len(animal.pictures) == len(animal.members) or len(seeds.keys() & animal.members) > 1
     for word in words:
         assert automatic_events(state) == []
-        asked, largest = questions(state), max(state.animals.values(), key=len)
+        asked = questions(state)
+        largest = max(state.animals.values(), key=len)
         if word == "split" and len(largest) > 1:
-            decisions = split(state, largest[:1])
+            events = split(state, largest[:1])
         elif word != "split" and asked:
-            decisions = answer(state, asked[0], word if asked[0].candidates else "none", 0)
+            events = answer(state, asked[0], word if asked[0].candidates else "none", 0)
         else:
             continue
-        after = act(state, decisions)
-        for each in decisions:
-            if each.kind in ("positive", "negative"):
-                assert (after.individuals[each.a] is after.individuals[each.b]) == (each.kind == "positive")
-        assert standings(act(after, undo(after))) == standings(state)
+        after = save(state, events)
+        for event in events:
+            if event.kind in (EventKind.POSITIVE, EventKind.NEGATIVE):
+                assert after.individuals.are_joined(event.a, event.b) == (event.kind == EventKind.POSITIVE)
+        assert standings(save(after, undo(after))) == standings(state)
         state = after
     for _ in range(20):
         state = reply(state, "none") if questions(state) else state
     assert all(names(state))
     assert not questions(state)
-    assert not any(each.source == Source.MODEL and each.kind not in ("positive", "new") for each in state.history)
+    by_model = {event.kind for event in state.history if event.source == Source.MODEL}
+    assert by_model <= {EventKind.POSITIVE, EventKind.NEW}
 
 
 @given(

@@ -1,3 +1,5 @@
+"""`resight identify`, from tables of synthetic photos to individuals. The photo "3b" is the second of animal 3."""
+
 import hashlib
 import shutil
 import sqlite3
@@ -7,17 +9,18 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from helpers import STORED, individuals, save, stand_ins, texture
-from PIL import Image
+from PIL import ExifTags, Image
 
 import resight
 from resight.catalogue.corrections import split
-from resight.catalogue.events import Event, EventKind
+from resight.catalogue.events import Event, EventKind, Source
 from resight.catalogue.labels import confirmed_identities
 from resight.catalogue.linking import link_automatically
 from resight.catalogue.store import Catalogue
 
 
 def contents(folder):
+    """A hash of each file below the folder."""
     return {path: hashlib.sha256(path.read_bytes()).digest() for path in Path(folder).rglob("*") if path.is_file()}
 
 
@@ -51,9 +54,10 @@ def test_seeds_name_their_matches_and_adding_again_changes_nothing(identify):
     assert listed() == rows
     before = contents("cat")
     identify("1b", "3a", "3b")
-    assert (contents("cat"), listed()) == (before, rows)
-    made = [(each.source, each.by) for each in Catalogue(Path("cat")).state().history if each.kind == "positive"]
-    assert made == [("model", "stored:1")] * 2
+    assert contents("cat") == before
+    assert listed() == rows
+    links = state().events_of(EventKind.POSITIVE)
+    assert [(link.source, link.by) for link in links] == [(Source.MODEL, "stored:1")] * 2
 
 
 def test_the_output_given_back_hits_the_same_annotations_and_states_only_its_edits(identify, give_back, cli):
@@ -70,7 +74,7 @@ def test_the_output_given_back_hits_the_same_annotations_and_states_only_its_edi
     assert state() == before
     give_back(**{"1a (1)": "Ada", "1b": "Ada"})
     assert individuals("cat") == {"Ada": "1a 1b", "R-0002": "2a", "R-0003": "1a"}
-    assert set(confirmed_identities(state())[0]) == {1, 2}
+    assert set(confirmed_identities(state()).by_annotation) == {1, 2}
 
 
 def test_moving_one_row_to_another_individual_does_not_merge_the_two(identify, give_back):
@@ -93,7 +97,8 @@ def test_names_from_the_table_are_counted_apart_from_the_models_matches(identify
     printed = identify("1a", "1b", "1c", "2a", **columns).out
     assert "3 named by the table, 0 matched, 0 new, 1 review" in printed
     result = identify("1a", "1b", "1c", "2a", flags=["--json"], **columns).json
-    assert (result["named"], result["statuses"]) == (3, {"matched": 2, "new": 1, "review": 1})
+    assert result["named"] == 3
+    assert result["statuses"] == {"matched": 2, "new": 1, "review": 1}
 
 
 @pytest.mark.parametrize(
@@ -101,7 +106,7 @@ def test_names_from_the_table_are_counted_apart_from_the_models_matches(identify
     [{"time": ["2024-05-01"]}, {"latitude": [1.5], "longitude": [36]}, {"quality": [1]}],
     ids=["time", "place", "quality"],
 )
-def test_scores_are_made_again_when_a_table_adds_what_the_forest_reads(identify, stored, columns):
+def test_scores_are_computed_again_when_a_table_adds_what_the_forest_reads(identify, stored, columns):
     known = {"time": ["2024-05-01", ""], "latitude": [-30, ""], "longitude": [36, ""], "quality": [5, ""]}
     identify("1a", "1b", model=stored, **known)
     assert "Searching" not in identify("1b", model=stored, sex=["F"]).err
@@ -146,7 +151,8 @@ def test_a_corrected_box_is_asked_about_and_is_no_new_animal(identify):
 
 
 def test_a_later_table_may_spell_a_header_otherwise_and_exif_undoes_no_correction(cli, linking):
-    (exif := Image.Exif()).get_ifd(0x8769)[0x9003] = "2001:01:01 00:00:00"
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2001:01:01 00:00:00"
     save("a.jpg", texture(1), exif=exif)
     for table in ("path,time,Sex\na.jpg,2024-05-01,F", "path,sex\na.jpg,M"):
         Path("t.csv").write_text(table)
@@ -188,10 +194,12 @@ def test_a_photo_with_no_pattern_is_never_a_new_animal(cli, linking):
 )
 def test_bad_input_makes_no_catalogue(identify, options, cause):
     result = identify("1a", "1b", **options)
-    assert (result.code, cause in result.err, Path("cat/catalogue.db").exists()) == (2, True, False)
+    assert result.code == 2
+    assert cause in result.err
+    assert not Path("cat/catalogue.db").exists()
 
 
-def test_decisions_cannot_be_changed_and_a_newer_or_damaged_catalogue_is_named(identify, cli):
+def test_events_cannot_be_changed_and_a_newer_or_damaged_catalogue_is_named(identify, cli):
     assert "no catalogue in" in cli("identify", "--catalogue", "cat").err
     identify("1a")
     with closing(sqlite3.connect("cat/catalogue.db")) as db:
@@ -207,12 +215,10 @@ def test_decisions_cannot_be_changed_and_a_newer_or_damaged_catalogue_is_named(i
 def test_a_catalogue_of_format_1_opens_whole():
     Path("cat").mkdir()
     shutil.copy(STORED / "catalogue-1.db", "cat/catalogue.db")
-    state = Catalogue(Path("cat")).state()
+    opened = state()
     assert individuals("cat") == {"Ada": "1a 1b", "R-0001": "2a 2b", "R-0003": "2c"}
-    assert (state.unsearched, len(state.relevant_pairs) > 0, len(state.active), len(state.entries)) == (
-        set(),
-        True,
-        5,
-        6,
-    )
-    assert state.entries[2].annotation.box == (0, 0, 200, 160)
+    assert not opened.unsearched
+    assert opened.relevant_pairs
+    assert len(opened.active) == 5
+    assert len(opened.entries) == 6
+    assert opened.entries[2].annotation.box == (0, 0, 200, 160)
