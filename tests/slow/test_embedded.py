@@ -22,9 +22,10 @@ ODD_NAME = "Field%20data #2, où?"
 PAIR = [str(STORED / "a.jpg"), str(STORED / "b.jpg")]
 
 #: Prints `p_positive` from the MLflow model that its first argument names, for the two photos that follow.
+#: Any further argument is a folder to copy the model to first.
 PREDICT = """
 import sys, mlflow, pandas
-model = mlflow.pyfunc.load_model(sys.argv[1])
+model = mlflow.pyfunc.load_model(sys.argv[1], dst_path=sys.argv[4] if sys.argv[4:] else None)
 print(model.predict(pandas.DataFrame({"a": [sys.argv[2]], "b": [sys.argv[3]]}))["p_positive"][0])
 """
 
@@ -35,7 +36,7 @@ from hydra.core.hydra_config import HydraConfig
 
 @hydra.main(".", "app", version_base="1.2")
 def main(config):
-    model = mlflow.pyfunc.load_model("batch")
+    model = mlflow.pyfunc.load_model(config.model)
     import resight
 
     result = resight.train(config.table, pairs=config.pairs, overrides=config.overrides)
@@ -64,18 +65,23 @@ def test_the_mlflow_model_scores_where_resight_is_not_installed(cascading):
 
 
 def test_a_hydra_application_in_an_oddly_named_folder_loads_an_mlflow_model_and_trains(
-    cascading, herd, tmp_path, monkeypatch
+    cascading, herd, tmp_path, tmp_path_factory, monkeypatch
 ):
     folder = tmp_path / ODD_NAME
     folder.mkdir()
     monkeypatch.chdir(folder)
     save_pyfunc(cascading, Path("batch"))
+    # MLflow's loader decodes %20 in a model's path, whoever wrote the model. So it is given models in plain folders.
+    model = shutil.move("batch", tmp_path_factory.mktemp("exported") / "batch")
+    settings = {"model": str(model), "table": str(herd.table), "pairs": str(herd.pairs), "overrides": SMALL}
     Path("app.py").write_text(APPLICATION)
-    Path("app.yaml").write_text(json.dumps({"table": str(herd.table), "pairs": str(herd.pairs), "overrides": SMALL}))
+    Path("app.yaml").write_text(json.dumps(settings))
     run_python("app.py")
 
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlruns/mlflow.db")
-    printed = run_python("-c", PREDICT, "models:/herd-match-state@champion", *PAIR)
+    printed = run_python(
+        "-c", PREDICT, "models:/herd-match-state@champion", *PAIR, tmp_path_factory.mktemp("downloaded")
+    )
     assert float(printed) == resight.load("herd").verify(*PAIR).p_positive
     assert list(tmp_path.iterdir()) == [folder]
 
