@@ -8,8 +8,9 @@ Only this package uses Hydra, MLflow, Great Expectations and BentoML. The layers
 - Data checks (Great Expectations): `checks` validates the pair table, and `drift` a log of the service.
 - Tracking (MLflow): `store` finds the database, `tracking` writes a run, and `model_entries` says what is shown for
   each model. `comparing` records `resight compare`.
-- The registry (MLflow): `registry` adds and finds versions, `champion` decides which is the default, `model_versions`
-  reads and writes MLflow's entries, and `registry_lock` admits one writer. `loading` opens a file or a version.
+- The registry (MLflow): `registry` adds versions, `champion` decides which is the default, `model_versions` reads and
+  writes MLflow's entries, and `registry_lock` admits one writer. `references` finds the version that a name stands
+  for, and `loading` opens it or a file.
 - Shipping: `packaging` gathers the code and libraries that travel with a model. `exporting` writes an MLflow model
   around the script `pyfunc`, and `servers` runs the service and builds the Bento.
 - Commands that load a model by name, and so cannot lie lower: `verifying`, `evaluating` and `serving`.

@@ -1,8 +1,13 @@
 """Loading the model that `--model` names, from a file or from the registry."""
 
 from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from resight.model.reference import names_a_file
+from resight.ops.packaging import VERIFIER_FILE
+from resight.ops.references import resolve
+from resight.ops.store import Store
 from resight.verifier import Verifier
 
 
@@ -13,6 +18,20 @@ def load_verifier(model: str | PathLike[str] | None = None) -> Verifier:
     """
     if model is not None and names_a_file(model):
         return Verifier.load(model)
-    from resight.ops.registry import load_registered  # MLflow is slow to import, and a file does not need it
-
     return load_registered(None if model is None else str(model))
+
+
+def load_registered(reference: str | None, store: Store | None = None) -> Verifier:
+    """Return the verifier that a reference stands for (see `resolve`). Its verdicts name it as `name:version`."""
+    store = store or Store.locate()
+    with store.reporting():
+        name, version, location = resolve(store, reference)
+        model = download_verifier(store, location).model
+    # The file was written before the registry gave it a number.
+    return Verifier(model.with_card(model_version=f"{name}:{version}"))
+
+
+def download_verifier(store: Store, location: str) -> Verifier:
+    """Return the verifier of the MLflow model that the store records at `location`, as it was stored."""
+    with TemporaryDirectory() as folder:
+        return Verifier.load(store.download(location, f"artifacts/{VERIFIER_FILE}", Path(folder)))

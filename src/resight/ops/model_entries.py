@@ -5,12 +5,13 @@ One verifier appears in MLflow as two kinds of model, match-state and photobomb,
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from mlflow.entities import LoggedModel
+if TYPE_CHECKING:  # loading a model needs the names in this module, and none of these
+    from mlflow.entities import LoggedModel
 
-from resight.ops.config import Config
-from resight.training.cross_validation import CrossValidation
+    from resight.ops.config import Config
+    from resight.training.cross_validation import CrossValidation
 
 MATCH_STATE = "match-state"
 PHOTOBOMB = "photobomb"
@@ -28,7 +29,7 @@ def entry_name(name: str, kind: str) -> str:
     return f"{name}-{kind}"
 
 
-def model_params(config: Config, result: CrossValidation) -> dict[str, dict[str, Any]]:
+def model_params(config: "Config", result: "CrossValidation") -> dict[str, dict[str, Any]]:
     """Return each model's settings, by its kind. In a sweep, the two forests may come from different candidates."""
     feature_params = {key: value for key, value in config.flat().items() if key.startswith("features.")}
     learners = {MATCH_STATE: result.match_state.learner, PHOTOBOMB: result.photobomb.learner}
@@ -57,7 +58,7 @@ def headline_tags(kind: str, metrics: Mapping[str, float]) -> dict[str, str]:
     return {"photobomb_examples": "none"}
 
 
-def version_description(name: str, kind: str, versions: Mapping[str, str], model: LoggedModel) -> str:
+def version_description(name: str, kind: str, versions: Mapping[str, str], model: "LoggedModel") -> str:
     """Return Markdown for a version's page, which links to its logged model and to the other kind's version.
 
     `versions` has the version number of each kind.

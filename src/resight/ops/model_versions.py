@@ -7,38 +7,16 @@ that users see, and each of its versions holds the whole verifier. `zebra-photob
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mlflow.entities import LoggedModel
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.utils.mlflow_tags import MLFLOW_MODEL_VERSIONS
 
+from resight.ops.loading import download_verifier
 from resight.ops.model_entries import MATCH_STATE, PHOTOBOMB, entry_name, headline_tags, version_description
-from resight.ops.packaging import VERIFIER_FILE
+from resight.ops.references import CHALLENGER, CHAMPION, FORMAT_TAG, STORE_FORMAT
 from resight.ops.store import Store, ignoring
 from resight.verifier import Verifier
-
-#: The alias of the version that a bare name stands for.
-CHAMPION = "champion"
-#: The alias of the latest version that did not become the champion.
-CHALLENGER = "challenger"
-
-#: This tag tells our entries from other people's on a shared server. Its value numbers the layout of the entries.
-FORMAT_TAG = "resight.format"
-STORE_FORMAT = "1"
-#: The most entries that an MLflow server returns for one search.
-MAX_SEARCH_RESULTS = 1000
-
-
-def model_names(store: Store) -> list[str]:
-    """Return the sorted names of the models that have a version. A local store that does not exist is not created."""
-    if not store.exists:
-        return []
-    suffix = f"-{MATCH_STATE}"
-    entries = store.client.search_registered_models(f"name LIKE '%{suffix}'", MAX_SEARCH_RESULTS)
-    ours = [entry for entry in entries if FORMAT_TAG in entry.tags and entry.latest_versions]
-    return sorted(entry.name.removesuffix(suffix) for entry in ours)
 
 
 @dataclass(frozen=True)
@@ -65,9 +43,7 @@ class ModelVersions:
 
     def download(self, number: int) -> Verifier:
         """Return a version's verifier, as it was stored."""
-        source = str(self._version(number).source)
-        with TemporaryDirectory() as folder:
-            return Verifier.load(self.store.download(source, f"artifacts/{VERIFIER_FILE}", Path(folder)))
+        return download_verifier(self.store, str(self._version(number).source))
 
     def add(self, verifier: Verifier, logged: Mapping[str, LoggedModel], candidates: int) -> int:
         """Register a run's two `logged` models, linked to each other, and return the new version's number.

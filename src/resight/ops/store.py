@@ -2,25 +2,25 @@
 
 A local store can be moved or copied. MLflow records absolute locations for its artifacts, so reading translates them
 to where the store lies now, and the next write repairs them.
+
+MLflow and SQLAlchemy take seconds to import, and reading a local store needs neither. So they are imported where used.
 """
 
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import urlparse
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl, unquote, urlparse
 from urllib.request import url2pathname
 
-from filelock import FileLock
-from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
-from sqlalchemy import URL, make_url
-from sqlalchemy.exc import SQLAlchemyError
-
 from resight.runtime.errors import ResightError
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 #: The folder of artifacts beside a local database. In a recorded location, what follows this name survives a move.
 ARTIFACTS = "resight-artifacts"
@@ -40,32 +40,39 @@ _LOCATION_COLUMNS = (
 class Store:
     """An MLflow store, for both tracking and the registry. Making this object creates nothing."""
 
-    uri: str
     database: Path | None  # None for a server
+    server: str = ""  # its URI
+    options: Mapping[str, str] = field(default_factory=dict)  # of SQLite, such as a timeout
 
     @classmethod
     def locate(cls) -> "Store":
         """Return the store that `MLFLOW_TRACKING_URI` names, or else `./mlruns`. A folder means the database in it."""
         given = os.environ.get("MLFLOW_TRACKING_URI") or "mlruns"
         if given.startswith("sqlite:///"):
-            url = make_url(given)
-            decoded = Path(url.database or "")
+            path, _, query = given.removeprefix("sqlite:///").partition("?")
+            decoded = Path(unquote(path))
             database = _intended_path(decoded, typed=Path(given.removeprefix("sqlite:///")))
-            options = url.query if database == decoded else {}  # or else the ? was part of the path
-            return cls(_sqlite_uri(database, options), database.absolute())
+            options = dict(parse_qsl(query)) if database == decoded else {}  # or else the ? was part of the path
+            return cls(database.absolute(), options=options)
         if given.startswith("file:"):
             decoded = Path(url2pathname(urlparse(given).path))
             folder = _intended_path(decoded, typed=Path(given.removeprefix("file:").removeprefix("//")))
         elif "://" in given or given == "databricks":
-            return cls(given, None)
+            return cls(None, server=given)
         else:
             folder = Path(given)
-        database = folder.absolute() / "mlflow.db"
-        return cls(_sqlite_uri(database), database)
+        return cls(folder.absolute() / "mlflow.db")
+
+    @property
+    def uri(self) -> str:
+        """What MLflow takes as its tracking URI for this store."""
+        return self.server if self.database is None else _sqlite_uri(self.database, self.options)
 
     @cached_property
-    def client(self) -> MlflowClient:
+    def client(self) -> "MlflowClient":
         """MLflow's client. It would create a missing database, so check `exists` or call `prepare` first."""
+        from mlflow import MlflowClient
+
         return MlflowClient(tracking_uri=self.uri, registry_uri=self.uri)
 
     @property
@@ -83,12 +90,18 @@ class Store:
         """Turn the failures of the store within the block into a `ResightError` that names it."""
         try:
             yield
-        except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError) as error:
+        except ResightError:
+            raise
+        except Exception as error:
+            if not _is_store_failure(error):
+                raise
             where = self.database or urlparse(self.uri).netloc.rpartition("@")[2]  # without any password
             raise ResightError(f"The MLflow store at {where} failed: {error}") from error
 
     def prepare(self) -> None:
         """Make a local store ready for writing: create it if it is missing, and repair it if its folder has moved."""
+        from filelock import FileLock
+
         if self.database is None:
             return
         self.database.parent.mkdir(parents=True, exist_ok=True)
@@ -103,15 +116,17 @@ class Store:
 
         A local store's file is used where it lies now. Any other is downloaded into `folder`.
         """
-        from mlflow.artifacts import download_artifacts
-
         _, marker, relative = location.partition(f"/{ARTIFACTS}/")
         if marker and self.database:
             return self.database.parent / ARTIFACTS / url2pathname(relative) / name
+        from mlflow.artifacts import download_artifacts
+
         return Path(download_artifacts(f"{location}/{name}", dst_path=str(folder), tracking_uri=self.uri))
 
     def experiment(self, name: str) -> str:
         """Return the id of the experiment of that name, which is created or restored if need be."""
+        from mlflow.exceptions import MlflowException
+
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None:
             try:
@@ -153,6 +168,8 @@ class Store:
 @contextmanager
 def ignoring(error_code: str) -> Iterator[None]:
     """Suppress an `MlflowException` with this error code, as `contextlib.suppress` does for a type."""
+    from mlflow.exceptions import MlflowException
+
     try:
         yield
     except MlflowException as error:
@@ -160,8 +177,17 @@ def ignoring(error_code: str) -> Iterator[None]:
             raise
 
 
-def _sqlite_uri(database: Path, options: Mapping[str, str | Sequence[str]] = {}) -> str:
+def _is_store_failure(error: Exception) -> bool:
+    from mlflow.exceptions import MlflowException
+    from sqlalchemy.exc import SQLAlchemyError
+
+    return isinstance(error, MlflowException | SQLAlchemyError | sqlite3.Error | OSError)
+
+
+def _sqlite_uri(database: Path, options: Mapping[str, str] = {}) -> str:
     """Return the URI of a database file, with characters such as % and ? in its path escaped."""
+    from sqlalchemy import URL
+
     return URL.create("sqlite", database=database.absolute().as_posix(), query=options).render_as_string()
 
 

@@ -25,9 +25,10 @@ from resight.model.model import Model
 from resight.ops.composition import describe, load_configs, read_settings
 from resight.ops.config import Config
 from resight.ops.experiment import Candidate, Experiment
-from resight.ops.loading import load_verifier
+from resight.ops.loading import load_registered, load_verifier
 from resight.ops.model_entries import model_params
-from resight.ops.registry import DEMO, Nominee, list_versions, load_registered, register
+from resight.ops.references import DEMO
+from resight.ops.registry import Nominee, list_versions, register
 from resight.ops.run_artifacts import Findings, log_and_enforce_checks, log_config, log_report
 from resight.ops.store import Store
 from resight.ops.tracking import Run, start_run
@@ -166,8 +167,7 @@ def usual_verifier() -> Verifier:
     log.info("There is no trained model, so the demo model is being built. That takes a few minutes, once.")
     configs = load_configs(["report.queries=0", "report.gallery=0"])
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        database = Path(folder, "mlflow.db")
-        store = Store(f"sqlite:///{database.as_posix()}", database)
+        store = Store(Path(folder, "mlflow.db"))
         job = TrainingJob(store, DEMO, configs, data=Path(folder, DEMO), is_demo=True)
         with computing(job.config.compute.workers):
             run_training(_with_herd_drawn(job))
