@@ -9,6 +9,7 @@ import pytest
 from resight import InputError
 from resight.ops.checks import check_pair_table, enforce
 from resight.ops.composition import load_config
+from resight.runtime.cache import Cache
 
 REPORT = Path("report.html")
 
@@ -17,7 +18,7 @@ REPORT = Path("report.html")
 def run_checks(verifier):
     """A function that checks a table under the default limits."""
     limits = load_config().checks
-    return lambda table: check_pair_table(table, verifier.model.features.names, limits)
+    return lambda table: check_pair_table(table, verifier.model.features.names, limits, Cache())
 
 
 def test_a_table_without_metadata_or_incomparable_pairs_passes(pair_table, run_checks):

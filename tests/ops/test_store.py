@@ -57,3 +57,12 @@ def test_a_moved_store_is_read_without_writing_and_repaired_on_writing(store, pr
 
     Store.locate().prepare()
     assert "config.yaml" in artifacts(trained.result.run_id)
+
+
+def test_a_new_database_that_comes_from_the_cache_points_to_its_own_folder(tmp_path):
+    for name in ("first", "second"):
+        store = Store(tmp_path / name / "mlflow.db")
+        store.prepare()
+        (default,) = store.client.search_experiments()
+        assert default.artifact_location == f"{store.artifact_root}/0"
+        store.experiment(name)

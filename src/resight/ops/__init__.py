@@ -5,7 +5,8 @@ Only this package uses Hydra, MLflow, Great Expectations and BentoML. The layers
 - The run: `training` lists the steps of the journey. `experiment` cross-validates one config, `tuning` tries several,
   and `run_artifacts` records what they found.
 - Settings (Hydra): `composition` turns files and overrides into the `Config` of `config`. `hydra_state` isolates it.
-- Data checks (Great Expectations): `checks` validates the pair table, and `drift` a log of the service.
+- Data checks (Great Expectations): `checks` validates the pair table, and `drift` a log of the service. Both go
+  through `validation`, which runs a suite unless its outcome is cached.
 - Tracking (MLflow): `store` finds the database, `tracking` writes a run, and `model_entries` says what is shown for
   each model. `comparing` records `resight compare`.
 - The registry (MLflow): `registry` adds versions, `champion` decides which is the default, `model_versions` reads and

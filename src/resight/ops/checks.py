@@ -1,4 +1,4 @@
-"""Data checks, with Great Expectations.
+"""Data checks: which expectations a table must meet, and what follows if it does not. `validation` runs them.
 
 In the train journey, the pair table is checked before any forest is fitted. The suites are the JSON files in
 `data_checks/`, in Great Expectations' format with three additions under `meta`:
@@ -12,18 +12,16 @@ In the train journey, the pair table is checked before any forest is fitted. The
 
 import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import great_expectations as gx
 import numpy as np
 import pandas as pd
-from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from resight.evaluation.missing_metadata import missing_rate_gaps
 from resight.evaluation.pages import write_page
 from resight.ops.config import ChecksConfig
+from resight.ops.validation import IN_RANGE, BadExpectation, Check, run_suite
+from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.runtime.files import bundled
 from resight.training.pair_table import BOOKKEEPING
@@ -33,19 +31,7 @@ class ChecksFailed(InputError):
     """The pair table broke an expectation."""
 
 
-@dataclass(frozen=True)
-class Check:
-    """The outcome of one expectation, in words for a report."""
-
-    suite: str
-    column: str  # or "table", for an expectation about the whole table
-    expected: str
-    observed: str
-    passed: bool
-    advice: str  # what to do if it failed
-
-
-def check_pair_table(table: pd.DataFrame, names: list[str], limits: ChecksConfig) -> list[Check]:
+def check_pair_table(table: pd.DataFrame, names: list[str], limits: ChecksConfig, cache: Cache) -> list[Check]:
     """Return the outcome of every expectation in `data_checks/`. `names` are the features that the table must have."""
     parameters = {
         "columns": [*BOOKKEEPING, *names],
@@ -55,13 +41,15 @@ def check_pair_table(table: pd.DataFrame, names: list[str], limits: ChecksConfig
         "max_nan_metadata_gap": limits.max_nan_metadata_gap,
         "min_present_statistics": 1 - limits.max_nan_statistics,
     }
-    batches = _batch_definition()
     views = _views(table)
     checks = []
     for path in sorted(bundled("data_checks").glob("*.json")):
-        suite, view = _read_suite(path, views)
-        validation = batches.get_batch({"dataframe": view}).validate(suite, expectation_parameters=parameters)
-        checks += [_as_check(suite.name, outcome) for outcome in validation.results if not _is_turned_off(outcome)]
+        try:
+            suite = json.loads(path.read_bytes())
+            checks += run_suite(suite["name"], suite["expectations"], views[suite["meta"]["view"]], cache, parameters)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, re.error, BadExpectation) as error:
+            reason = error if isinstance(error, BadExpectation) else repr(error)
+            raise InputError(f"The suite {path} cannot be read: {reason}") from error
     return checks
 
 
@@ -70,13 +58,11 @@ def check_ranges(title: str, rows: pd.DataFrame, ranges: pd.DataFrame, mostly: f
 
     `ranges` has two rows, the low ends and the high ends.
     """
-    expectations = [
-        gx.expectations.ExpectColumnValuesToBeBetween(column=name, min_value=low, max_value=high, mostly=mostly)
+    entries = [
+        {"type": IN_RANGE, "kwargs": {"column": name, "min_value": low, "max_value": high, "mostly": mostly}}
         for name, (low, high) in ranges.items()
     ]
-    batch = _batch_definition().get_batch({"dataframe": rows})
-    validation = batch.validate(gx.ExpectationSuite(title, expectations))
-    return [_as_check(title, outcome) for outcome in validation.results]
+    return run_suite(title, entries, rows, Cache())
 
 
 def enforce(checks: list[Check], pairs: int, report: Path) -> None:
@@ -101,14 +87,6 @@ def enforce(checks: list[Check], pairs: int, report: Path) -> None:
     raise ChecksFailed("\n".join(lines))
 
 
-def _batch_definition() -> Any:
-    """Return what Great Expectations needs to validate a whole data frame, in a context that writes no files."""
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    asset = context.data_sources.add_pandas("resight").add_dataframe_asset("pairs")
-    return asset.add_batch_definition_whole_dataframe("all")
-
-
 def _views(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return the tables that a suite can name as its `meta.view`, all derived from the pair table."""
     # A missing column is filled with NaN here, so that a suite reports it.
@@ -124,70 +102,3 @@ def _views(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "missing rate gaps": missing_rate_gaps(real_pairs),
         "animals": animals[["animal", "fold"]].drop_duplicates(),
     }
-
-
-def _read_suite(path: Path, views: dict[str, pd.DataFrame]) -> tuple[Any, pd.DataFrame]:
-    """Return the expectation suite in a file, and the view that it checks."""
-    try:
-        stored = json.loads(path.read_bytes())
-        view = views[stored["meta"]["view"]]
-        expectations = []
-        for entry in stored["expectations"]:
-            expectations += _expectations_of(entry, view)
-        return gx.ExpectationSuite(stored["name"], expectations), view
-    except Exception as error:  # JSON, pydantic and Great Expectations each have their own types
-        raise InputError(f"The suite {path} cannot be read: {error!r}") from error
-
-
-def _expectations_of(entry: dict[str, Any], view: pd.DataFrame) -> list[Any]:
-    """Return a suite entry's expectation, or one for each column that its `meta.columns` pattern matches."""
-    expectation_class = getattr(gx.expectations, entry["type"].title().replace("_", ""))
-    meta = entry.get("meta", {})
-    if "columns" not in meta:
-        return [expectation_class(**entry["kwargs"], meta=meta)]
-    columns = [name for name in view.columns if re.search(meta["columns"], name)]
-    return [expectation_class(**entry["kwargs"], column=column, meta=meta) for column in columns]
-
-
-def _is_turned_off(outcome: Any) -> bool:
-    """Whether a limit lets every value be missing. Such an expectation cannot fail, so it is not listed as passed."""
-    config = outcome.expectation_config
-    counts_missing = config.type == "expect_column_proportion_of_non_null_values_to_be_between"
-    return counts_missing and config.kwargs.get("min_value") == 0 and config.kwargs.get("max_value") is None
-
-
-def _as_check(suite: str, outcome: Any) -> Check:
-    """Put one of Great Expectations' validation results into words."""
-    config = outcome.expectation_config
-    expected = _describe_expected(config.type, config.kwargs)
-    return Check(
-        suite=suite,
-        column=config.kwargs.get("column", "table"),
-        expected=expected,
-        observed=_describe_observed(outcome.result),
-        passed=bool(outcome.success),
-        advice=config.meta.get("advice", expected),
-    )
-
-
-def _describe_expected(expectation_type: str, arguments: dict[str, Any]) -> str:
-    """Return a phrase such as `column values to be between, min 0, max 1`."""
-    parts = [expectation_type.removeprefix("expect_").replace("_", " ")]
-    for end in ("min", "max"):
-        limit = arguments.get(f"{end}_value")
-        if isinstance(limit, int | float):
-            parts.append(f"{end} {limit:g}")
-    return ", ".join(parts)
-
-
-def _describe_observed(result: dict[str, Any]) -> str:
-    """Return what an expectation found: a count of bad rows, a difference between lists, or a value."""
-    if "unexpected_count" in result:
-        return f"{result['unexpected_count']} unexpected of {result['element_count']} rows"
-    observed = result.get("observed_value", "could not be measured")
-    if isinstance(observed, list):
-        mismatched = result.get("details", {}).get("mismatched")
-        return str(mismatched) if mismatched else f"{len(observed)} as expected"
-    if isinstance(observed, float):
-        return f"{observed:.3g}"
-    return str(observed)

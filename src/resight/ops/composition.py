@@ -115,9 +115,14 @@ def grid(config: Config) -> dict[str, Config]:
 
 def describe(config: Config) -> str:
     """Return how a config differs from the defaults, such as `trees=8 tuning=grid`, for a run's name."""
-    defaults = load_config().flat()
+    defaults = _default_config().flat()
     changed = {key: value for key, value in config.flat().items() if key in defaults and defaults[key] != value}
     return _label(changed)
+
+
+@cache
+def _default_config() -> Config:
+    return load_config()
 
 
 def _group_overrides(user: Settings) -> list[str]:

@@ -88,7 +88,7 @@ def check_drift(log: Log, verifier: Verifier, report: Path | None) -> dict[str, 
 
     With `report`, every check is also written there as HTML.
     """
-    from resight.ops.checks import check_ranges  # Great Expectations is slow to import, and a bad log should not wait
+    from resight.ops.checks import check_ranges  # it brings in scikit-learn, for which a bad log should not wait
 
     entries = [entry for entry in log.entries if entry.model_version == verifier.version and entry.features]
     features = pd.DataFrame([entry.features for entry in entries], dtype=float)

@@ -15,8 +15,9 @@ from resight.features.deep import DeepFeatures
 from resight.features.group import FeatureGroup
 from resight.features.keypoints import KeypointFeatures
 from resight.features.metadata import MetadataFeatures
-from resight.ops.checks import Check, check_pair_table
+from resight.ops.checks import check_pair_table
 from resight.ops.config import Config, FeaturesConfig
+from resight.ops.validation import Check
 from resight.runtime.cache import Cache
 from resight.training.budget import Budget
 from resight.training.cross_validation import CrossValidation, cross_validate
@@ -100,7 +101,7 @@ class Experiment:
         if key not in self._checks:
             log.info("Checking %d pairs", len(pair_table.rows))
             names = pair_table.feature_sets.final.names
-            self._checks[key] = check_pair_table(pair_table.rows, names, config.checks)
+            self._checks[key] = check_pair_table(pair_table.rows, names, config.checks, self.cache)
         return self._checks[key]
 
     def cross_validate(self, config: Config, pair_table: PairTable) -> CrossValidation:

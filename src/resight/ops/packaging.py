@@ -1,6 +1,7 @@
 """What travels with a model, into MLflow or into a Bento: the package's code and its pinned libraries."""
 
 import shutil
+from functools import cache
 from importlib.metadata import requires, version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -56,12 +57,18 @@ def pinned_requirements(verifier: "Verifier", *extra: str) -> list[str]:
     libraries = [*_SCORING_LIBRARIES, *extra]
     if verifier.model.features.backbone:
         libraries += LIBRARIES
-    return [f"{name}=={version(name).partition('+')[0]}" for name in sorted(_with_dependencies(libraries))]
+    return list(_pins(*libraries))
 
 
 def stage_package(folder: Path) -> Path:
     """Copy the source that scores and serves into `folder`, since the package is on no index. Return the copy."""
     return Path(shutil.copytree(PACKAGE, folder / "resight", ignore=shutil.ignore_patterns(*_NOT_STAGED)))
+
+
+@cache
+def _pins(*libraries: str) -> tuple[str, ...]:
+    """Return the pins of these libraries and all that they need, which takes reading every one's metadata."""
+    return tuple(f"{name}=={version(name).partition('+')[0]}" for name in sorted(_with_dependencies(list(libraries))))
 
 
 def _with_dependencies(libraries: list[str]) -> set[str]:

@@ -10,10 +10,11 @@ from resight.evaluation.caveats import caveats
 from resight.evaluation.metrics import out_of_fold_metrics
 from resight.evaluation.report import Report
 from resight.evaluation.timings import time_stages
-from resight.ops.checks import Check, enforce
+from resight.ops.checks import enforce
 from resight.ops.config import Config
 from resight.ops.experiment import Candidate, Experiment
 from resight.ops.tracking import Run
+from resight.ops.validation import Check
 from resight.runtime.workers import computed
 from resight.training.cascade import Detectors
 from resight.training.pair_table import PairTable

@@ -12,12 +12,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote, urlparse
 from urllib.request import url2pathname
 
+import numpy as np
+
+from resight.runtime.arrays import Arrays
+from resight.runtime.cache import Cache, digest
 from resight.runtime.errors import ResightError
+from resight.runtime.files import write_whole
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -146,13 +152,13 @@ class Store:
         return self.client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
 
     def _create(self, database: Path) -> None:
-        """Create the database whole or not at all, since MLflow builds its schema in many steps."""
-        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+        """Create the database whole or not at all. Every new one is alike, so the cache keeps a copy."""
 
-        draft = database.with_suffix(".draft")
-        draft.unlink(missing_ok=True)
-        SqlAlchemyStore(_sqlite_uri(draft), self.artifact_root).engine.dispose()
-        draft.replace(database)
+        def build() -> Arrays:
+            return {"content": np.frombuffer(_empty_database(self.artifact_root), np.uint8)}
+
+        empty = Cache.default().fetch("MLflow databases", digest(version("mlflow")), build)
+        write_whole(database, empty["content"].tobytes(), durable=True)
 
     def _repair_locations(self, database: Path) -> None:
         """Point every recorded artifact location at the folder that lies beside the database now."""
@@ -175,6 +181,18 @@ def ignoring(error_code: str) -> Iterator[None]:
     except MlflowException as error:
         if error.error_code != error_code:
             raise
+
+
+def _empty_database(artifact_root: str | None) -> bytes:
+    """Return the file of a new database. MLflow builds it in hundreds of writes, which on a disk would each wait."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    engine = SqlAlchemyStore(f"sqlite:///file:{os.urandom(8).hex()}?mode=memory&uri=true", artifact_root).engine
+    try:
+        with closing(engine.raw_connection()) as connection:
+            return bytes(connection.serialize())
+    finally:
+        engine.dispose()
 
 
 def _is_store_failure(error: Exception) -> bool:
