@@ -24,7 +24,8 @@ from resight.features.matching.nearest import match
 from resight.features.matching.overlay import match_again, overlay
 from resight.features.matching.warp import grow_warp
 from resight.runtime.cache import Cache
-from resight.training.fitting import ForestSettings, Learner, match_state_examples
+from resight.training.fitting import Learner, match_state_examples
+from resight.training.learners import LearnerSettings
 from resight.training.out_of_fold import predict_out_of_fold
 from resight.training.split import FOLDS, other_folds
 from resight.vision.description import describe
@@ -60,7 +61,7 @@ def ablation(work: Path) -> None:
 
 def out_of_fold_precision(table: pd.DataFrame, names: list[str], cache: Cache) -> float:
     """Return the average precision on a pair table's evaluation pairs, of 64 trees that see only these features."""
-    settings = ForestSettings(n_estimators=64, min_samples_leaf=5, criterion="entropy")
+    settings = LearnerSettings("forest", {"n_estimators": 64, "min_samples_leaf": 5, "criterion": "entropy"})
     learner = Learner(match_state_examples(table, names, 1), settings, 0, cache)
     forests = [learner.fit(other_folds(fold)).forest for fold in range(FOLDS)]
     pairs = table[table["evaluation"]]

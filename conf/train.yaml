@@ -4,8 +4,8 @@ defaults:
   - data: default
   - features: full
   - sampling: thesis
+  - tuning: none  # before model, as Hydra reads this list from the end and tuning=optuna looks at the model
   - model: forest
-  - tuning: none
   - budget: default
   - cascade: default
   - report: default

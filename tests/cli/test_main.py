@@ -23,7 +23,7 @@ def test_help_does_not_import_numpy():
         (["promote", "herd", "1"], "no trained model"),
         (["train", "model.trees=5"], "model.n_estimators"),
         (["train", "+model.trees=5"], "model.trees"),
-        (["train", "model.n_estimators=0"], "greater than 0"),
+        (["train", "model.n_estimators=0"], "must be an int in the range [1, inf)"),
         (["train", "features=best"], "thesis"),
         (["train", "features.ratio_thresholds=[0.8"], "Bad setting"),
         (["train", "one.csv"], "1 animal"),

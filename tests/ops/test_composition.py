@@ -63,7 +63,7 @@ def test_stored_settings_without_the_newer_check_get_its_default(cascading):
         (["data.encounter_gap=1,2"], True, "same pairs"),
         (["seed=range(1000000)"], True, "500 combinations"),
         (["seed=interval(0,1)"], True, "no list of values"),
-        (["model.n_estimators=5,0"], True, "greater than 0"),
+        (["model.n_estimators=5,0"], True, "must be an int in the range"),
     ],
 )
 def test_a_bad_sweep_is_refused_before_any_run(overrides, multirun, cause):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import SMALL, artifact, artifacts
@@ -11,6 +12,7 @@ import resight
 from resight.data.reading import read_data
 from resight.ops import registry
 from resight.ops.store import Store
+from resight.training import fitting
 from resight.training.labels import read_population
 
 FULL_REPORT = ["report.queries=10", "report.gallery=2"]
@@ -64,6 +66,30 @@ def test_a_grid_search_logs_each_candidate_and_fits_the_best(retrain):
     params = Store.locate().client.get_run(result.run_id).data.params
     assert (params["tuning.kind"], params["model.min_samples_leaf"]) == ("grid", "3")
     assert result.metrics["auc"] > 0.7
+
+
+@pytest.mark.slow
+def test_optuna_tunes_boosting_in_child_runs_and_any_number_of_workers_agree(retrain, herd, monkeypatch, tmp_path):
+    search = [
+        "tuning=optuna",
+        "tuning.n_trials=3",
+        "tuning.n_startup_trials=2",
+        "tuning.ratio_thresholds=[[1.0],[0.95]]",
+    ]
+    result = retrain("model=boosting", "model.dimensions=60", *search, "compute.workers=2")
+    runs = {run.info.run_id: run for run in child_runs(result.run_id)}
+    assert sorted(run.info.run_name[:8] for run in runs.values()) == ["trial 1:", "trial 2:", "trial 3:"]
+    parent = Store.locate().client.get_run(result.run_id).data
+    assert parent.params["tuning.kind"] == "optuna"
+    assert parent.params["model.learning_rate"] == runs[parent.tags["winner_run"]].data.params["model.learning_rate"]
+    assert result.metrics["auc"] > 0.7
+
+    tuned = resight.load("herd:2")
+    assert tuned.model.match_state.is_boosted
+    assert tuned.verify(herd.a, herd.b).p_positive > tuned.verify(herd.a, herd.c).p_positive
+    monkeypatch.setattr(fitting, "CACHE_VERSION", str(tmp_path))  # so that the trees are fitted again
+    resight.train(herd.table, pairs=herd.pairs, like="herd:2", overrides=["compute.workers=1"])
+    np.testing.assert_equal(vars(resight.load("herd:3").model.match_state), vars(tuned.model.match_state))
 
 
 @pytest.mark.slow

@@ -20,7 +20,7 @@ from resight.runtime.cache import Cache
 from resight.training.budget import Budget, cut
 from resight.training.cross_validation import CrossValidation, cross_validate
 from resight.training.feature_sets import FeatureSets
-from resight.training.fitting import ForestSettings
+from resight.training.learners import LearnerSettings
 from resight.training.out_of_fold import VIEWS, OutOfFold
 from resight.training.selection import nested
 from resight.training.split import other_folds
@@ -71,7 +71,7 @@ def with_forests(signal, budget):
     table = table.join(pd.DataFrame(vectors, columns=FEATURES.names, dtype=np.float32))
     table.loc[::47, "blank"] = 1.0
     feature_sets = FeatureSets(FEATURES, (FEATURES,) * 3)
-    settings = ForestSettings(6, 5, "entropy")
+    settings = LearnerSettings("forest", {"n_estimators": 6, "min_samples_leaf": 5, "criterion": "entropy"})
     return cross_validate(table, feature_sets, settings, budget, encounter_gap=1, seed=0, cache=Cache())
 
 
@@ -138,7 +138,8 @@ def test_out_of_fold_verdicts_are_those_of_a_model_of_the_other_folds():
 
 def test_a_nested_estimate_stands_for_the_winners_rules():
     winner = with_forests(0.3, Budget(0.05, 0.3))
-    reported = nested([with_forests(2, winner.budget)], winner)
+    chosen = with_forests(2, winner.budget)
+    reported = nested(winner, [(chosen, chosen)] * 3)
     assert reported.rule == winner.rule
     assert decision_rates(reported)["positives_accepted"] > decision_rates(winner)["positives_accepted"]
 

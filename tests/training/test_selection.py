@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 
@@ -8,8 +6,8 @@ from resight.runtime.cache import Cache
 from resight.training.budget import Budget
 from resight.training.cross_validation import cross_validate
 from resight.training.feature_sets import FeatureSets
-from resight.training.fitting import ForestSettings
-from resight.training.selection import choose, match_state_task, nested
+from resight.training.learners import LearnerSettings
+from resight.training.selection import choose, inner_scores, match_state_task, nested
 from resight.vision.description import Extractor
 
 FEATURES = FeatureSet.standard(Extractor(), (0.8,))
@@ -32,18 +30,23 @@ def with_signal(signal_in_folds):
         photobomb=False,
     )
     features = FeatureSets(FEATURES, (FEATURES,) * 3)
-    settings = ForestSettings(10, 5, "entropy")
+    settings = LearnerSettings("forest", {"n_estimators": 10, "min_samples_leaf": 5, "criterion": "entropy"})
     return cross_validate(table, features, settings, Budget(0.1, 0.1), encounter_gap=1, seed=0, cache=Cache())
 
 
 def test_the_nested_score_is_one_that_the_search_never_saw():
     """Each candidate fails on just the fold that is hidden from the search that prefers it."""
     candidates = [with_signal([1, 2]), with_signal([0, 2]), with_signal([0, 1])]
-    assert min(match_state_task(each).out_of_fold_score() for each in candidates) > 0.8
-    assert match_state_task(nested(candidates, candidates[0])).out_of_fold_score() < 0.6
+    task = match_state_task(candidates[0].table)
+    assert min(task.out_of_fold_score(each.match_state) for each in candidates) > 0.8
+    chosen = []
+    for fold in range(3):
+        scores = [inner_scores(cv.match_state.learner, cv.photobomb.learner, cv.table, fold)[0] for cv in candidates]
+        best = candidates[np.argmax(scores)]
+        chosen.append((best, best))
+    assert task.out_of_fold_score(nested(candidates[0], chosen).match_state) < 0.6
 
 
 def test_the_photobomb_model_must_share_the_winners_features():
     other = FeatureSet.standard(Extractor(), (0.9,))
-    candidates = [SimpleNamespace(features=features) for features in (FEATURES, other, FEATURES)]
-    assert choose(candidates, [0.9, 0.8, 0.7], [0.1, 0.9, 0.5]) == (0, 2)
+    assert choose([FEATURES, other, FEATURES], [0.9, 0.8, 0.7], [0.1, 0.9, 0.5]) == (0, 2)

@@ -109,7 +109,7 @@ def importances(axes: Axes, item: tuple[str, pd.Series]) -> None:
     top = values.nlargest(SHOWN_FEATURES)[::-1]
     axes.barh(top.index, top, color=OURS)
     axes.tick_params(axis="y", labelsize=8)
-    axes.set(title=title, xlabel="mean decrease in impurity")
+    axes.set(title=title, xlabel="share of the gain from all splits")
 
 
 def photobomb_threshold(axes: Axes, item: tuple[Classified, tuple[Floats, Floats], float | None]) -> None:

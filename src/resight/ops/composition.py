@@ -12,7 +12,7 @@ Each source of settings goes over the ones before it:
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import islice, product
+from itertools import combinations, islice, product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -21,15 +21,18 @@ import yaml
 from hydra import compose
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
-from resight.ops.config import Config
+from resight.ops.config import Config, ModelConfig, OptunaTuning
 from resight.ops.hydra_state import own_hydra
+from resight.ops.ranges import RATIOS, search_space
 from resight.runtime.errors import InputError
 from resight.runtime.files import bundled
+from resight.training.learners import WEIGHTED_CLASSES, LearnerSettings, check_settings
 
 Settings = Mapping[str, Any]
 #: For each key, one override per value to try: `{"seed": ["seed=1", "seed=2"]}`.
@@ -43,7 +46,13 @@ _SHORT_NAMES = {
     "model.n_estimators": "trees",
     "model.min_samples_leaf": "leaf",
     "features.ratio_thresholds": "ratios",
+    **{f"model.class_weight.{name}": f"{name}_weight" for name in WEIGHTED_CLASSES},
 }
+#: The groups whose options have different keys, each with its default. There, a section's `kind` picks the option.
+_DEFAULT_KINDS = {"model": "forest", "tuning": "none"}
+_RANGES = "tuning.ranges."
+#: Any key may follow these, with or without Hydra's `+`, since it is scikit-learn that knows which ones exist.
+_OPEN_SECTIONS = ("model.", _RANGES)
 _SWEEP_KEY = "hydra.sweeper.params"
 _EMPTY_SWEEP: Settings = {"hydra": {"sweeper": {"params": {}}}}  # OmegaConf cannot merge into Hydra's default, None
 _HYDRA_ADVICE = (
@@ -61,13 +70,14 @@ def load_configs(
     only with `multirun`. An experiment or the user's file can always sweep, through `hydra.sweeper.params`.
     """
     user = user or {}
+    like = _with_kinds(like or {})
     try:
         with own_hydra(bundled("conf")):
-            typed = _parse_choices([*_group_overrides(user), *overrides])
+            typed = _parse_choices([*_kind_overrides(like), *_group_overrides(user), *overrides])
             if not multirun:
                 _refuse_several_values(typed)
             slots = [
-                _fill_slot("like", {**_EMPTY_SWEEP, **(like or {})}, typed),
+                _fill_slot("like", {**_EMPTY_SWEEP, **like}, typed),
                 _fill_slot("user", user, typed),
             ]
             configs = _compose_all(slots, typed)
@@ -78,6 +88,7 @@ def load_configs(
         raise InputError(
             "A sweep compares runs on the same pairs, so it cannot vary data.* settings. Train once for each."
         )
+    _check_learners(configs)
     return _by_label(configs)
 
 
@@ -105,32 +116,64 @@ def grid(config: Config) -> dict[str, Config]:
     tuning = config.tuning.model_dump()
     axes = [tuning["ratio_thresholds"], tuning["n_estimators"], tuning["min_samples_leaf"]]
     _check_sweep_size([len(axis) for axis in axes])
-    untuned = config.model_dump() | {"tuning": {"kind": "none"}}
-    candidates = []
-    for ratios, trees, leaf in product(*axes):
-        changes = {"features": {"ratio_thresholds": ratios}, "model": {"n_estimators": trees, "min_samples_leaf": leaf}}
-        candidates.append(_validate(OmegaConf.merge(untuned, changes)))
-    return _by_label(candidates)
+    keys = [RATIOS, "model.n_estimators", "model.min_samples_leaf"]
+    return _by_label([untuned(config, dict(zip(keys, values, strict=True))) for values in product(*axes)])
+
+
+def untuned(config: Config, changes: Settings) -> Config:
+    """Return a candidate of a search: the config with no tuning, and with these values under keys `section.name`."""
+    settings = config.model_dump() | {"tuning": {"kind": "none"}}
+    for key, value in changes.items():
+        section, _, name = key.partition(".")
+        settings[section][name] = value
+    return _validate(settings)
+
+
+def learner_settings(model: ModelConfig) -> LearnerSettings:
+    """Return the `model` section as the `training` package takes it."""
+    return LearnerSettings(model.kind, model.parameters, model.dimensions)
 
 
 def describe(config: Config) -> str:
     """Return how a config differs from the defaults, such as `trees=8 tuning=grid`, for a run's name."""
-    defaults = _default_config().flat()
-    changed = {key: value for key, value in config.flat().items() if key in defaults and defaults[key] != value}
-    return _label(changed)
+    defaults = _default_config(config.model.kind).flat() | {"model.kind": _DEFAULT_KINDS["model"]}
+    changed = {}
+    for key, value in config.flat().items():
+        is_comparable = key in defaults or key.startswith("model.")
+        if is_comparable and defaults.get(key) != value:
+            changed[key] = value
+    return short_label(changed)
+
+
+def _with_kinds(stored: Settings) -> dict[str, Any]:
+    """Return a stored model's settings with the `kind` of its learner, which older models do not name."""
+    if "model" not in stored:
+        return dict(stored)
+    return {**stored, "model": {"kind": _DEFAULT_KINDS["model"], **stored["model"]}}
+
+
+def _kind_overrides(stored: Settings) -> list[str]:
+    """Return an override for each group in which stored settings are not of the default kind."""
+    defaults = [f"{group}={kind}" for group, kind in _DEFAULT_KINDS.items()]
+    return [override for override in _group_overrides(stored) if override not in defaults]
 
 
 @cache
-def _default_config() -> Config:
-    return load_config()
+def _default_config(learner: str) -> Config:
+    return load_config([f"model={learner}"])
 
 
 def _group_overrides(user: Settings) -> list[str]:
-    """Return an override for each line of a user's file that picks an option of a config group: `tuning: grid`."""
+    """Return an override for each line of a user's file that picks an option of a config group.
+
+    That is `tuning: grid`, or a section that names its kind, as in `model: {kind: boosting, max_iter: 50}`.
+    """
     overrides = []
     for key, value in user.items():
         if isinstance(value, str) and (bundled("conf") / str(key)).is_dir():
             overrides.append(f"{key}={value}")
+        elif key in _DEFAULT_KINDS and isinstance(value, dict) and "kind" in value:
+            overrides.append(f"{key}={value['kind']}")
     return overrides
 
 
@@ -141,17 +184,32 @@ def _parse_choices(overrides: Sequence[str]) -> Choices:
         key = override.key_or_group
         if key.startswith("hydra/"):  # a launcher, say, whose plugin may not even be installed
             raise InputError(f"Bad setting: {override.input_line} would have no effect. {_HYDRA_ADVICE}")
-        if not override.is_sweep_override():
-            choices[key] = [str(override.input_line)]
+        if key == "model.kind":  # which alone would leave the other learner's settings in place
+            raise InputError(f"Bad setting: {override.input_line}. Choose with model=forest or model=boosting.")
+        start = _key_element(override)
+        _, equals, text = str(override.input_line).partition("=")
+        if key.startswith(_RANGES) and not isinstance(override.value(), str | None):
+            # A range is written as a sweep is, and so is kept from Hydra as text.
+            choices[key] = [f"{start}={QuotedString(text, Quote.double).with_quotes()}"]
+        elif not override.is_sweep_override():
+            choices[key] = [f"{start}{equals}{text}"]
         elif override.is_discrete_sweep():
             # One value more than is allowed is enough to refuse a huge range.
             values = islice(override.sweep_string_iterator(), MAX_CANDIDATES + 1)
-            choices[key] = [f"{override.get_key_element()}={value}" for value in values]
+            choices[key] = [f"{start}={value}" for value in values]
         else:
             raise InputError(
-                f"{override.input_line} has no list of values to try. Use commas, or range(start,stop,step)."
+                f"{override.input_line} has no list of values to try. Use commas, or range(start,stop,step). "
+                f"tuning=optuna can search an interval of a model setting, given as {_RANGES}NAME=interval(low,high)."
             )
     return choices
+
+
+def _key_element(override: Override) -> str:
+    """Return the key of an override for Hydra. In an open section, `++` sets it whether it exists or not."""
+    if override.key_or_group.startswith(_OPEN_SECTIONS) and not override.is_delete():
+        return f"++{override.key_or_group}"
+    return override.get_key_element()
 
 
 def _refuse_several_values(choices: Choices) -> None:
@@ -195,8 +253,44 @@ def _compose_all(slots: Sequence[str], typed: Choices) -> list[Config]:
         candidate = composed(*slots, *overrides)
         _refuse_changes_to_hydra(_hydra_settings(candidate), allowed)
         our_keys = [str(key) for key in candidate if key != "hydra"]
-        configs.append(_validate(OmegaConf.masked_copy(candidate, our_keys)))
+        settings: Any = OmegaConf.to_container(OmegaConf.masked_copy(candidate, our_keys), resolve=True)
+        if "model.max_iter" in choices:  # which then goes over its other name, from an experiment say
+            settings["model"].pop("n_estimators", None)
+        configs.append(_with_typed_settings_pinned(_validate(settings), choices))
     return configs
+
+
+def _with_typed_settings_pinned(config: Config, typed: Choices) -> Config:
+    """Return a config whose Optuna search leaves alone each setting that was typed, unless its range was typed too."""
+    tuning = config.tuning
+    if not isinstance(tuning, OptunaTuning):
+        return config
+    pinned = {name: None for name in tuning.ranges if f"model.{name}" in typed and _RANGES + name not in typed}
+    changes: dict[str, Any] = {"ranges": tuning.ranges | pinned}
+    if RATIOS in typed and "tuning.ratio_thresholds" not in typed:
+        changes["ratio_thresholds"] = None
+    return config.model_copy(update={"tuning": tuning.model_copy(update=changes)})
+
+
+def _check_learners(configs: Sequence[Config]) -> None:
+    """Raise if scikit-learn would refuse the `model` settings of any config, or any that its search may try."""
+    candidates = [candidate for config in configs for candidate in [config, *_extreme_trials(config)]]
+    distinct = {repr(candidate.model): candidate.model for candidate in candidates}
+    for model in distinct.values():
+        check_settings(learner_settings(model))
+
+
+def _extreme_trials(config: Config) -> list[Config]:
+    """Return trials at the ends of an Optuna search's ranges, two settings at a time, since some clash in pairs."""
+    if not isinstance(config.tuning, OptunaTuning):
+        return []
+    _check_sweep_size([config.tuning.n_trials])
+    space = search_space(config.tuning)
+    trials = []
+    for keys in combinations(space, min(len(space), 2)):
+        for values in product(*(space[key].extremes for key in keys)):
+            trials.append(untuned(config, dict(zip(keys, values, strict=True))))
+    return trials
 
 
 def _hydra_settings(composed: DictConfig) -> dict[str, Any]:
@@ -222,13 +316,13 @@ def _refuse_changes_to_hydra(settings: Settings, allowed: Settings) -> None:
 
 def _check_sweep_size(axis_lengths: list[int]) -> None:
     if not 0 < prod(axis_lengths) <= MAX_CANDIDATES:
-        raise InputError(f"A sweep or grid must have from 1 to {MAX_CANDIDATES} combinations.")
+        raise InputError(f"A sweep or search must have from 1 to {MAX_CANDIDATES} combinations.")
 
 
-def _validate(composed: DictConfig | Any) -> Config:
+def _validate(settings: Settings) -> Config:
     """Return composed settings as a `Config`, or raise an error that names every bad one."""
     try:
-        return Config.model_validate(OmegaConf.to_container(composed, resolve=True))
+        return Config.model_validate(settings)
     except ValidationError as error:
         lines = []
         for fault in error.errors():
@@ -251,17 +345,24 @@ def _by_label(configs: list[Config]) -> dict[str, Config]:
     varied = set()
     for settings in flat_configs:
         for key, value in settings.items():
-            if any(other.get(key) != value for other in flat_configs):
+            if any(other.get(key) != value for other in flat_configs if _is_comparable(key, settings, other)):
                 varied.add(key)
 
     labelled = {}
     for config, settings in zip(configs, flat_configs, strict=True):
         distinctive = {key: value for key, value in settings.items() if key in varied}
-        labelled[_label(distinctive)] = config
+        labelled[short_label(distinctive)] = config
     return labelled
 
 
-def _label(settings: dict[str, Any]) -> str:
+def _is_comparable(key: str, settings: Settings, other: Settings) -> bool:
+    """Whether a key can tell two configs apart. Between two learners or two searches, the kind says it all."""
+    section = key.partition(".")[0]
+    kind = f"{section}.kind"
+    return section not in _DEFAULT_KINDS or key == kind or settings[kind] == other[kind]
+
+
+def short_label(settings: Settings) -> str:
     """Return settings in short, such as `ratios=[0.8,1.0] trees=64`."""
     words = []
     for key, value in settings.items():

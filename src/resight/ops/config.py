@@ -6,7 +6,7 @@ appears here only where the settings of a stored model may lack the key.
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 Share = Annotated[float, Field(ge=0, le=1)]
 #: An error rate that the user accepts.
@@ -64,12 +64,26 @@ class SamplingConfig(Section):
 
 
 class ModelConfig(Section):
-    """The random forests."""
+    """The learner of both models. Any other key is a setting of scikit-learn's, which `training.learners` checks."""
 
-    n_estimators: PositiveInt
-    min_samples_leaf: PositiveInt
-    criterion: Literal["entropy", "gini"]
+    model_config = ConfigDict(extra="allow")
+
+    kind: Literal["forest", "boosting"] = "forest"  # for stored settings that name none
     dimensions: PositiveInt | None
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The settings that are scikit-learn's."""
+        return dict(self.model_extra or {})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _count_rounds_as_trees(cls, given: Any) -> Any:
+        """Boosting takes `n_estimators` for `max_iter`, so that experiments and the grid suit either learner."""
+        if isinstance(given, dict) and given.get("kind") == "boosting" and "n_estimators" in given:
+            given = dict(given)
+            given["max_iter"] = given.pop("n_estimators")
+        return given
 
 
 class NoTuning(Section):
@@ -85,6 +99,16 @@ class GridTuning(Section):
     ratio_thresholds: list[Ratios]
     n_estimators: list[PositiveInt]
     min_samples_leaf: list[PositiveInt]
+
+
+class OptunaTuning(Section):
+    """A search by Optuna. `ops.ranges` reads its ranges."""
+
+    kind: Literal["optuna"]
+    n_trials: PositiveInt
+    n_startup_trials: PositiveInt
+    ratio_thresholds: list[Ratios] | None  # the options, or None to leave the thresholds as they are
+    ranges: dict[str, str | None]  # by the name of a `model` setting. None leaves that one as it is
 
 
 class ReportConfig(Section):
@@ -135,7 +159,7 @@ class Config(Section):
     features: FeaturesConfig
     sampling: SamplingConfig
     model: ModelConfig
-    tuning: NoTuning | GridTuning = Field(discriminator="kind")
+    tuning: NoTuning | GridTuning | OptunaTuning = Field(discriminator="kind")
     budget: BudgetConfig
     cascade: CascadeConfig
     report: ReportConfig

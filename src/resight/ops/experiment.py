@@ -16,13 +16,14 @@ from resight.features.group import FeatureGroup
 from resight.features.keypoints import KeypointFeatures
 from resight.features.metadata import MetadataFeatures
 from resight.ops.checks import check_pair_table
+from resight.ops.composition import learner_settings
 from resight.ops.config import Config, FeaturesConfig
 from resight.ops.validation import Check
 from resight.runtime.cache import Cache
 from resight.training.budget import Budget
 from resight.training.cross_validation import CrossValidation, cross_validate
 from resight.training.feature_sets import FeatureSets, fit_feature_sets
-from resight.training.fitting import ForestSettings
+from resight.training.fitting import Learner, both_learners
 from resight.training.pair_table import PairTable, build_pair_table
 from resight.training.pose import choose_extractor
 from resight.training.sampling import Sampling
@@ -104,13 +105,19 @@ class Experiment:
             self._checks[key] = check_pair_table(pair_table.rows, names, config.checks, self.cache)
         return self._checks[key]
 
+    def learners(self, config: Config, pair_table: PairTable) -> tuple[Learner, Learner]:
+        """The match-state and photobomb learners that `cross_validate` would fit."""
+        names = pair_table.feature_sets.final.names
+        settings = learner_settings(config.model)
+        return both_learners(pair_table.rows, names, settings, config.data.encounter_gap, config.seed, self.cache)
+
     def cross_validate(self, config: Config, pair_table: PairTable) -> CrossValidation:
         """Predict each fold with forests from the others. The result has the thresholds that keep the budget."""
         log.info("Cross-validating")
         return cross_validate(
             pair_table.rows,
             pair_table.feature_sets,
-            ForestSettings(**config.model.model_dump()),
+            learner_settings(config.model),
             Budget(config.budget.false_match, config.budget.missed_match),
             encounter_gap=config.data.encounter_gap,
             seed=config.seed,

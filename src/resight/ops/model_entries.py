@@ -4,7 +4,6 @@ One verifier appears in MLflow as two kinds of model, match-state and photobomb,
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # loading a model needs the names in this module, and none of these
@@ -35,7 +34,9 @@ def model_params(config: "Config", result: "CrossValidation") -> dict[str, dict[
     learners = {MATCH_STATE: result.match_state.learner, PHOTOBOMB: result.photobomb.learner}
     params = {}
     for kind, learner in learners.items():
-        forest_params = {f"model.{key}": value for key, value in asdict(learner.settings).items()}
+        settings = learner.settings
+        named = {"kind": settings.kind, **settings.parameters, "dimensions": settings.dimensions}
+        forest_params = {f"model.{key}": value for key, value in named.items()}
         params[kind] = {**feature_params, **forest_params, "seed": learner.seed}
     return params
 

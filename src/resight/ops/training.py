@@ -22,13 +22,14 @@ from resight.evaluation.training_record import training_record
 from resight.model.card import ModelCard
 from resight.model.cascade import FULL
 from resight.model.model import Model
-from resight.ops.composition import describe, load_configs, read_settings
+from resight.ops.composition import describe, load_configs
 from resight.ops.config import Config
 from resight.ops.experiment import Candidate, Experiment
 from resight.ops.loading import load_registered, load_verifier
 from resight.ops.model_entries import model_params
 from resight.ops.references import DEMO
 from resight.ops.registry import Nominee, list_versions, register
+from resight.ops.requested import requested_configs
 from resight.ops.run_artifacts import Findings, log_and_enforce_checks, log_config, log_report
 from resight.ops.store import Store
 from resight.ops.tracking import Run, start_run
@@ -106,12 +107,7 @@ def train(
     `"model.n_estimators=64"`. With `multirun`, an override may list several values to sweep. The other
     arguments are those of `read_annotations`.
     """
-    configs = load_configs(
-        overrides,
-        multirun=multirun,
-        like=None if like is None else _settings_of(like),
-        user=None if config is None else read_settings(Path(config)),
-    )
+    configs = requested_configs(overrides, config=config, like=like, multirun=multirun)
     store = Store.locate()
     job = TrainingJob(
         store=store,
@@ -172,11 +168,6 @@ def usual_verifier() -> Verifier:
         with computing(job.config.compute.workers):
             run_training(_with_herd_drawn(job))
         return load_registered(DEMO, store)
-
-
-def _settings_of(model: File) -> dict[str, Any]:
-    """The settings that a model was trained with, less those of its machine and of the search that chose them."""
-    return load_verifier(model).model.card.config | {"compute": {}, "tuning": {"kind": "none"}}
 
 
 def _model_name(name: str | None, data: File | None, store: Store) -> str:

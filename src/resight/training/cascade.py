@@ -25,14 +25,15 @@ from resight.runtime.cache import Cache, digest
 from resight.training.boats import BOA
 from resight.training.budget import cut
 from resight.training.cross_validation import CrossValidation
-from resight.training.fitting import ForestSettings, Learner, match_state_examples
+from resight.training.fitting import Learner, match_state_examples
+from resight.training.learners import LearnerSettings
 from resight.training.out_of_fold import OutOfFold
 from resight.training.pair_table import PairTable, is_synthetic
 from resight.training.thresholds import EVEN_ODDS, fit_calibration, like_recaptures
 
 CACHE_VERSION = 1  # of the stages' features
 #: A stage's forests are small, since predicting must cost less than its features do.
-STAGE_FORESTS = ForestSettings(n_estimators=24, min_samples_leaf=20, criterion="entropy")
+STAGE_FORESTS = LearnerSettings("forest", {"n_estimators": 24, "min_samples_leaf": 20, "criterion": "entropy"})
 #: A stage is kept only if the cascade would cost this many times more without it.
 MIN_SAVING = 1.1
 #: Training sets each threshold exactly on a match, so new matches would fall just short. It is lowered by this factor

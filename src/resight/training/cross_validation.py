@@ -1,7 +1,7 @@
 """Cross-validating one choice of settings on the pair table. Every figure in a run's report comes from the result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,8 @@ from resight.runtime.arrays import Floats, Indices
 from resight.runtime.cache import Cache
 from resight.training.budget import Budget
 from resight.training.feature_sets import FeatureSets
-from resight.training.fitting import ForestSettings, Learner, fit_ahead, match_state_examples, photobomb_examples
+from resight.training.fitting import both_learners, fit_ahead
+from resight.training.learners import LearnerSettings
 from resight.training.out_of_fold import GIVEN, OutOfFold, predict_out_of_fold
 from resight.training.split import FOLDS, other_folds
 from resight.training.thresholds import DecisionRule, fit_decision_rule, stand_in_rule
@@ -89,7 +90,7 @@ class CrossValidation:
 def cross_validate(
     table: pd.DataFrame,
     feature_sets: FeatureSets,
-    settings: ForestSettings,
+    settings: LearnerSettings,
     budget: Budget,
     *,
     encounter_gap: float,
@@ -97,9 +98,7 @@ def cross_validate(
     cache: Cache,
 ) -> CrossValidation:
     """Fit both classifiers without each fold of the pair table, and predict that fold with them."""
-    names = feature_sets.final.names
-    match_state = Learner(match_state_examples(table, names, encounter_gap), settings, seed, cache)
-    photobomb = Learner(photobomb_examples(table, names), replace(settings, dimensions=None), seed, cache)
+    match_state, photobomb = both_learners(table, feature_sets.final.names, settings, encounter_gap, seed, cache)
     fit_ahead(
         [(match_state, other_folds(fold)) for fold in range(FOLDS)]
         + [(photobomb, other_folds(fold)) for fold in range(FOLDS)]

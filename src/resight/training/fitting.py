@@ -1,36 +1,28 @@
-"""Fitting a forest on some folds of the pair table. Forests are cached, so none is ever fitted twice."""
+"""Fitting a forest on some folds of the pair table. Forests are cached, so none is ever fitted twice.
+
+Here and in the rest of training, a forest is the trees of either of the `learners`.
+"""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import sklearn
-from joblib import parallel_config
-from sklearn.ensemble import RandomForestClassifier
 
 from resight.data.pairs import STATES
 from resight.features.metadata import GLOBAL_NAMES, TIME_AND_PLACE, TIME_GAP
 from resight.model.forest import Forest
 from resight.runtime.arrays import Arrays, Floats, Indices
 from resight.runtime.cache import Cache, digest
-from resight.runtime.workers import run_all, worker_count
+from resight.runtime.workers import run_all
+from resight.training.learners import LearnerSettings, fit_trees
 from resight.training.pair_table import is_real, is_synthetic
 
-CACHE_VERSION = 2  # of the arrays that are cached for a forest
+CACHE_VERSION = 3  # of the arrays that are cached for a forest
 #: Each step of pruning removes this fraction of the features, and at least one.
 PRUNING_STEP = 0.2
-
-
-@dataclass(frozen=True)
-class ForestSettings:
-    """The settings of scikit-learn's random forest, and how far to prune its features."""
-
-    n_estimators: int
-    min_samples_leaf: int
-    criterion: str
-    dimensions: int | None = None  # keep only so many features
 
 
 @dataclass(frozen=True)
@@ -39,9 +31,9 @@ class Examples:
 
     names: list[str]  # of the features
     vectors: Floats  # (n, features)
-    labels: Indices  # (n,) below `classes`
+    labels: Indices  # (n,) places in `classes`
     fold: Indices  # (n,)
-    classes: int
+    classes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -49,7 +41,7 @@ class Fitted:
     """A forest, and what it relies on."""
 
     forest: Forest
-    importances: Floats  # each feature's mean decrease in impurity
+    importances: Floats  # each feature's share of what all the splits gained
     columns: Indices  # the features that it was allowed to use
 
 
@@ -58,7 +50,7 @@ class Learner:
     """Fits one classifier on any folds. Forests stay in the cache and not here, so a search needs little memory."""
 
     examples: Examples
-    settings: ForestSettings
+    settings: LearnerSettings
     seed: int
     cache: Cache
 
@@ -83,23 +75,29 @@ class Learner:
         rows = np.isin(examples.fold, folds)
         vectors = np.ascontiguousarray(examples.vectors[rows][:, columns])
         labels = examples.labels[rows]
-        parameters = asdict(self.settings) | {"random_state": self.seed}
-        del parameters["dimensions"]
+        settings = self.settings
 
         def compute() -> Arrays:
-            classifier = RandomForestClassifier(**parameters, n_jobs=worker_count())
-            with parallel_config("threading"):
-                classifier.fit(vectors, labels)
             importances = np.zeros(len(examples.names))
-            importances[columns] = classifier.set_params(n_jobs=1).feature_importances_
-            return vars(Forest.from_sklearn(classifier, examples.classes, columns)) | {"importances": importances}
+            forest, importances[columns] = fit_trees(settings, vectors, labels, examples.classes, columns, self.seed)
+            return vars(forest) | {"importances": importances}
 
         content = hashlib.sha256(vectors.tobytes() + labels.tobytes()).hexdigest()
         shape = len(examples.names), columns.tolist(), examples.classes
-        key = digest(CACHE_VERSION, content, shape, parameters, sklearn.__version__)
+        recipe = settings.kind, sorted(settings.parameters.items()), self.seed
+        key = digest(CACHE_VERSION, content, shape, recipe, sklearn.__version__)
         arrays = self.cache.fetch("forests", key, compute)
         importances = arrays.pop("importances")
         return Fitted(Forest(**arrays), importances, columns)
+
+
+def both_learners(
+    table: pd.DataFrame, names: list[str], settings: LearnerSettings, encounter_gap: float, seed: int, cache: Cache
+) -> tuple[Learner, Learner]:
+    """The learners of the match state and of photobombs, on those features of a pair table. Nothing is fitted yet."""
+    match_state = Learner(match_state_examples(table, names, encounter_gap), settings, seed, cache)
+    photobomb = Learner(photobomb_examples(table, names), replace(settings, dimensions=None), seed, cache)
+    return match_state, photobomb
 
 
 def fit_ahead(jobs: Iterable[tuple[Learner, Sequence[int]]]) -> None:
@@ -114,14 +112,15 @@ def match_state_examples(table: pd.DataFrame, names: list[str], encounter_gap: f
     # Positives are sampled across encounters only, so the forest would learn that a short gap means "negative".
     vectors.loc[vectors[TIME_GAP] <= encounter_gap, list(TIME_AND_PLACE)] = np.nan
     labels = pd.Index(STATES).get_indexer(pd.Index(rows["label"]))
-    return Examples(names, vectors.to_numpy(), labels, rows["fold"].to_numpy(), len(STATES))
+    return Examples(names, vectors.to_numpy(), labels, rows["fold"].to_numpy(), tuple(STATES))
 
 
 def photobomb_examples(table: pd.DataFrame, names: list[str]) -> Examples:
     """The ranked sample and all the synthetic pairs, labelled 1 for a photobomb."""
     rows = table[table["ranked"] | ~is_real(table)]
     vectors = _with_some_metadata_hidden(rows, names)
-    return Examples(names, vectors.to_numpy(), rows["photobomb"].to_numpy(int), rows["fold"].to_numpy(), classes=2)
+    labels = rows["photobomb"].to_numpy(int)
+    return Examples(names, vectors.to_numpy(), labels, rows["fold"].to_numpy(), ("no photobomb", "photobomb"))
 
 
 def _fit_job(job: tuple[Learner, Sequence[int]]) -> None:

@@ -1,20 +1,23 @@
 """Choosing among settings that were cross-validated on one split, and scoring that choice honestly.
 
-The best of many scores is too good by luck. `nested` gives one that is not: it repeats the choice without each fold,
-and scores it on the fold that took no part.
+The best of many scores is too good by luck. For one that is not, the choice is repeated without each fold, by
+`inner_scores`, and `nested` scores it on the fold that took no part.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import average_precision_score
 
+from resight.features.feature_set import FeatureSet
 from resight.runtime.arrays import Floats, Indices, Mask
 from resight.training.cross_validation import CrossValidation
-from resight.training.fitting import fit_ahead
-from resight.training.out_of_fold import GIVEN, OutOfFold, predict_by_single_folds
-from resight.training.split import FOLDS, other_folds
+from resight.training.fitting import Learner, fit_ahead
+from resight.training.out_of_fold import GIVEN, OutOfFold
+from resight.training.split import other_folds
 from resight.training.thresholds import photobomb_rows
 
 
@@ -22,7 +25,6 @@ from resight.training.thresholds import photobomb_rows
 class Task:
     """How a classifier is scored: by its average precision for one class, on some rows of the pair table."""
 
-    classifier: OutOfFold
     column: int  # of the class among its probabilities
     truth: Mask  # whether each row is of that class
     rows: Mask
@@ -34,27 +36,34 @@ class Task:
             return 0.0
         return float(average_precision_score(self.truth[scored], probabilities[scored, self.column]))
 
-    def out_of_fold_score(self) -> float:
+    def out_of_fold_score(self, classifier: OutOfFold) -> float:
         """The score of the classifier's own out-of-fold predictions."""
-        return self.score(self.classifier.uncalibrated[GIVEN], self.rows)
+        return self.score(classifier.uncalibrated[GIVEN], self.rows)
+
+    def inner_score(self, learner: Learner, table: pd.DataFrame, held_out: int) -> float:
+        """The score of training on one of the other two folds and testing on the other, both ways."""
+        folds = table["fold"].to_numpy()
+        vectors = table[learner.examples.names].to_numpy()
+        probabilities = np.zeros((len(table), len(learner.examples.classes)))
+        for trained, tested in permutations(other_folds(held_out)):
+            probabilities[folds == tested] = learner.fit([trained]).forest.predict(vectors[folds == tested])
+        return self.score(probabilities, folds != held_out)
 
 
-def match_state_task(cv: CrossValidation) -> Task:
+def match_state_task(table: pd.DataFrame) -> Task:
     """Finding the positives among the evaluation pairs."""
-    return Task(cv.match_state, 0, (cv.table["label"] == "positive").to_numpy(), cv.table["evaluation"].to_numpy())
+    return Task(0, (table["label"] == "positive").to_numpy(), table["evaluation"].to_numpy())
 
 
-def photobomb_task(cv: CrossValidation) -> Task:
+def photobomb_task(table: pd.DataFrame) -> Task:
     """Finding the photobombs among the evaluation pairs and the synthetic examples."""
-    return Task(cv.photobomb, 1, cv.table["photobomb"].to_numpy(), photobomb_rows(cv.table))
+    return Task(1, table["photobomb"].to_numpy(), photobomb_rows(table))
 
 
-def choose(
-    candidates: Sequence[CrossValidation], match_state: Sequence[float], photobomb: Sequence[float]
-) -> tuple[int, int]:
+def choose(features: Sequence[FeatureSet], match_state: Sequence[float], photobomb: Sequence[float]) -> tuple[int, int]:
     """By those scores, the places of the best match-state model and of the best photobomb model with its features."""
     best = int(np.argmax(match_state))
-    alike = [place for place, cv in enumerate(candidates) if cv.features == candidates[best].features]
+    alike = [place for place, feature_set in enumerate(features) if feature_set == features[best]]
     return best, max([best, *alike], key=lambda place: photobomb[place])  # in a tie, `best` keeps its own
 
 
@@ -63,39 +72,26 @@ def combine(match_state: CrossValidation, photobomb: CrossValidation) -> CrossVa
     return replace(match_state, photobomb=OutOfFold.of(photobomb.photobomb.learner, match_state.table))
 
 
-def nested(candidates: Sequence[CrossValidation], winner: CrossValidation) -> CrossValidation:
-    """The `winner`, with each fold predicted by the candidates that a search of the other folds would have chosen.
-
-    The candidates' pair tables must have the same rows.
-    """
-    fit_ahead((cv.photobomb.learner, [fold]) for cv in candidates for fold in range(FOLDS))
-    match_state_scores = np.array([_inner_scores(cv, match_state_task) for cv in candidates])
-    photobomb_scores = np.array([_inner_scores(cv, photobomb_task) for cv in candidates])
-    match_state = []
-    photobomb = []
-    for fold in range(FOLDS):
-        best, partner = choose(candidates, match_state_scores[:, fold].tolist(), photobomb_scores[:, fold].tolist())
-        match_state.append(candidates[best].match_state)
-        photobomb.append(candidates[partner].photobomb)
-    folds = winner.table["fold"].to_numpy()
-    return replace(
-        winner,
-        match_state=_stitch(winner.match_state, match_state, folds),
-        photobomb=_stitch(winner.photobomb, photobomb, folds),
+def inner_scores(match_state: Learner, photobomb: Learner, table: pd.DataFrame, held_out: int) -> tuple[float, float]:
+    """The scores of the two learners on a pair table without one fold. See `Task.inner_score`."""
+    fit_ahead((learner, [fold]) for learner in (match_state, photobomb) for fold in other_folds(held_out))
+    return (
+        match_state_task(table).inner_score(match_state, table, held_out),
+        photobomb_task(table).inner_score(photobomb, table, held_out),
     )
 
 
-def _inner_scores(cv: CrossValidation, task_of: Callable[[CrossValidation], Task]) -> list[float]:
-    """For each held-out fold, the score of training on one of the other two and testing on the other, both ways."""
-    task = task_of(cv)
-    folds = cv.table["fold"].to_numpy()
-    by_training_fold = predict_by_single_folds(task.classifier.learner, cv.table)
-    scores = []
-    for held_out in range(FOLDS):
-        first, second = other_folds(held_out)
-        crossed = np.where((folds == first)[:, None], by_training_fold[second], by_training_fold[first])
-        scores.append(task.score(crossed, folds != held_out))
-    return scores
+def nested(winner: CrossValidation, chosen: Sequence[tuple[CrossValidation, CrossValidation]]) -> CrossValidation:
+    """The `winner`, with each fold predicted by the match-state and photobomb models that were `chosen` without it.
+
+    All their pair tables must have the same rows.
+    """
+    folds = winner.table["fold"].to_numpy()
+    return replace(
+        winner,
+        match_state=_stitch(winner.match_state, [best.match_state for best, _ in chosen], folds),
+        photobomb=_stitch(winner.photobomb, [partner.photobomb for _, partner in chosen], folds),
+    )
 
 
 def _stitch(winner: OutOfFold, chosen: Sequence[OutOfFold], folds: Indices) -> OutOfFold:

@@ -40,6 +40,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--config", type=Path, metavar="YAML", help="your own file of settings")
     parser.add_argument("--like", metavar="MODEL", help="start from the settings of a stored model")
+    parser.add_argument("-c", "--cfg", choices=["job"], help="print the settings that would be used, and do not train")
+    parser.add_argument("--resolve", action="store_true", help="as in Hydra; --cfg always resolves interpolations")
     parser.add_argument("--name", help="the name to register the model under (default: that of DATA's folder)")
     parser.add_argument(
         "--no-promote",
@@ -53,6 +55,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Result:
     """Train, and say how the model did and what to do next."""
     data, overrides = _split_words(args.words)
+    if args.cfg:
+        return _show_configs(overrides, args)
+    if args.resolve:
+        raise InputError("--resolve goes with --cfg job, which prints the settings.")
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signal_number, _stop)
     from resight.ops.training import train
@@ -69,6 +75,14 @@ def run(args: Namespace) -> Result:
         **reading_options(args),
     )
     return asdict(result), "\n".join(["", *_score_lines(result), *_next_steps(result, data, args)])
+
+
+def _show_configs(overrides: list[str], args: Namespace) -> Result:
+    """Give the settings that these arguments come to."""
+    from resight.ops.requested import as_yaml, requested_configs
+
+    configs = requested_configs(overrides, config=args.config, like=args.like, multirun=args.multirun)
+    return {"configs": [config.model_dump() for config in configs.values()]}, as_yaml(configs).rstrip()
 
 
 def _split_words(words: list[str]) -> tuple[str | None, list[str]]:
