@@ -1,11 +1,11 @@
-"""With the thesis's features: what a sweep costs, whether planted label errors are found, and the thesis's claims."""
+"""How the learners compare and, with the thesis's features, a sweep's cost, planted label errors and its claims."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from common import SHARED, print_table, resight, run_parts
+from common import NO_ANALYSES, SHARED, accuracy_of, print_table, resight, run_parts, score
 
 TIGER = SHARED / "data" / "tiger" / "train.csv"
 #: The ratio thresholds of Crall's thesis: both together, and each alone.
@@ -14,6 +14,12 @@ THESIS_RATIOS = ("[0.625,0.8]", "[0.625]", "[0.8]")
 PRUNED_DIMENSIONS = 25
 #: The share of photos that get a wrong name: enough to count, and few enough that the model still learns.
 MISNAMED_SHARE = 0.05
+#: The settings that `learners` compares, by their titles.
+LEARNERS = {
+    "Forest": ["model=forest"],
+    "Boosting": ["model=boosting"],
+    "Forest, 12 Optuna trials": ["tuning=optuna", "tuning.n_trials=12"],
+}
 
 
 def logged_table(folder: Path, run_id: str, name: str) -> pd.DataFrame:
@@ -102,5 +108,33 @@ def claim_figures(name: str, work: Path) -> dict[str, str]:
     }
 
 
+def learners(work: Path) -> None:
+    """Print how the forest, boosting and an Optuna search do on two sets, and what each costs once features are cached.
+
+    The search's average precision is its nested score, and its cost includes the features of other ratio thresholds.
+    """
+    cache = work / "cache"
+    rows = []
+    for name in ("nyala", "newt_body"):
+        folder = work / f"learners-{name}"
+        train = ["train", SHARED / "data" / name / "train.csv", "--name", name, "--no-promote", *NO_ANALYSES]
+        resight(*train, "model.n_estimators=4", folder=folder, cache=cache)  # so that no learner pays for the features
+        for title, settings in LEARNERS.items():
+            run = resight(*train, *settings, folder=folder, cache=cache)
+            model = folder / "model.resight"
+            resight("export", "-o", model, "--model", f"{name}:{run.result['version']}", folder=folder, cache=cache)
+            score(name, model, cache)
+            rows.append(
+                {
+                    "Set": name,
+                    "Learner": title,
+                    "Cross-validated average precision": f"{run.result['metrics']['average_precision']:.3f}",
+                    "Test AUC / recall at 1% false positives": accuracy_of(name, model.with_name(f"{name}.csv")),
+                    "CPU seconds": f"{run.cpu_seconds:.0f}",
+                }
+            )
+    print_table(rows)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, sweep, label_errors, claims)
+    run_parts(__doc__, sweep, label_errors, claims, learners)

@@ -3,8 +3,9 @@
 Only this package uses Hydra, MLflow, Great Expectations and BentoML. The layers below it take plain data.
 
 - The run: `training` lists the steps of the journey. `experiment` cross-validates one config, `tuning` tries several,
-  and `run_artifacts` records what they found.
+  and `run_artifacts` records what they found. `optuna_study` proposes trials from the `ranges` of a search.
 - Settings (Hydra): `composition` turns files and overrides into the `Config` of `config`. `hydra_state` isolates it.
+  `requested` gathers the settings of one call of `train`, and shows them.
 - Data checks (Great Expectations): `checks` validates the pair table, and `drift` a log of the service. Both go
   through `validation`, which runs a suite unless its outcome is cached.
 - Tracking (MLflow): `store` finds the database, `tracking` writes a run, and `model_entries` says what is shown for

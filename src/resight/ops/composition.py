@@ -27,7 +27,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
-from resight.ops.config import Config, ModelConfig, OptunaTuning
+from resight.ops.config import Config, GridTuning, ModelConfig, OptunaTuning
 from resight.ops.hydra_state import own_hydra
 from resight.ops.ranges import RATIOS, search_space
 from resight.runtime.errors import InputError
@@ -51,8 +51,12 @@ _SHORT_NAMES = {
 #: The groups whose options have different keys, each with its default. There, a section's `kind` picks the option.
 _DEFAULT_KINDS = {"model": "forest", "tuning": "none"}
 _RANGES = "tuning.ranges."
-#: Any key may follow these, with or without Hydra's `+`, since it is scikit-learn that knows which ones exist.
-_OPEN_SECTIONS = ("model.", _RANGES)
+#: Any key may follow these, with or without Hydra's `+`, since which keys exist is checked later.
+_OPEN_SECTIONS = ("model.", "tuning.")
+_SEARCH_KEYS = (
+    f"tuning=grid has the keys {', '.join(GridTuning.model_fields)}, "
+    f"and tuning=optuna has {', '.join(OptunaTuning.model_fields)}."
+)
 _SWEEP_KEY = "hydra.sweeper.params"
 _EMPTY_SWEEP: Settings = {"hydra": {"sweeper": {"params": {}}}}  # OmegaConf cannot merge into Hydra's default, None
 _HYDRA_ADVICE = (
@@ -184,7 +188,8 @@ def _parse_choices(overrides: Sequence[str]) -> Choices:
         key = override.key_or_group
         if key.startswith("hydra/"):  # a launcher, say, whose plugin may not even be installed
             raise InputError(f"Bad setting: {override.input_line} would have no effect. {_HYDRA_ADVICE}")
-        if key == "model.kind":  # which alone would leave the other learner's settings in place
+        # Setting the kind alone would leave the other learner's settings in place.
+        if key == "model.kind" or (key == "model" and override.value() is None):
             raise InputError(f"Bad setting: {override.input_line}. Choose with model=forest or model=boosting.")
         start = _key_element(override)
         _, equals, text = str(override.input_line).partition("=")
@@ -274,10 +279,20 @@ def _with_typed_settings_pinned(config: Config, typed: Choices) -> Config:
 
 def _check_learners(configs: Sequence[Config]) -> None:
     """Raise if scikit-learn would refuse the `model` settings of any config, or any that its search may try."""
-    candidates = [candidate for config in configs for candidate in [config, *_extreme_trials(config)]]
-    distinct = {repr(candidate.model): candidate.model for candidate in candidates}
-    for model in distinct.values():
-        check_settings(learner_settings(model))
+
+    def check_once_each(candidates: Sequence[Config]) -> None:
+        distinct = {repr(candidate.model): candidate.model for candidate in candidates}
+        for model in distinct.values():
+            check_settings(learner_settings(model))
+
+    check_once_each(configs)
+    trials = [trial for config in configs for trial in _extreme_trials(config)]
+    try:
+        check_once_each(trials)
+    except InputError as error:
+        raise InputError(
+            f"{error}\nThat value comes from tuning.ranges. For whole numbers, write int(interval(2,20))."
+        ) from error
 
 
 def _extreme_trials(config: Config) -> list[Config]:
@@ -324,11 +339,18 @@ def _validate(settings: Settings) -> Config:
     try:
         return Config.model_validate(settings)
     except ValidationError as error:
-        lines = []
-        for fault in error.errors():
-            key = ".".join(map(str, fault["loc"]))
-            lines.append(f"Bad setting: {key}={fault['input']!r}: {fault['msg']}")
-        raise InputError("\n".join(lines)) from error
+        raise InputError("\n".join(map(_describe_fault, error.errors()))) from error
+
+
+def _describe_fault(fault: Mapping[str, Any]) -> str:
+    """Return a line about one of pydantic's errors."""
+    path = [str(part) for part in fault["loc"]]
+    message = fault["msg"]
+    if path[0] == "tuning" and len(path) > 2:
+        kind = path.pop(1)  # pydantic puts it in the path
+        if fault["type"] == "extra_forbidden":
+            message = f"tuning={kind} has no such setting. {_SEARCH_KEYS}"
+    return f"Bad setting: {'.'.join(path)}={fault['input']!r}: {message}"
 
 
 def _without_hydras_advice(error: Exception) -> str:
@@ -357,6 +379,8 @@ def _by_label(configs: list[Config]) -> dict[str, Config]:
 
 def _is_comparable(key: str, settings: Settings, other: Settings) -> bool:
     """Whether a key can tell two configs apart. Between two learners or two searches, the kind says it all."""
+    if key.startswith(_RANGES) and settings["model.kind"] != other["model.kind"]:
+        return False
     section = key.partition(".")[0]
     kind = f"{section}.kind"
     return section not in _DEFAULT_KINDS or key == kind or settings[kind] == other[kind]

@@ -17,8 +17,8 @@ RATIOS = "features.ratio_thresholds"
 MAX_OPTIONS = 50
 
 _EXAMPLES = (
-    "Write a range as interval(0.1,0.5), int(interval(2,20)), range(2,20,2), choice(gini,entropy) "
-    "or tag(log,interval(0.01,1))."
+    "Write a range as interval(0.1,0.5), int(interval(2,20)), range(2,20,2), "
+    "tag(log,interval(0.01,1)), or options with commas between them."
 )
 
 

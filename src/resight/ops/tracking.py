@@ -1,6 +1,6 @@
 """Writing one MLflow run: its parameters, metrics, files and models.
 
-A training is one run. Each candidate of a sweep or a grid search is a child of it.
+A training is one run. Each candidate of a sweep or a search is a child of it.
 """
 
 from collections.abc import Iterator, Mapping

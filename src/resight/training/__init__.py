@@ -4,7 +4,8 @@
 2. `pose` chooses how chips are posed, and `feature_sets` lets each feature group learn, once per fold.
    The alignment group learns a pattern model, in `pattern_models` and `pattern_samples`.
 3. `pair_table` computes the features of the evaluation pairs, a ranked `sampling` and `synthetic` examples.
-4. `cross_validation` predicts each fold with forests from the others (`fitting`). `selection` chooses among settings.
+4. `cross_validation` predicts each fold with forests from the others (`fitting`), which are random or boosted
+   (`learners`). `selection` chooses among settings.
 5. `thresholds` calibrates those predictions, and sets thresholds that keep the error `budget`.
 6. `cascade` fits the cheap stages and their gate (`boats`), and `final_model` puts the model together.
 

@@ -107,14 +107,15 @@ def _fault_of(kind: LearnerKind, name: str, value: Any) -> str | None:
         return f"This one cannot be set. {_REFUSED[name]}"
     if name == "interaction_cst" and isinstance(value, list):
         return "Give pairwise or no_interactions. The features' places are not fixed, so they cannot be listed."
-    if name == "class_weight" and isinstance(value, dict) and not all(map(_is_class_weight, value.items())):
+    if name == "class_weight" and isinstance(value, dict | list) and not _are_named_weights(value):
         return f"Give weights above 0 to any of {', '.join(WEIGHTED_CLASSES)}, as in {{positive:3}}."
     return None
 
 
-def _is_class_weight(item: tuple[Any, Any]) -> bool:
-    name, weight = item
-    return name in WEIGHTED_CLASSES and isinstance(weight, int | float) and 0 < weight < math.inf
+def _are_named_weights(weights: Any) -> bool:
+    if not isinstance(weights, dict) or not set(weights) <= set(WEIGHTED_CLASSES):
+        return False
+    return all(isinstance(weight, int | float) and 0 < weight < math.inf for weight in weights.values())
 
 
 def _fit_boosting(
