@@ -12,17 +12,38 @@ from resight.runtime.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from resight.data.reading import read_annotations
+    from resight.model.explanation import Explanation
+    from resight.ops.searching import search
     from resight.ops.training import train
+    from resight.ops.training_result import TrainingResult
+    from resight.ops.verifying import plot_evidence
     from resight.training.boats import BOA
     from resight.verifier import Verdict, Verifier
 
-__all__ = ["BOA", "InputError", "ResightError", "Verdict", "Verifier", "load", "read_annotations", "train"]
+__all__ = [
+    "BOA",
+    "Explanation",
+    "InputError",
+    "ResightError",
+    "TrainingResult",
+    "Verdict",
+    "Verifier",
+    "load",
+    "plot_evidence",
+    "read_annotations",
+    "search",
+    "train",
+]
 
 #: The module of each name that is imported on first use, so that nobody waits for libraries that they do not need.
 _LAZY_MODULES = {
     "BOA": "training.boats",
+    "Explanation": "model.explanation",
+    "plot_evidence": "ops.verifying",
     "read_annotations": "data.reading",
+    "search": "ops.searching",
     "train": "ops.training",
+    "TrainingResult": "ops.training_result",
     "Verdict": "verifier",
     "Verifier": "verifier",
 }
@@ -32,6 +53,10 @@ def __getattr__(name: str) -> Any:
     if name not in _LAZY_MODULES:
         raise AttributeError(f"module 'resight' has no attribute {name!r}")
     return getattr(import_module(f"resight.{_LAZY_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def load(model: str | PathLike[str] | None = None) -> "Verifier":

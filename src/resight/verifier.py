@@ -9,12 +9,13 @@ from functools import partial
 from itertools import combinations, islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, cast
 
 import pandas as pd
 
 from resight.data.annotation import Annotation
 from resight.data.cells import as_text
+from resight.data.in_memory import Picture, is_picture
 from resight.data.rows import read_row
 from resight.data.table import annotations_of, image_ids
 from resight.features.feature_set import compute_features, describe_all
@@ -25,10 +26,13 @@ from resight.model.decision import decide
 from resight.model.file_format import describe_model, load_model, save_model
 from resight.model.model import Model
 from resight.runtime.cache import Cache
-from resight.runtime.errors import InputError
+from resight.runtime.errors import InputError, ResightError
 
-#: A photo's path, or one row of annotation columns.
-Subject: TypeAlias = "str | PathLike[str] | Mapping[str, Any] | pd.Series[Any] | Annotation"
+if TYPE_CHECKING:
+    from resight.model.explanation import Explanation
+
+#: A photo's path, its pixels, or one row of annotation columns.
+Subject: TypeAlias = "str | PathLike[str] | Picture | Mapping[str, Any] | pd.Series[Any] | Annotation"
 #: Pairs of image ids: a table with the columns `a` and `b`, or tuples.
 IdPairs: TypeAlias = pd.DataFrame | Iterable[tuple[str, str]]
 
@@ -41,8 +45,18 @@ PAIRS_PER_PART = 20_000
 MAX_IDS_NAMED = 10  # in an error
 
 
+class _WithGrounds:
+    """Gives a verdict a slot for what it rests on. A slot stays out of its fields, its `vars` and its pickle."""
+
+    __slots__ = ("_grounds",)
+    _grounds: tuple[Model, pd.DataFrame]  # the model, and the pair's part of `Verified.features`
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+
 @dataclass(frozen=True)
-class Verdict:
+class Verdict(_WithGrounds):
     """What a model says about one pair. The three probabilities of the match state sum to 1."""
 
     p_positive: float  # the same animal
@@ -53,6 +67,17 @@ class Verdict:
     reason: str
     stage: str  # `full`, or the stage of the cascade at which the pair stopped
     model_version: str
+
+    def explain(self) -> "Explanation":
+        """Return the thresholds that the verdict was held to, and how far each feature group moved it."""
+        from resight.model.explanation import explain
+
+        if not hasattr(self, "_grounds"):
+            raise ResightError(
+                "Only a verdict that comes straight from `verify` can explain itself, and not a copy or a pickled "
+                "one. Verify the pair again."
+            )
+        return explain(vars(self), *self._grounds)
 
 
 class Verified(NamedTuple):
@@ -92,8 +117,15 @@ class Verifier:
 
     def verify(self, a: Subject, b: Subject, *, cascade: bool = False) -> Verdict:
         """The verdict on one pair, which is the same in either order. With `cascade`, it may stop at an early stage."""
-        verdicts = self.verify_pairs([(as_annotation(a), as_annotation(b))], cascade)
-        return Verdict(*verdicts.to_numpy()[0])
+        verdicts, features = self.verify_with_features([(as_annotation(a), as_annotation(b))], cascade)
+        verdict = Verdict(*verdicts.to_numpy()[0])
+        object.__setattr__(verdict, "_grounds", (self.model, features))  # it is frozen
+        return verdict
+
+    def features(self, a: Subject, b: Subject) -> "pd.Series[float]":
+        """The features that the model sees of one pair, by name. They are the same in either order."""
+        features = compute_features([(as_annotation(a), as_annotation(b))], self.model.features, self.cache)
+        return features[list(self.model.feature_names)].iloc[0].rename(self.version).rename_axis("feature")
 
     def score(self, annotations: pd.DataFrame, pairs: IdPairs | None = None, *, cascade: bool = False) -> pd.DataFrame:
         """A row with `a`, `b` and the verdict's fields for each pair of image ids. Without `pairs`, for all pairs."""
@@ -166,12 +198,24 @@ class Verifier:
 
 
 def as_annotation(subject: Subject) -> Annotation:
-    """The annotation that a path, or a row of annotation columns, stands for."""
-    if isinstance(subject, Annotation):
-        return subject
-    if isinstance(subject, str | PathLike):
-        return read_row({"path": subject})
-    return read_row(dict(subject))
+    """The annotation that a path, a picture or a row of annotation columns stands for."""
+    return subject if isinstance(subject, Annotation) else read_row(as_row(subject))
+
+
+def as_row(subject: object) -> dict[str, Any]:
+    """The annotation columns of a path, a picture or a row. Raises `InputError` for anything else."""
+    if isinstance(subject, str | PathLike) or is_picture(subject):
+        return {"path": subject}
+    if isinstance(subject, pd.DataFrame):
+        raise InputError("Expected one photo, but got a data frame. Give one of its rows, such as table.iloc[0].")
+    if hasattr(subject, "_asdict"):  # a row of `itertuples`
+        return dict(subject._asdict())
+    if hasattr(subject, "keys"):
+        return dict(cast(Mapping[str, Any], subject))
+    raise InputError(
+        "A photo is a path, a NumPy array, a PIL image or a row of annotation columns, "
+        f"but this is of type {type(subject).__name__}."
+    )
 
 
 def _as_id_pairs(pairs: IdPairs) -> Iterator[tuple[str, str]]:

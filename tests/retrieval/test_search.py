@@ -6,7 +6,7 @@ import pytest
 from helpers import bend, newt_on_tray, save, texture
 
 from resight.cli.options import MATCHERS
-from resight.retrieval.matchers import VERIFIER, untrained_matchers
+from resight.retrieval.matchers import MATCHER_NAMES, VERIFIER, untrained_matchers
 from resight.vision.description import Extractor
 
 
@@ -34,7 +34,7 @@ def search(cli, queries, *flags, database="ponds.csv"):
 
 
 def test_the_command_offers_every_matcher():
-    assert set(MATCHERS) == {VERIFIER, *untrained_matchers(Extractor(), 1)}
+    assert set(MATCHERS) == set(MATCHER_NAMES) == {VERIFIER, *untrained_matchers(Extractor(), 1)}
 
 
 @pytest.mark.parametrize("matcher", MATCHERS)

@@ -1,10 +1,12 @@
 """A store that several people use: a real MLflow server, runs that race, and runs that are killed."""
 
 import os
+import re
 import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from helpers import SMALL, artifacts, command, free_port, server
@@ -51,6 +53,12 @@ def test_every_command_works_on_a_server(cli, address, herd, verifier, monkeypat
         herd.table, pairs=herd.pairs, name="shared", overrides=[*SMALL, "model.n_estimators=1,16"], multirun=True
     )
     assert {"report.html", "data_checks.html"} <= artifacts(result.run_id)
+    with monkeypatch.context() as elsewhere:
+        elsewhere.delenv("MLFLOW_TRACKING_URI")
+        assert list(result.pair_table()["b"]) == list(result.predictions()["b"])
+        with_password = replace(result, tracking_uri=address.replace("//", "//ann:secret@"))
+        assert with_password.url() == result.url()
+        assert re.fullmatch(rf"{address}/#/experiments/\d+/runs/{result.run_id}", result.url())
     verdict = cli("verify", herd.a, herd.b, "--model", "shared", "--json").json
     assert (verdict["model_version"], verdict["p_positive"]) == ("shared:1", verifier.verify(herd.a, herd.b).p_positive)
     for arguments in (["models"], ["promote", "shared", 1], ["export", "--model", "shared", "-o", "m.resight"]):

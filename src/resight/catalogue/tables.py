@@ -17,18 +17,18 @@ from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue, is_catalogue
 from resight.data.pairs import COLUMNS as PAIR_COLUMNS
 from resight.data.photos import Photo
-from resight.data.reading import Dataset, File, Options, read_data
+from resight.data.reading import Data, Dataset, Options, path_of, read_data
 from resight.data.sheets import write_sheet
 from resight.data.table import COLUMNS
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 
 
-def read_labelled(data: File, **options: Unpack[Options]) -> Dataset:
+def read_labelled(data: Data, **options: Unpack[Options]) -> Dataset:
     """The dataset in a user's files or in a catalogue. Of a catalogue's labels, it has only what people confirmed."""
-    if not is_catalogue(Path(data)):
+    if not is_catalogue(path_of(data)):
         return read_data(data, **options)
-    state = Catalogue(Path(data)).state()
+    state = Catalogue(path_of(data)).state()
     identities, anonymous = confirmed_identities(state)
     dataset = as_dataset(state, identities, needs_pixels=True, **options)
     reviews = _reviewed_pairs(state, identities)

@@ -3,7 +3,8 @@
 `reading.read_data` takes a table, another tool's export, a folder of photos or one photo through these steps:
 
 1. **List.** `formats/` recognises the format and gives a `Listing`: the file's cells as text, and a guess at which of
-   them make resight's columns. CSV files and workbooks are opened by `sheets` and `workbooks`.
+   them make resight's columns. CSV files and workbooks are opened by `sheets` and `workbooks`, and data frames
+   by `frames`.
 2. **Find the photos**, though their paths may come from another computer (`paths`).
 3. **Choose the columns.** The photos' XMP tags add some (`tags`), `--column` overrules the guesses (`columns`), and
    `--boxes` adds a detector's boxes.
@@ -21,7 +22,7 @@ There are two shorter ways in: `rows.read_row` for a single row, as in `verify` 
 `table.annotations_of` for a data frame that a caller has made.
 
 Photos are checked and decoded by `photos`, with `exif`, `jpeg`, `raw` and `depth` for what Pillow misses.
-`photo_cache` remembers each check.
+`photo_cache` remembers each check, and `in_memory` turns arrays and PIL images into photos.
 
 The other modules serve the later layers. `pairs` reads pair files. `encounters` says which photos are one sighting.
 `suspicions` finds names and dates that are probably wrong. `codes` and `places` compare rows. `herd/` draws the

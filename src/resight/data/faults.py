@@ -34,6 +34,7 @@ class Faults:
     source: str  # the file's name, for messages
     unit: str = "row"  # what the file is made of
     headers: Mapping[str, str] = field(default_factory=dict)  # the file's own names for resight's columns
+    labels: Mapping[object, object] = field(default_factory=dict)  # a data frame's index label for each row
     #: For each bad row, the problem with each of its bad cells, by the cell's header and value.
     rows: dict[object, dict[tuple[str, str], str]] = field(default_factory=dict)
 
@@ -86,7 +87,8 @@ class Faults:
                 yield row, Fault(header, value, problem)
 
     def _line(self, row: object, fault: Fault) -> str:
-        return f"  {self.unit} {row}, {fault}"
+        label = f" (index {self.labels[row]})" if row in self.labels else ""
+        return f"  {self.unit} {row}, {fault}{label}"
 
 
 def log_notes(notes: Iterable[str]) -> None:

@@ -13,7 +13,8 @@ import pandas as pd
 
 from resight.data.cells import is_missing, parse_flag
 from resight.data.faults import Faults, log_notes
-from resight.data.sheets import read_sheet, squash
+from resight.data.frames import STAND_IN, read_sheet_or_frame
+from resight.data.sheets import squash
 
 #: The match states: the same animal, different animals, and photos that cannot tell.
 STATES = ("positive", "negative", "incomparable")
@@ -21,14 +22,16 @@ COLUMNS = ("a", "b", "label", "photobomb")
 _STATE_SYNONYMS = {"same": "positive", "different": "negative"}
 
 
-def read_pairs(path: Path, ids: Collection[str], *, labelled: bool = False, skip_bad: bool = False) -> pd.DataFrame:
-    """Return the file's pairs as the columns `a` and `b`, each of which must be one of the image `ids`.
+def read_pairs(
+    source: Path | pd.DataFrame, ids: Collection[str], *, labelled: bool = False, skip_bad: bool = False
+) -> pd.DataFrame:
+    """Return the pairs of a file or a frame as the columns `a` and `b`, each of which must be one of the image `ids`.
 
     If `labelled`, there are also `label` and `photobomb`, which are None where the file does not say. Bad rows raise
     `InputError`, or with `skip_bad` are left out.
     """
-    faults = Faults(str(path))
-    sheet = read_sheet(path, lambda headers: "a" in headers and "b" in headers, "'a' and 'b'", faults)
+    faults = Faults(f"{STAND_IN} of pairs" if isinstance(source, pd.DataFrame) else str(source))
+    sheet = read_sheet_or_frame(source, lambda headers: "a" in headers and "b" in headers, "'a' and 'b'", faults)
     log_notes(sheet.notes)
     cells = sheet.cells.rename(columns=squash)
     known = set(ids)

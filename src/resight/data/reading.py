@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import TypeAlias, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from resight.data.faults import Faults, log_notes, some
 from resight.data.formats import read_json, read_listing
 from resight.data.formats.listing import Listing
 from resight.data.formats.megadetector import add_boxes
+from resight.data.frames import STAND_IN
 from resight.data.losses import notes_on_losses
 from resight.data.name_dates import DatePattern, date_by_names
 from resight.data.pairs import read_pairs
@@ -43,6 +44,8 @@ from resight.runtime.errors import InputError
 from resight.runtime.outputs import protect
 
 File = str | os.PathLike[str]
+#: A file or a folder, or a data frame in place of a CSV file.
+Data: TypeAlias = File | pd.DataFrame
 
 
 class Options(TypedDict, total=False):
@@ -97,14 +100,29 @@ class Dataset:
             raise InputError(f"{self.faults.source} has no usable photos.")
         return self
 
-    def pairs(self, path: Path, *, labelled: bool = False) -> pd.DataFrame:
-        """Return the pairs of a pair file, as `read_pairs` does, without those of rows that were left out."""
-        pairs = read_pairs(path, self.listed, labelled=labelled, skip_bad=self.skip_bad)
+    def pairs(self, source: Path | pd.DataFrame, *, labelled: bool = False) -> pd.DataFrame:
+        """Return the pairs of a file or a frame, as `read_pairs` does, without those of rows that were left out."""
+        pairs = read_pairs(source, self.listed, labelled=labelled, skip_bad=self.skip_bad)
         return _pairs_within(self.table, pairs)
 
 
-def read_annotations(data: File, **options: Unpack[Options]) -> pd.DataFrame:
-    """Read a table, an export, a folder of photos or one photo, and check every row and photo.
+def path_of(data: Data) -> Path:
+    """Return the path of some data. A data frame counts as a file in the working folder."""
+    source = as_source(data)
+    return STAND_IN if isinstance(source, pd.DataFrame) else source
+
+
+def as_source(data: Data) -> Path | pd.DataFrame:
+    """Return a data frame as it is, and a file as a `Path`. Raises `InputError` for anything else."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if not isinstance(data, str | os.PathLike):
+        raise InputError(f"Expected a path or a pandas data frame, but got a value of type {type(data).__name__}.")
+    return Path(data)
+
+
+def read_annotations(data: Data, **options: Unpack[Options]) -> pd.DataFrame:
+    """Read a table, a data frame, an export, a folder of photos or one photo, and check every row and photo.
 
     Returns the annotation table. It has all of resight's columns, with None where a value is unknown, and then the
     file's other columns. Paths are absolute, boxes are in upright pixels, and time and place fall back on EXIF.
@@ -113,8 +131,8 @@ def read_annotations(data: File, **options: Unpack[Options]) -> pd.DataFrame:
     return read_data(data, **options).settled().table
 
 
-def read_data(data: File, **options: Unpack[Options]) -> Dataset:
-    """Read a table, an export, a folder of photos or one photo.
+def read_data(data: Data, **options: Unpack[Options]) -> Dataset:
+    """Read a table, a data frame, an export, a folder of photos or one photo.
 
     Faulty rows are left out and listed in the dataset. `InputError` is raised only for what stops all reading.
     """
@@ -122,11 +140,12 @@ def read_data(data: File, **options: Unpack[Options]) -> Dataset:
     date_pattern = DatePattern.parse(text) if (text := options.get("date_pattern")) else None
     choices = options.get("columns") or {}
     confidence = options.get("confidence")
-    faults = Faults(str(Path(data)))
+    source = as_source(data)
+    faults = Faults(str(path_of(source)))
 
     # List the rows as text, find their photos, and choose the columns.
     with _unreadable_as_input_error():
-        listing = read_listing(Path(data), options.get("format"), choices, confidence, faults)
+        listing = read_listing(source, options.get("format"), choices, confidence, faults)
         finder = _find_photos(listing, choices, options.get("images"))
         tag_groups = _complete_columns(listing, finder, choices)
         ids_before_boxes = set(listing.ours["image_id"])

@@ -16,6 +16,7 @@ import numpy as np
 from resight.data.annotation import Annotation, Box, Points
 from resight.data.cells import PARSERS, as_text, is_missing, parse_box
 from resight.data.faults import Fault
+from resight.data.in_memory import Picture, is_picture, open_picture, picture_label
 from resight.data.paths import Finder
 from resight.data.photo_cache import open_file
 from resight.data.photos import Photo
@@ -111,11 +112,13 @@ def parse_row(cells: Mapping[Any, object], conventions: Conventions, upload: Pho
     """Return a row's values and faults. Where it gives no time or place, those of the photo's EXIF are taken.
 
     Besides the table's columns, `cells` may have `date`, which is joined with `time`, and `bbox_fraction`, which
-    stands in for `bbox`.
+    stands in for `bbox`. Its `path` and `mask` may be pictures in memory.
     """
     has_date = "date" in cells
-    parsers = _parsers(conventions, has_date)
-    texts = {column: as_text(cells.get(column)) for column in parsers}
+    pictures = {column: cell for column in FILES if is_picture(cell := cells.get(column))}
+    parsers = _parsers(conventions, has_date) | {column: _opener(picture) for column, picture in pictures.items()}
+    labels = {column: picture_label(picture) for column, picture in pictures.items()}
+    texts = {column: labels.get(column) or as_text(cells.get(column)) for column in parsers}
     values, problems = _parse_cells(texts, parsers)
 
     day = values.pop("date")
@@ -164,6 +167,11 @@ def _parsers(conventions: Conventions, has_date: bool) -> dict[str, Callable[[st
         "date": parse_date,
         "bbox_fraction": partial(parse_box, fractions=True),
     }
+
+
+def _opener(picture: Picture) -> Callable[[str], Photo]:
+    """The parser for a cell that holds a picture. The cell's text is only the picture's label."""
+    return lambda label: open_picture(picture)
 
 
 def _parse_cells(

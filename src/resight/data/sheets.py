@@ -85,7 +85,13 @@ def read_sheet(path: Path, rate: HeaderRating, needs: str, faults: Faults) -> Sh
     content = read_bytes(path)
     locate = _locate_in_workbook if content.startswith(WORKBOOK_SIGNATURE) else _locate_in_csv
     rows, header_row, notes = locate(path, content, rate, needs)
+    sheet = sheet_of_rows(path, rows, header_row, faults)
+    return Sheet(sheet.cells, notes + sheet.notes)
 
+
+def sheet_of_rows(path: Path, rows: Rows, header_row: int, faults: Faults) -> Sheet:
+    """Return the table that starts at the header, among the filled rows of the file `path`."""
+    notes = []
     header = rows[header_row]
     below = {number: cells for number, cells in rows.items() if number > header_row}
     limit_rows(path, len(below))
@@ -217,6 +223,11 @@ def _csv_rows(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[t
                 yield number, list(map(_unescape, cells))
     except csv.Error as error:
         raise InputError(f"{path}, row {number + 1}: {error}. Look for a stray or unclosed quote.") from error
+
+
+def as_cell(text: str) -> str:
+    """Return what `read_sheet` makes of this text in a CSV file: it loses its padding and `write_sheet`'s escape."""
+    return _unescape(_without_padding(text))
 
 
 def _without_padding(cell: str) -> str:

@@ -17,6 +17,7 @@ from tqdm import tqdm
 from resight.data.annotation import Annotation
 from resight.data.cells import PARSERS, as_text
 from resight.data.faults import Fault, Faults
+from resight.data.frames import refuse_pictures
 from resight.data.rows import Conventions, ParsedRow, parse_row
 from resight.data.sheets import squash, write_sheet
 from resight.runtime.errors import InputError
@@ -105,6 +106,7 @@ def image_ids(table: pd.DataFrame) -> list[str]:
     """Return each row's image id. Where none is given, it is the path, with the row's number if that path recurs."""
     if "path" not in table:
         raise InputError("The annotation table needs a 'path' column.")
+    refuse_pictures(table["path"], "The annotation table")
     given_ids = table["image_id"] if "image_id" in table else [None] * len(table)
     path_recurs = table["path"].duplicated(keep=False)
     ids = []

@@ -45,17 +45,29 @@ class _Panel(NamedTuple):
     label: str  # of the scale
 
 
+class EvidenceFigure(Figure):
+    """A figure that Jupyter shows even if pyplot is not in use."""
+
+    def _repr_png_(self) -> bytes:
+        png = io.BytesIO()
+        self.savefig(png, format="png", dpi=100)
+        return png.getvalue()
+
+
 def plot_verdict(pair: Pair, verdict: Verdict, features: FeatureSet, cache: Cache) -> bytes:
-    """A PNG of the verdict, both chips with their matches and, given a pattern model, where they agree."""
+    """The `evidence_figure` as a PNG."""
+    return evidence_figure(pair, verdict, features, cache)._repr_png_()
+
+
+def evidence_figure(pair: Pair, verdict: Verdict, features: FeatureSet, cache: Cache) -> EvidenceFigure:
+    """A figure of the verdict, both chips with their matches and, given a pattern model, where they agree."""
     picture, count = draw_pair(pair, features, cache)
     label = f"Distinctiveness of the {count} verified correspondences (lines join the best {min(count, MAX_LINES)})"
     panels = [_Panel(picture, STRENGTH, label)]
     if features.pattern_model:
         label = "Similarity once aligned, less the best that other animals reach: orange disagrees, blue agrees"
         panels.append(_Panel(draw_agreement(pair, features, features.pattern_model, cache), AGREEMENT, label))
-    png = io.BytesIO()
-    _figure(verdict, panels).savefig(png, format="png", dpi=100)
-    return png.getvalue()
+    return _figure(verdict, panels)
 
 
 def draw_pair(pair: Pair, features: FeatureSet, cache: Cache) -> tuple[Pixels, int]:
@@ -124,9 +136,9 @@ def _paint_agreement(chip: Pixels, overlaid: Overlay, pattern_model: PatternMode
     return grey * (1 - opacity) + colours * opacity
 
 
-def _figure(verdict: Verdict, panels: Sequence[_Panel]) -> Figure:
+def _figure(verdict: Verdict, panels: Sequence[_Panel]) -> EvidenceFigure:
     picture_height = min(FIGURE_WIDTH * CHIP_HEIGHT / panels[0].pixels.shape[1], MAX_PANEL_HEIGHT)
-    figure = Figure(figsize=(FIGURE_WIDTH, len(panels) * (picture_height + 0.8) + 0.7), layout="constrained")
+    figure = EvidenceFigure(figsize=(FIGURE_WIDTH, len(panels) * (picture_height + 0.8) + 0.7), layout="constrained")
     title = f"{verdict.decision}: {verdict.reason}"
     figure.suptitle(title, color=DECISION_COLOURS[verdict.decision], size=15, weight="bold")
     for axes, panel in zip(figure.subplots(len(panels), squeeze=False)[:, 0], panels, strict=True):

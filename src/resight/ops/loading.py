@@ -3,6 +3,7 @@
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeAlias
 
 from resight.model.reference import names_a_file
 from resight.ops.packaging import VERIFIER_FILE
@@ -10,12 +11,17 @@ from resight.ops.references import resolve
 from resight.ops.store import Store
 from resight.verifier import Verifier
 
+#: What `--model` takes, or a verifier that is loaded already.
+ModelChoice: TypeAlias = Verifier | str | PathLike[str] | None
 
-def load_verifier(model: str | PathLike[str] | None = None) -> Verifier:
+
+def load_verifier(model: ModelChoice = None) -> Verifier:
     """Return the verifier in a file, or the one registered as `name`, `name@alias` or `name:version`.
 
     `model` may be left out while the registry holds one name, `demo` aside.
     """
+    if isinstance(model, Verifier):
+        return model
     if model is not None and names_a_file(model):
         return Verifier.load(model)
     return load_registered(None if model is None else str(model))

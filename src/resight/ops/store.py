@@ -51,9 +51,12 @@ class Store:
     options: Mapping[str, str] = field(default_factory=dict)  # of SQLite, such as a timeout
 
     @classmethod
-    def locate(cls) -> "Store":
-        """Return the store that `MLFLOW_TRACKING_URI` names, or else `./mlruns`. A folder means the database in it."""
-        given = os.environ.get("MLFLOW_TRACKING_URI") or "mlruns"
+    def locate(cls, uri: str | None = None) -> "Store":
+        """Return the store at `uri`, or else at `MLFLOW_TRACKING_URI`, or else in `./mlruns`.
+
+        A folder means the database in it.
+        """
+        given = uri or os.environ.get("MLFLOW_TRACKING_URI") or "mlruns"
         if given.startswith("sqlite:///"):
             path, _, query = given.removeprefix("sqlite:///").partition("?")
             decoded = Path(unquote(path))

@@ -2,21 +2,22 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Unpack
+
+import pandas as pd
 
 from resight.catalogue.adopting import adopt_model
 from resight.catalogue.store import Catalogue, is_catalogue
 from resight.catalogue.tables import read_labelled
 from resight.data.formats.folders import AS_NAMES
 from resight.data.herd.survey import Herd, write_herd
-from resight.data.reading import Dataset, File, Options
+from resight.data.reading import Data, Dataset, File, Options, as_source, path_of
 from resight.evaluation.ranges import range_record
 from resight.evaluation.training_record import training_record
 from resight.model.card import ModelCard
@@ -33,6 +34,7 @@ from resight.ops.requested import requested_configs
 from resight.ops.run_artifacts import Findings, log_and_enforce_checks, log_config, log_report
 from resight.ops.store import Store
 from resight.ops.tracking import Run, start_run
+from resight.ops.training_result import TrainingResult
 from resight.ops.tuning import Tuner
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
@@ -53,29 +55,14 @@ UNFINISHED = (
 
 
 @dataclass(frozen=True)
-class TrainingResult:
-    """What `train` registered."""
-
-    name: str
-    version: int
-    alias: str  # champion or challenger
-    why: str  # it got that alias
-    champion: int | None  # the champion's version, after this run
-    run_id: str
-    metrics: dict[str, float]
-    notes: list[str]
-    candidates: list[dict[str, Any]]  # of a sweep or a search, best first
-
-
-@dataclass(frozen=True)
 class TrainingJob:
     """What to train, on what, and where to register it."""
 
     store: Store
     name: str
     configs: Mapping[str, Config]  # by label. They agree in their `data` settings
-    data: File
-    pair_files: Sequence[Path] = ()
+    data: Data
+    pair_files: Sequence[Path | pd.DataFrame] = ()
     reading: Options = field(default_factory=Options)
     is_demo: bool = False  # the data is the synthetic herd
     is_sweep: bool = False
@@ -88,9 +75,9 @@ class TrainingJob:
 
 
 def train(
-    data: File | None = None,
+    data: Data | None = None,
     *,
-    pairs: File | Sequence[File] | None = None,
+    pairs: Data | Sequence[Data] | None = None,
     name: str | None = None,
     overrides: Sequence[str] = (),
     config: File | None = None,
@@ -101,7 +88,8 @@ def train(
 ) -> TrainingResult:
     """Train and register both models on an annotation table or, without one, on the synthetic herd in `./demo`.
 
-    `data` may be a catalogue, whose model the new one then becomes, unless `promote` is false.
+    `data` may be a catalogue, whose model the new one then becomes, unless `promote` is false. It and `pairs` may
+    be data frames, which are read as CSV files in the working folder would be. That folder then names the model.
 
     Settings come from the model `like`, then the YAML file `config`, then Hydra `overrides` such as
     `"model.n_estimators=64"`. With `multirun`, an override may list several values to sweep. The other
@@ -113,8 +101,8 @@ def train(
         store=store,
         name=_model_name(name, data, store),
         configs=configs,
-        data=DEMO if data is None else data,
-        pair_files=[Path(pairs)] if isinstance(pairs, str | PathLike) else [Path(file) for file in pairs or ()],
+        data=DEMO if data is None else as_source(data),
+        pair_files=_pair_sources(pairs),
         reading=reading,
         is_demo=data is None,
         is_sweep=multirun or len(configs) > 1,
@@ -122,8 +110,8 @@ def train(
     )
     with computing(job.config.compute.workers, job.config.compute.scheduler):
         result = run_training(_with_herd_drawn(job) if job.is_demo else job)
-    if promote and is_catalogue(Path(job.data)):
-        adopt_model(Catalogue(Path(job.data)), load_registered(f"{result.name}:{result.version}", store))
+    if promote and is_catalogue(path_of(job.data)):
+        adopt_model(Catalogue(path_of(job.data)), load_registered(f"{result.name}:{result.version}", store))
     return result
 
 
@@ -170,7 +158,15 @@ def usual_verifier() -> Verifier:
         return load_registered(DEMO, store)
 
 
-def _model_name(name: str | None, data: File | None, store: Store) -> str:
+def _pair_sources(pairs: Data | Sequence[Data] | None) -> list[Path | pd.DataFrame]:
+    if pairs is None:
+        return []
+    if isinstance(pairs, str | pd.DataFrame) or not isinstance(pairs, Iterable):
+        return [as_source(pairs)]
+    return [as_source(source) for source in pairs]
+
+
+def _model_name(name: str | None, data: Data | None, store: Store) -> str:
     """The given name, or else that of the data's folder."""
     if name is None:
         if store.database is None:
@@ -179,7 +175,7 @@ def _model_name(name: str | None, data: File | None, store: Store) -> str:
             )
         if data is None:
             return DEMO
-        path = Path(data).absolute()
+        path = path_of(data).absolute()
         folder = path if path.is_dir() else path.parent
         name = re.sub(r"[^\w.-]+", "-", folder.resolve().name)
     if not re.fullmatch(r"[\w.-]{1,100}", name):
@@ -191,7 +187,7 @@ def _with_herd_drawn(job: TrainingJob) -> TrainingJob:
     """Draw the synthetic herd in the folder `job.data`, and return the job on the herd's table and labelled pairs."""
     log.info("Drawing the synthetic herd in %s/", job.data)
     herd = Herd(**job.config.data.herd.model_dump())
-    table, pair_file = write_herd(herd, Path(job.data), Cache.default())
+    table, pair_file = write_herd(herd, path_of(job.data), Cache.default())
     return replace(job, data=table, pair_files=[pair_file, *job.pair_files])
 
 
@@ -212,7 +208,8 @@ def _run_name(job: TrainingJob) -> str:
 
 def _start_run(job: TrainingJob, fingerprint: str) -> AbstractContextManager[Run]:
     job.store.prepare()
-    tags = {"fingerprint": fingerprint, "data": str(Path(job.data).absolute())}
+    data = "a data frame" if isinstance(job.data, pd.DataFrame) else str(Path(job.data).absolute())
+    tags = {"fingerprint": fingerprint, "data": data}
     return start_run(job.store, job.store.experiment(job.name), _run_name(job), tags)
 
 
@@ -276,4 +273,5 @@ def _register(job: TrainingJob, nominee: Nominee, winner: Candidate, run: Run) -
         metrics=card.metrics,
         notes=card.notes,
         candidates=[] if winner.rivals is None else winner.rivals.to_dict("records"),
+        tracking_uri=job.store.uri,
     )

@@ -1,4 +1,4 @@
-"""What `resight verify` and `resight score` do around the verifier: load it, read the input and write the files."""
+"""What `verify`, `score` and `plot_evidence` do around the verifier: load it, read the input and write the files."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from resight.data.sheets import write_sheet
-from resight.ops.loading import load_verifier
+from resight.ops.loading import ModelChoice, load_verifier
 from resight.runtime.files import write_whole
-from resight.verifier import Verdict, as_annotation
+from resight.verifier import Subject, Verdict, as_annotation
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from resight.data.reading import Options
 
 
@@ -38,6 +40,19 @@ def verify_photos(a: str, b: str, model: str | None, plot: Path | None) -> Verdi
 
         write_whole(plot, plot_verdict(pair, verdict, verifier.model.features, verifier.cache))
     return verdict
+
+
+def plot_evidence(a: Subject, b: Subject, *, model: ModelChoice = None) -> "Figure":
+    """Return a figure of the verdict on two photos, and of the markings that correspond in them.
+
+    The photos are those of `Verifier.verify`, and `model` is a verifier or whatever `load` takes. A notebook shows the
+    figure, and its `savefig` writes it.
+    """
+    from resight.evaluation.evidence import evidence_figure
+
+    pair = (as_annotation(a), as_annotation(b))
+    verifier = load_verifier(model)
+    return evidence_figure(pair, verifier.verify(*pair), verifier.model.features, verifier.cache)
 
 
 def score_to_file(

@@ -17,6 +17,7 @@ from resight.vision.quick import QuickExtractor
 
 #: The name of the one matcher that needs a model.
 VERIFIER = "verifier"
+MATCHER_NAMES = (VERIFIER, "lnbnn", "fast", *CLASSIC_MATCHERS)
 #: The verifier re-ranks at least this many candidates. More rescue more matches, at a full verification each.
 MIN_RERANKED = 30
 #: The matcher `fast` verifies few candidates, and gives up some deep matches for its speed.

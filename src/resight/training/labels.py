@@ -85,12 +85,12 @@ class Population:
         return pairs[(pairs["label"] != "") & ~self.near_copies(i, j)].drop_duplicates(["i", "j"])
 
 
-def read_population(dataset: Dataset, pairs: Sequence[Path], encounter_gap: float) -> Population:
+def read_population(dataset: Dataset, pairs: Sequence[Path | pd.DataFrame], encounter_gap: float) -> Population:
     """The population of a data set, with the explicit labels of the pair files and of the data's own reviews.
 
     A later file outranks an earlier one, and every file outranks the reviews.
     """
-    explicit = [dataset.pairs(path, labelled=True) for path in reversed(pairs)]
+    explicit = [dataset.pairs(source, labelled=True) for source in reversed(pairs)]
     if dataset.reviews is not None:
         explicit.append(dataset.reviews)
     labels = pd.concat(explicit) if explicit else None

@@ -1,14 +1,12 @@
 """`resight search`: rank the photos of DATA for each query."""
 
 from argparse import ArgumentParser, Namespace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 from resight.cli import options
 from resight.cli.options import Result
 from resight.cli.paths import add_output
-from resight.cli.reading import add_reading, dataset_of
+from resight.cli.reading import add_reading, reading_options
 
 SUMMARY = "rank the photos of DATA for each query"
 
@@ -32,25 +30,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Write each query's best candidates."""
-    from resight.data.reading import read_data
     from resight.data.sheets import write_sheet
-    from resight.ops.loading import load_verifier
-    from resight.retrieval.matchers import matcher_named
-    from resight.retrieval.search import search
-    from resight.runtime.cache import Cache
-    from resight.training.table_warnings import log_table_warnings
+    from resight.ops.searching import search_data
 
-    database = dataset_of(args)
-    log_table_warnings(database.table, database.annotations, Cache.default())
-    database_path = Path(args.data).resolve()
-    if Path(args.queries).resolve() == database_path:
-        queries = database
-    else:
-        queries = read_data(args.queries, dates=args.dates, skip_bad=args.skip_bad).settled()
-    annotations = list(database.annotations.values())
-    matcher = matcher_named(args.matcher, annotations, args.top, args.pose, partial(load_verifier, args.model))
-
-    found = search(queries, database, matcher, args.top, args.same, database_name=repr((database_path, args.where)))
+    found, queries, database = search_data(
+        args.queries, args.data, reading_options(args), args.matcher, args.model, args.top, args.same, args.pose
+    )
     write_sheet(found, args.output)
     result = {
         "output": str(args.output),

@@ -15,7 +15,7 @@ from resight.cli.text import RATES, columns, program
 from resight.runtime.errors import InputError, stopping
 
 if TYPE_CHECKING:
-    from resight.ops.training import TrainingResult
+    from resight.ops.training_result import TrainingResult
 
 SUMMARY = "train and register the match-state and photobomb models"
 #: The start of a Hydra override: `key=`, `+key=`, `++key=` or `~key`.

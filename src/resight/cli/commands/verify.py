@@ -19,16 +19,22 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("a", metavar="A", help="a photo, cropped to one animal")
     parser.add_argument("b", metavar="B", help="the photo to compare it with")
     add_output(parser, "--plot", metavar="PNG", help="draw the markings that correspond in the two photos")
+    parser.add_argument(
+        "--explain", action="store_true", help="also give the thresholds, and the feature groups that moved the verdict"
+    )
     options.add_model(parser)
     options.add_json(parser)
 
 
 def run(args: Namespace) -> Result:
-    """Give the verdict, and draw its evidence if asked."""
+    """Give the verdict, and explain it or draw its evidence if asked."""
     from resight.ops.verifying import verify_photos
 
     verdict = verify_photos(args.a, args.b, args.model, args.plot)
-    return asdict(verdict), _as_text(verdict)
+    if not args.explain:
+        return asdict(verdict), _as_text(verdict)
+    explanation = verdict.explain()
+    return asdict(verdict) | {"explanation": explanation.to_dict()}, f"{_as_text(verdict)}\n\n{explanation.details()}"
 
 
 def _as_text(verdict: "Verdict") -> str:

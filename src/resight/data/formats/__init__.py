@@ -18,6 +18,8 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+import pandas as pd
+
 from resight.data.faults import Faults, some
 from resight.data.formats import camtrap, tables, wildbook
 from resight.data.formats.coco import read_coco
@@ -25,8 +27,9 @@ from resight.data.formats.folders import read_folder
 from resight.data.formats.json_files import read_json
 from resight.data.formats.listing import Format, Listing
 from resight.data.formats.megadetector import read_megadetector
+from resight.data.frames import STAND_IN, read_sheet_or_frame
 from resight.data.photos import SUFFIXES
-from resight.data.sheets import Sheet, read_bytes, read_sheet, squash
+from resight.data.sheets import Sheet, read_bytes, squash
 from resight.runtime.errors import InputError
 
 __all__ = ["FORMATS", "read_json", "read_listing"]
@@ -44,9 +47,9 @@ _FORMAT_BY_JSON_KEY = {"annotations": Format.COCO, "resources": Format.CAMTRAP_D
 
 
 def read_listing(
-    path: Path, format: str | None, columns: Mapping[str, str], confidence: float | None, faults: Faults
+    path: Path | pd.DataFrame, format: str | None, columns: Mapping[str, str], confidence: float | None, faults: Faults
 ) -> Listing:
-    """Return the annotations that a file, a folder or a single photo lists.
+    """Return the annotations that a file, a data frame, a folder or a single photo lists.
 
     With no `format`, it is recognised from the content. `columns` are the user's `--column` choices, which here only
     help to find a table's header row. `confidence` is the threshold for MegaDetector's detections. Malformed rows
@@ -55,6 +58,8 @@ def read_listing(
     if format not in (None, *FORMATS):
         raise InputError(f"{format!r} is not a format. The formats are {', '.join(FORMATS)}.")
     given = Format(format) if format else None
+    if isinstance(path, pd.DataFrame):
+        return _listing_of_sheet(path, given, columns, faults)
     if path.is_dir() and given not in _FOLDER_FORMATS:
         path = _export_in(path) or path
 
@@ -100,9 +105,15 @@ def _recognise_json(document: object) -> Format | None:
     return next((format for key, format in _FORMAT_BY_JSON_KEY.items() if key in document), None)
 
 
-def _listing_of_sheet(path: Path, format: Format | None, columns: Mapping[str, str], faults: Faults) -> Listing:
-    sheet = _find_sheet(path, columns, faults)
+def _listing_of_sheet(
+    source: Path | pd.DataFrame, format: Format | None, columns: Mapping[str, str], faults: Faults
+) -> Listing:
+    sheet = _find_sheet(source, columns, faults)
     format = format or _recognise_sheet(sheet)
+    is_frame = isinstance(source, pd.DataFrame)
+    if is_frame and format not in _SHEET_FORMATS:
+        raise InputError(f"The format {format} cannot be read from a data frame. Give the path of its file or folder.")
+    path = STAND_IN if is_frame else source
     if format is Format.CAMTRAP_DP:
         return camtrap.read_observations(path, faults)
     if format is Format.WILDBOOK:
@@ -110,8 +121,8 @@ def _listing_of_sheet(path: Path, format: Format | None, columns: Mapping[str, s
     return tables.read_table(sheet, path, format)
 
 
-def _find_sheet(path: Path, columns: Mapping[str, str], faults: Faults) -> Sheet:
-    """The table in a CSV file or workbook. Its header is the row with the most known headers, one of them required."""
+def _find_sheet(source: Path | pd.DataFrame, columns: Mapping[str, str], faults: Faults) -> Sheet:
+    """The table in a file or a data frame. Its header is the row with the most known headers, one of them required."""
     if columns.get("path"):
         required = {squash(columns["path"])}
         required_in_words = repr(columns["path"])
@@ -126,7 +137,7 @@ def _find_sheet(path: Path, columns: Mapping[str, str], faults: Faults) -> Sheet
             return 0
         return len(known.intersection(cells))
 
-    return read_sheet(path, count_known_headers, required_in_words, faults)
+    return read_sheet_or_frame(source, count_known_headers, required_in_words, faults)
 
 
 def _recognise_sheet(sheet: Sheet) -> Format:

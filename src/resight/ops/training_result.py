@@ -1,0 +1,82 @@
+"""What `train` returns: the version that it registered, and the way back to its run in MLflow."""
+
+from collections.abc import Callable
+from dataclasses import InitVar, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+
+import pandas as pd
+from mlflow.entities import RunInfo
+
+from resight.data.sheets import as_cell
+from resight.ops.store import Store
+from resight.runtime.errors import ResightError
+from resight.training.pair_table import SYNTHETIC
+
+#: Where `resight ui` serves a local store, unless it is given another address.
+LOCAL_UI = "http://127.0.0.1:5000"
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    """What `train` registered. Its fields are the keys of `resight train --json`."""
+
+    name: str
+    version: int
+    alias: str  # champion or challenger
+    why: str  # it got that alias
+    champion: int | None  # the champion's version, after this run
+    run_id: str
+    metrics: dict[str, float]
+    notes: list[str]
+    candidates: list[dict[str, Any]]  # of a sweep or a search, best first
+    #: The run's store, for `mlflow.set_tracking_uri`. It is an attribute but no field, since it may hold a password.
+    tracking_uri: InitVar[str | None] = None
+
+    def __post_init__(self, tracking_uri: str | None) -> None:
+        object.__setattr__(self, "tracking_uri", tracking_uri)
+
+    def pair_table(self) -> pd.DataFrame:
+        """Return a row for every pair that the run fitted or reported on, with its labels and its features."""
+        return self._read_artifact("pair_table.parquet", pd.read_parquet)
+
+    def predictions(self) -> pd.DataFrame:
+        """Return the labels and the out-of-fold verdict of each row of `pair_table`, in the same order."""
+        return self._read_artifact("tables/predictions.csv", _read_predictions)
+
+    def url(self, ui: str | None = None) -> str:
+        """Return the address of the run's page in MLflow, without any password.
+
+        It is on the tracking server or, for a local store, where `resight ui` serves by default. If the pages are
+        served elsewhere, give that address as `ui`.
+        """
+        store = self._store()
+        address = urlsplit(store.uri)
+        if ui is None and address.scheme in ("http", "https"):
+            ui = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}"
+        experiment = self._run_info(store).experiment_id
+        return f"{(ui or LOCAL_UI).rstrip('/')}/#/experiments/{experiment}/runs/{self.run_id}"
+
+    def _store(self) -> Store:
+        store = Store.locate(vars(self).get("tracking_uri"))
+        if not store.exists:
+            raise ResightError(f"The run's MLflow store is no longer at {store.database}.")
+        return store
+
+    def _run_info(self, store: Store) -> RunInfo:
+        with store.reporting():
+            return store.client.get_run(self.run_id).info
+
+    def _read_artifact(self, name: str, read: Callable[[Path], pd.DataFrame]) -> pd.DataFrame:
+        store = self._store()
+        location = self._run_info(store).artifact_uri
+        with store.reporting(), TemporaryDirectory() as folder:
+            return read(store.download(location, name, Path(folder)))
+
+
+def _read_predictions(path: Path) -> pd.DataFrame:
+    """The table as it was written: ids such as `007` and `NA` stay text, and numbers keep every digit."""
+    text_columns = ("a", "b", "label", SYNTHETIC)
+    return pd.read_csv(path, converters=dict.fromkeys(text_columns, as_cell), float_precision="round_trip")
