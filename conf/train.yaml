@@ -3,7 +3,7 @@ defaults:
   - _self_
   - data: default
   - features: full
-  - sampling: thesis
+  - sampling: default
   - tuning: none  # before model, as Hydra reads this list from the end and tuning=optuna looks at the model
   - model: forest
   - budget: default

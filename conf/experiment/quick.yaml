@@ -3,6 +3,6 @@
 features:
   keypoints: 600
 model:
-  n_estimators: 64
+  n_estimators: 48
 report:
   queries: 0

@@ -3,7 +3,7 @@ kind: forest
 dimensions: null  # prune the match-state forest to so many features; null keeps all
 
 # The settings of scikit-learn's RandomForestClassifier.
-n_estimators: 256
+n_estimators: 96
 min_samples_leaf: 5
 criterion: entropy
 max_depth: null

@@ -2,3 +2,4 @@
 queries: 100  # for the re-ranking curve
 gallery: 4  # pictures of each kind of failure; the search for label errors comes with them
 pruning_curve: false
+boolean_forms: false  # compare other ways to combine the cascade's detectors

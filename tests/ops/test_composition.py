@@ -40,7 +40,7 @@ def test_a_users_file_goes_over_the_bundled_one_of_the_same_name_and_under_typed
     Path("train.yaml").write_text("model:\n  n_estimators: 9\n  min_samples_leaf: 2\nbudget: {false_match: 1e-3}\n")
     (config,) = load_configs(["model.min_samples_leaf=3"], user=read_settings(Path("train.yaml"))).values()
     assert (config.model.n_estimators, config.model.min_samples_leaf, config.budget.false_match) == (9, 3, 0.001)
-    assert load_config().model.n_estimators == 256
+    assert load_config().model.n_estimators == 96
 
 
 def test_a_logged_config_composes_to_itself_and_yields_to_a_typed_group():

@@ -5,13 +5,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import artifacts
+from scipy.special import expit
 
 from resight.evaluation.boolean_forms import assess_gate
 from resight.model.calibration import Calibration
 from resight.model.cascade import Stage
 from resight.model.decision import Thresholds
 from resight.training.budget import Budget
-from resight.training.cascade import COSTS, Detectors, fit_cascade, stopping_stage
+from resight.training.cascade import COSTS, Detectors, fit_cascade, sample_non_matches, stopping_stage
+from resight.training.thresholds import calibrate
 
 SECONDS = {"signature": 0.3, "coarse": 1.0, "full": 20.0}
 
@@ -55,10 +57,9 @@ def test_no_stage_rejects_where_the_model_may_not():
     assert fitted(simulated(0, 0, 5), reject=None).reject is None
 
 
-def test_training_logs_each_form_and_stores_the_cascade(project, trained):
-    forms = ("signature", "coarse", "close", "full", "and", "or", "boats", "roc_algebra", "exhaustive")
-    assert all(trained.result.metrics[f"cascade/{form}/{kind}"] > 0 for form in forms for kind in ("f1", "ms"))
-    assert "figures/boundary.png" in artifacts(trained.result.run_id)
+def test_training_stores_the_cascade_and_logs_the_gates_own_figures(trained):
+    logged = {name for name in trained.result.metrics if name.startswith("cascade/")}
+    assert logged == {"cascade/matches_lost", "cascade/others_stopped", "cascade/speedup"}
     cascade = trained.verifier.model.cascade
     assert cascade.gate.shape[1] == len(cascade.stages)
     assert cascade.seconds == COSTS
@@ -71,3 +72,26 @@ def test_the_estimate_has_the_stages_that_ship_when_two_folds_have_too_few_match
     detectors = replace(detectors, rows=detectors.rows.assign(fold=fold))
     assert fitted(detectors).stages
     assert assess_gate(detectors, 0.99, SECONDS)["others_stopped"] > 0.8
+
+
+@pytest.mark.slow
+def test_the_boolean_experiment_logs_each_form(retrain):
+    result = retrain("experiment=boolean")
+
+    forms = ("signature", "coarse", "close", "full", "and", "or", "boats", "roc_algebra", "exhaustive")
+    assert all(result.metrics[f"cascade/{form}/{kind}"] > 0 for form in forms for kind in ("f1", "ms"))
+    assert "figures/boundary.png" in artifacts(result.run_id)
+
+
+def test_a_stage_fitted_on_a_sample_of_the_non_matches_is_calibrated_for_all_of_them():
+    rng = np.random.default_rng(0)
+    positive = np.arange(40_000) < 4000
+    score = expit(rng.normal(2 * positive - 1))
+    uncalibrated = np.column_stack([score, 1 - score, 0 * score])
+    label = np.where(positive, "positive", "negative")
+    sampled, fraction = sample_non_matches(pd.DataFrame({"label": label, "evaluation": True}), most=9000)
+
+    calibration = calibrate(uncalibrated[sampled], label[sampled]).with_odds_times(fraction)
+
+    assert (sampled[positive].sum(), sampled[~positive].sum()) == (4000, 9000)
+    assert calibration.apply(uncalibrated)[:, 0].mean() == pytest.approx(0.1, abs=0.005)

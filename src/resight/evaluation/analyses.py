@@ -15,8 +15,8 @@ from resight.training.cross_validation import CrossValidation
 from resight.training.sampling import ranked_lists
 from resight.training.split import FOLDS, SPLIT_SEED, Split, other_folds
 
-#: The model re-ranks so many of LNBNN's best candidates.
-RERANKED = 20
+#: The model re-ranks so many of LNBNN's best candidates. The first few are in the pair table, and the rest cost time.
+RERANKED = 10
 #: The budget curve multiplies both budgets by each of these.
 BUDGET_FACTORS = (0.25, 0.5, 1, 2, 4, 8)
 LARGEST_BUDGET = 0.49  # a budget must stay below a half

@@ -158,7 +158,7 @@ def cmc(axes: Axes, curve: pd.DataFrame) -> None:
             color=colour,
             label=f"{name}: {curve[column][0]:.0%} at rank 1",
         )
-    axes.set(xlabel="rank", ylabel=f"share of {curve['queries'][0]} queries matched", xticks=[1, 5, 10, 15, 20])
+    axes.set(xlabel="rank", ylabel=f"share of {curve['queries'][0]} queries matched", xticks=curve["rank"])
     axes.set_ylim(max(curve[["lnbnn", "reranked"]].min(axis=None) - 0.1, 0), 1.01)
     axes.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))  # whole percents, as the labels are
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -19,11 +19,15 @@ from resight.training.labels import Population
 from resight.training.pair_table import is_real
 from resight.training.split import SPLIT_SEED, Split
 
-#: The search for look-alikes is bounded by these: its queries, and per query the candidates that are verified
-#: spatially and those that the model then scores.
+#: The search for look-alikes only has to find plain matches, so it is a cheap one. It has at most so many queries,
+#: each with few keypoints, and verifies few candidates spatially.
 MAX_QUERIES = 2000
+QUERY_KEYPOINTS = 200
 SHORTLIST = 6
+#: The model then scores the strongest hits: at most so many of one query, and in all this fraction of the queries.
 CANDIDATES = 2
+SCORED_FRACTION = 0.25
+MIN_SCORED = 40
 LIKELY = 0.5  # a `p_positive` above this counts as a match
 #: How the suspicion of a stray cluster is weighed. Matching none of its animal's other photos is usual for a poor
 #: photo, so that counts for less than matching another name does.
@@ -134,12 +138,15 @@ def _look_alikes(split: Split, cv: CrossValidation) -> pd.DataFrame:
     population = split.population
     annotations = population.annotations
     queries = np.random.default_rng(SPLIT_SEED).permutation(len(annotations))[:MAX_QUERIES]
-    ranking = rank_annotations(annotations, population.animal, queries, cv.features.extractor, cv.cache, SHORTLIST)
+    ranking = rank_annotations(
+        annotations, population.animal, queries, cv.features.extractor, cv.cache, SHORTLIST, QUERY_KEYPOINTS
+    )
     hits = pd.DataFrame(ranking).query("score > 0").sort_values("score", ascending=False, kind="stable")
     i, j = np.sort(hits[["query", "candidate"]].to_numpy(), axis=1).T
     labelled = pd.MultiIndex.from_arrays([i, j]).isin(pd.MultiIndex.from_frame(population.explicit[["i", "j"]]))
     hits = hits.assign(i=i, j=j)[(population.labels(i, j) == "negative") & ~labelled]
-    hits = hits.groupby("query").head(CANDIDATES).drop_duplicates(["i", "j"])[: len(queries)]
+    hits = hits.groupby("query").head(CANDIDATES).drop_duplicates(["i", "j"])
+    hits = hits[: max(round(SCORED_FRACTION * len(queries)), MIN_SCORED)]
 
     pairs = [(annotations[first], annotations[second]) for first, second in hits[["i", "j"]].to_numpy()]
     return hits[["i", "j"]].assign(p_positive=cv.p_positive(pairs, split.fold[hits["query"]]))

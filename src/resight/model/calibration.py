@@ -1,6 +1,6 @@
 """Calibration: from the forest's own probabilities of the three match states to ones that can be believed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,3 +35,8 @@ class Calibration:
         negative = (1 - positive) * (1 - incomparable_if_not)
         incomparable = (1 - positive) * incomparable_if_not
         return np.column_stack([positive, negative, incomparable])
+
+    def with_odds_times(self, factor: float) -> "Calibration":
+        """The calibration for a mix of pairs in which the odds of a match are `factor` times what they were."""
+        of_positive, of_incomparable = self.intercepts
+        return replace(self, intercepts=(of_positive + float(np.log(factor)), of_incomparable))

@@ -8,6 +8,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
+#: The cascade's stages need some non-matching pairs in every fold.
+MIN_NON_MATCHES = 100
+
 Share = Annotated[float, Field(ge=0, le=1)]
 #: An error rate that the user accepts.
 ErrorRate = Annotated[float, Field(ge=0, lt=0.5)]
@@ -59,6 +62,7 @@ class SamplingConfig(Section):
     positive: PairCounts
     negative: PairCounts
     incomparable: PairCounts
+    reuse: bool = False  # for stored settings that name none
     enough_labels: NonNegativeInt
     made_per_fold: NonNegativeInt
 
@@ -117,6 +121,7 @@ class ReportConfig(Section):
     queries: NonNegativeInt
     gallery: NonNegativeInt
     pruning_curve: bool
+    boolean_forms: bool = False  # for stored settings that name none
 
 
 class BudgetConfig(Section):
@@ -129,9 +134,10 @@ class BudgetConfig(Section):
 
 
 class CascadeConfig(Section):
-    """How many of the full model's matches the cascade's early stages must let through."""
+    """How many of the full model's matches the cascade's early stages must let through, and what they learn from."""
 
     alpha: float = Field(gt=0, le=1)
+    non_matches: int | None = Field(default=None, ge=MIN_NON_MATCHES)  # None also for stored settings that name none
 
 
 class ChecksConfig(Section):

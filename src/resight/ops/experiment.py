@@ -4,7 +4,6 @@ Here a `Config` is turned into the plain arguments that the `training` package t
 so configs that differ only in their forests share one pair table.
 """
 
-import logging
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,8 +17,10 @@ from resight.features.metadata import MetadataFeatures
 from resight.ops.checks import check_pair_table
 from resight.ops.composition import learner_settings
 from resight.ops.config import Config, FeaturesConfig
+from resight.ops.stages import Stage
 from resight.ops.validation import Check
 from resight.runtime.cache import Cache
+from resight.runtime.progress import Progress
 from resight.training.budget import Budget
 from resight.training.cross_validation import CrossValidation, cross_validate
 from resight.training.feature_sets import FeatureSets, fit_feature_sets
@@ -30,8 +31,6 @@ from resight.training.sampling import Sampling
 from resight.training.split import Split
 from resight.vision.backbone import fetch_backbone
 from resight.vision.description import Extractor
-
-log = logging.getLogger("resight")
 
 CLOSE_CHOICE = "The choice of pose and orientation was close, so the scores are slightly optimistic."
 
@@ -66,6 +65,7 @@ class Experiment:
     split: Split
     cache: Cache
     warnings: list[str]  # about the user's table
+    progress: Progress = field(default_factory=Progress)
     _features: dict[str, FittedFeatures] = field(default_factory=dict)
     _pair_tables: dict[str, PairTable] = field(default_factory=dict)
     _checks: dict[str, list[Check]] = field(default_factory=dict)
@@ -76,10 +76,10 @@ class Experiment:
         if key not in self._features:
             asked = config.features
             groups = feature_groups(asked)
-            log.info("Choosing how to pose animals and orient keypoints")
+            self.progress.start(Stage.POSE)
             wanted = Extractor(asked.orientation, asked.chip_size, asked.keypoints, pose=asked.pose)
             extractor, stable = choose_extractor(self.split, wanted, self.cache)
-            log.info("Describing photos (pose: %s, orientation: %s)", extractor.pose, extractor.orientation)
+            self.progress.start(Stage.FEATURES, f"pose: {extractor.pose}, orientation: {extractor.orientation}")
             sets = fit_feature_sets(self.split, extractor, groups, self.cache)
             self._features[key] = FittedFeatures(sets, notes=[] if stable else [CLOSE_CHOICE])
         return self._features[key]
@@ -88,10 +88,15 @@ class Experiment:
         """Sample the pairs, and compute their features."""
         key = _key(config, "features", "sampling", "seed")
         if key not in self._pair_tables:
-            log.info("Comparing pairs")
+            self.progress.start(Stage.PAIRS)
             asked = config.sampling
             sampling = Sampling(
-                asked.positive, asked.negative, asked.incomparable, asked.enough_labels, asked.made_per_fold
+                positive=asked.positive,
+                negative=asked.negative,
+                incomparable=asked.incomparable,
+                reuse=asked.reuse,
+                enough_labels=asked.enough_labels,
+                synthetic_per_fold=asked.made_per_fold,
             )
             self._pair_tables[key] = build_pair_table(self.split, feature_sets, sampling, config.seed, self.cache)
         return self._pair_tables[key]
@@ -100,7 +105,7 @@ class Experiment:
         """The outcome of every expectation in data_checks/."""
         key = _key(config, "features", "sampling", "seed", "checks")
         if key not in self._checks:
-            log.info("Checking %d pairs", len(pair_table.rows))
+            self.progress.start(Stage.CHECKS, f"{len(pair_table.rows):,}")
             names = pair_table.feature_sets.final.names
             self._checks[key] = check_pair_table(pair_table.rows, names, config.checks, self.cache)
         return self._checks[key]
@@ -113,7 +118,7 @@ class Experiment:
 
     def cross_validate(self, config: Config, pair_table: PairTable) -> CrossValidation:
         """Predict each fold with forests from the others. The result has the thresholds that keep the budget."""
-        log.info("Cross-validating")
+        self.progress.start(Stage.CROSS_VALIDATION)
         return cross_validate(
             pair_table.rows,
             pair_table.feature_sets,

@@ -13,6 +13,7 @@ from resight.evaluation.timings import time_stages
 from resight.ops.checks import enforce
 from resight.ops.config import Config
 from resight.ops.experiment import Candidate, Experiment
+from resight.ops.stages import Stage
 from resight.ops.tracking import Run
 from resight.ops.validation import Check
 from resight.runtime.workers import computed
@@ -59,6 +60,8 @@ def log_report(
     """
     split = experiment.split
     log_config(candidate.config, run)
+    if detectors:
+        experiment.progress.start(Stage.ANALYSES)
     report = Report(split, candidate.reported)
     report.add_basics()
     if candidate.rivals is not None:
@@ -87,12 +90,12 @@ def log_report(
 
 
 def _add_costly_analyses(report: Report, candidate: Candidate, detectors: Detectors) -> None:
-    log.info("Analysing the results")
     asked = candidate.config.report
     pair_table = candidate.pair_table
     timings = time_stages(candidate.cv, pair_table.annotations)
     report.add_gate(detectors, candidate.config.cascade.alpha, timings)
-    report.add_boolean_forms(detectors, timings)
+    if asked.boolean_forms:
+        report.add_boolean_forms(detectors, timings)
     if asked.queries:
         report.add_reranking(pair_table.ranking, asked.queries)
     if asked.gallery:

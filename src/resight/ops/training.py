@@ -32,17 +32,19 @@ from resight.ops.references import DEMO
 from resight.ops.registry import Nominee, list_versions, register
 from resight.ops.requested import requested_configs
 from resight.ops.run_artifacts import Findings, log_and_enforce_checks, log_config, log_report
+from resight.ops.stages import Stage, typical_seconds
 from resight.ops.store import Store
 from resight.ops.tracking import Run, start_run
 from resight.ops.training_result import TrainingResult
 from resight.ops.tuning import Tuner
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
+from resight.runtime.progress import Progress
 from resight.runtime.workers import computed, computing
 from resight.training.cascade import Detectors, fit_cascade, fit_detectors
 from resight.training.final_model import fit_final_model, fit_linking_thresholds
 from resight.training.labels import read_population
-from resight.training.split import split_animals
+from resight.training.split import Split, split_animals
 from resight.training.table_warnings import log_table_warnings
 from resight.verifier import Verifier
 
@@ -121,7 +123,7 @@ def run_training(job: TrainingJob) -> TrainingResult:
     dataset, warnings = _read(job)
     split = split_animals(read_population(dataset, job.pair_files, job.config.data.encounter_gap))
     log.info("Training %s on %d annotations of %d animals", job.name, len(split.fold), split.population.animal_count)
-    experiment = Experiment(job.name, split, Cache.default(), warnings)
+    experiment = Experiment(job.name, split, Cache.default(), warnings, _progress(job, split))
 
     def try_config(config: Config, label: str, run: Run) -> Candidate:
         log_config(config, run)
@@ -135,8 +137,9 @@ def run_training(job: TrainingJob) -> TrainingResult:
     with job.store.reporting():
         with _start_run(job, split.fingerprint) as run:
             winner = _find_winner(job, Tuner(experiment, try_config), run)
-            model, detectors = _fit(winner, run)
+            model, detectors = _fit(winner, run, experiment.progress)
             findings = log_report(experiment, winner, run, computed_before, detectors)
+            experiment.progress.start(Stage.REGISTRY)
             verifier = Verifier(_with_card_and_record(model, job, dataset, experiment, winner, findings, run))
             logged = run.log_models(verifier, model_params(winner.config, winner.cv))
         # A search's candidates are not counted, since its score comes from folds that took no part in the choice.
@@ -202,6 +205,13 @@ def _read(job: TrainingJob) -> tuple[Dataset, list[str]]:
     return dataset, warnings
 
 
+def _progress(job: TrainingJob, split: Split) -> Progress:
+    """A sweep or a search repeats some stages and skips others, so it counts its candidates in place of those."""
+    if job.is_sweep or job.config.tuning.kind != "none":
+        return Progress()
+    return Progress(typical_seconds(split))
+
+
 def _run_name(job: TrainingJob) -> str:
     return f"sweep of {len(job.configs)}" if job.is_sweep else describe(job.config)
 
@@ -219,13 +229,14 @@ def _find_winner(job: TrainingJob, tuner: Tuner, run: Run) -> Candidate:
     return tuner.tune(job.config, _run_name(job), run)
 
 
-def _fit(winner: Candidate, run: Run) -> tuple[Model, Detectors]:
+def _fit(winner: Candidate, run: Run, progress: Progress) -> tuple[Model, Detectors]:
     """The winner's model with its cascade, and the detectors that the cascade's stages were chosen from."""
-    log.info("Fitting the cascade")
-    detectors = fit_detectors(winner.cv, winner.pair_table, winner.config.data.encounter_gap)
-    cascade = fit_cascade(winner.cv, detectors, winner.config.cascade.alpha)
+    progress.start(Stage.CASCADE)
+    config = winner.config
+    detectors = fit_detectors(winner.cv, winner.pair_table, config.data.encounter_gap, config.cascade.non_matches)
+    cascade = fit_cascade(winner.cv, detectors, config.cascade.alpha)
     run.log(params={"chosen.stages": ", ".join([*(stage.name for stage in cascade.stages), FULL])})
-    log.info("Fitting on everything")
+    progress.start(Stage.FINAL_FIT)
     return replace(fit_final_model(winner.cv), cascade=cascade), detectors
 
 

@@ -55,9 +55,14 @@ class _Votes(NamedTuple):
         return _Votes(*(column[rows] for column in self))
 
 
-def rank(query: Description, index: Index, allowed: Mask, shortlist: int = SHORTLIST) -> Shortlist:
-    """Return the best `shortlist` annotations for one query, among the positions that `allowed` marks."""
-    votes = _cast_votes(query, index, allowed)
+def rank(
+    query: Description, index: Index, allowed: Mask, shortlist: int = SHORTLIST, query_keypoints: int = MAX_KEYPOINTS
+) -> Shortlist:
+    """Return the best `shortlist` annotations for one query, among the positions that `allowed` marks.
+
+    Only the query's best `query_keypoints` vote. The time is in proportion to them.
+    """
+    votes = _cast_votes(query, index, allowed, query_keypoints)
 
     # The stored keypoints' weights are still to come and may change the order, but reading them all would be slow.
     positions = _most_voted(votes, 2 * shortlist)
@@ -82,6 +87,7 @@ def rank_all(
     extractor: Extractor,
     cache: Cache,
     shortlist: int,
+    query_keypoints: int = MAX_KEYPOINTS,
 ) -> Arrays:
     """Rank the caller's candidates for each query, and return columns with a row per shortlisted pair.
 
@@ -94,7 +100,7 @@ def rank_all(
     def rank_one(query: int) -> Arrays:
         allowed_candidates = allowed(query)
         allowed_positions = np.bincount(positions[allowed_candidates], minlength=len(index.keypoints)) > 0
-        best = rank(describe(queries[query], extractor, cache), index, allowed_positions, shortlist)
+        best = rank(describe(queries[query], extractor, cache), index, allowed_positions, shortlist, query_keypoints)
 
         # Candidates with the same content share a position, and so a row of the shortlist.
         row_by_position = np.full(len(index.keypoints), -1)
@@ -122,6 +128,7 @@ def rank_annotations(
     extractor: Extractor,
     cache: Cache,
     shortlist: int = SHORTLIST,
+    query_keypoints: int = MAX_KEYPOINTS,
 ) -> Arrays:
     """Rank annotations against each other, and return the columns of `rank_all`. The result is cached.
 
@@ -137,15 +144,16 @@ def rank_annotations(
         index = open_index(annotations, extractor, cache, key)
         asked = [annotations[query] for query in queries.tolist()]
         positions = index.positions_of(annotations)
-        ranking = rank_all(asked, index, positions, from_another_source, extractor, cache, shortlist)
+        ranking = rank_all(asked, index, positions, from_another_source, extractor, cache, shortlist, query_keypoints)
         return ranking | {"query": queries[ranking["query"]]}
 
-    return cache.fetch("rankings", digest(VERSION, key, sources.tolist(), queries.tolist(), shortlist), compute)
+    ranking_key = digest(VERSION, key, sources.tolist(), queries.tolist(), shortlist, query_keypoints)
+    return cache.fetch("rankings", ranking_key, compute)
 
 
-def _cast_votes(query: Description, index: Index, allowed: Mask) -> _Votes:
+def _cast_votes(query: Description, index: Index, allowed: Mask, query_keypoints: int) -> _Votes:
     """Return the votes of the query's descriptors, each scaled by the root of its keypoint's weight."""
-    descriptors = query.descriptors[:MAX_KEYPOINTS]
+    descriptors = query.descriptors[:query_keypoints]
     _, copies, dimensions = descriptors.shape
     ids, squared = nearest(signed(descriptors).reshape(-1, dimensions), index, allowed, VOTING_NEIGHBOURS + 1)
     distances = to_distance(squared)

@@ -29,6 +29,7 @@ from resight.training.fitting import Learner, match_state_examples
 from resight.training.learners import LearnerSettings
 from resight.training.out_of_fold import OutOfFold
 from resight.training.pair_table import PairTable, is_synthetic
+from resight.training.split import SPLIT_SEED
 from resight.training.thresholds import EVEN_ODDS, fit_calibration, like_recaptures
 
 CACHE_VERSION = 1  # of the stages' features
@@ -52,7 +53,7 @@ class Detectors:
 
     stages: list[Stage]
     costs: dict[str, float]  # seconds per pair, of each stage and of `FULL`
-    rows: pd.DataFrame  # the evaluation pairs of the pair table
+    rows: pd.DataFrame  # the evaluation pairs that were sampled
     scores: Floats  # (views, rows, stages + 1): `p_positive`, with the full model's last
     wanted: Mask  # the true matches that the full model finds, which the gate must let through
 
@@ -61,9 +62,15 @@ class Detectors:
         return [*(self.costs[self.stages[place].name] for place in kept), self.costs[FULL]]
 
 
-def fit_detectors(cv: CrossValidation, pair_table: PairTable, encounter_gap: float) -> Detectors:
-    """Cross-validate each stage on the evaluation pairs. Random pairs, and not hard ones, are what a cascade meets."""
-    table = cv.table[cv.table["evaluation"] | is_synthetic(cv.table, "incomparable")]
+def fit_detectors(
+    cv: CrossValidation, pair_table: PairTable, encounter_gap: float, non_matches: int | None
+) -> Detectors:
+    """Cross-validate each stage on the evaluation pairs. Random pairs, and not hard ones, are what a cascade meets.
+
+    Its thresholds rest on the matches alone. So it takes all of those, but only up to `non_matches` of the others.
+    """
+    sampled, sampled_fraction = sample_non_matches(cv.table, non_matches)
+    table = cv.table[sampled | is_synthetic(cv.table, "incomparable")]
     table = table.assign(ranked=table["evaluation"])  # which marks the rows to fit on
     evaluation = table["evaluation"].to_numpy()
     vectors = _stage_vectors(table, pair_table, cv.cache)
@@ -76,11 +83,11 @@ def fit_detectors(cv: CrossValidation, pair_table: PairTable, encounter_gap: flo
             table = table.assign(**dict(zip(ROUGH_NAMES, vectors[name].T, strict=True)))
         examples = match_state_examples(table, stage_feature_names(name), encounter_gap)
         detector = OutOfFold.of(Learner(examples, STAGE_FORESTS, cv.match_state.learner.seed, cv.cache), table)
-        calibration = fit_calibration(table, detector.uncalibrated, evaluation)
+        calibration = fit_calibration(table, detector.uncalibrated, evaluation).with_odds_times(sampled_fraction)
         stages.append(Stage(name, tuple(examples.names), detector.fold_forests(), calibration))
         scores.append([calibration.apply(view[evaluation])[:, 0] for view in detector.uncalibrated.values()])
 
-    full_views = [view[cv.table["evaluation"]] for view in cv.match_state.uncalibrated.values()]
+    full_views = [view[sampled] for view in cv.match_state.uncalibrated.values()]
     full_scores = [cv.rule.calibration.apply(view)[:, 0] for view in full_views]
     rows = table[evaluation]
     found = np.max(full_scores, axis=0) > (cv.rule.thresholds.accept or EVEN_ODDS)
@@ -162,6 +169,16 @@ def _reject_threshold(
         limit = cut(score[recaptures], animals, cv.budget.missed_match).score
         threshold = min(threshold, 0 if limit is None else -limit)
     return threshold if threshold > 0 else None
+
+
+def sample_non_matches(table: pd.DataFrame, most: int | None) -> tuple[Mask, float]:
+    """The evaluation pairs, with a random `most` of the non-matches among them, and what fraction of those that is."""
+    sampled = table["evaluation"].to_numpy().copy()
+    non_matches = np.flatnonzero(sampled & (table["label"] != "positive"))
+    if most is None or len(non_matches) <= most:
+        return sampled, 1.0
+    sampled[np.random.default_rng(SPLIT_SEED).permutation(non_matches)[most:]] = False
+    return sampled, most / len(non_matches)
 
 
 def _stage_vectors(table: pd.DataFrame, pair_table: PairTable, cache: Cache) -> Arrays:

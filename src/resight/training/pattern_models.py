@@ -64,7 +64,7 @@ def _fit(
 ) -> PatternModel:
     partial_model = fit_markings(samples)
     sample_photo = partial(_sample_photo, extractor, partial_model, cache)
-    descriptors = run_all(sample_photo, reference_photos, "Filling the bank")
+    descriptors = run_all(sample_photo, reference_photos, "Collecting reference descriptors")
     return fit_references(partial_model, descriptors)
 
 

@@ -2,6 +2,9 @@
 
 Random pairs would nearly all be easy negatives. So, as in Crall's thesis, each photo is searched for within its fold,
 and pairs of each match state are taken from the top, the middle and the bottom of the result.
+
+Only the strangers at the top are hard to come by. With `reuse`, all other pairs are taken from the evaluation pairs,
+whose features are computed anyway. That leaks nothing, since a fold's forest sees only the other folds' pairs.
 """
 
 from collections.abc import Iterator, Sequence
@@ -33,6 +36,7 @@ class Sampling:
     positive: Sequence[int]
     negative: Sequence[int]
     incomparable: Sequence[int]
+    reuse: bool  # take all but the top strangers from the evaluation pairs
     enough_labels: int  # with fewer photobomb or incomparable labels than this, synthetic examples stand in
     synthetic_per_fold: int  # how many photos get a second animal pasted in
 
@@ -77,10 +81,17 @@ def ranked_lists(split: Split, ranking: pd.DataFrame, queries: Indices, rng: Gen
 def ranked_sample(split: Split, ranking: pd.DataFrame, sampling: Sampling, rng: Generator) -> pd.DataFrame:
     """The sampled pairs, once each, as `i` < `j` and `label`."""
     queries = thin(split.population, np.arange(len(split.fold)), rng)
+    both_ways = pd.concat([split.pairs, split.pairs.rename(columns={"i": "j", "j": "i"})])
+    evaluation_partners = both_ways.groupby("i")["j"].agg(list)
     chosen = []
     for query, candidates, labels in ranked_lists(split, ranking, queries, rng):
+        may_take = np.ones(len(candidates), bool)
+        if sampling.reuse:
+            may_take = np.isin(candidates, evaluation_partners.get(query, []))
+            top_strangers = np.flatnonzero(labels == "negative")[: sampling.negative[0]]
+            may_take[top_strangers] = True
         for state in STATES:
-            picked = pick(candidates[labels == state], getattr(sampling, state), rng)
+            picked = pick(candidates[may_take & (labels == state)], getattr(sampling, state), rng)
             chosen += [(query, candidate) for candidate in picked]
     i, j = np.array(chosen, int).reshape(-1, 2).T
     return split.population.pairs(i, j)
