@@ -7,10 +7,13 @@ from pathlib import Path
 
 import bentoml
 
+from resight.runtime.trust import trust_in_this_process
 from resight.web.guards import KeyGuard
 from resight.web.service import create_app
 from resight.web.settings import Settings
 
+# The feature files that whoever built this service trusted. The workers inherit the list.
+trust_in_this_process(Path(__file__).with_name("trusted.txt").read_text().split())
 settings = Settings.from_environment()
 app = create_app(Path(__file__).with_name("verifier.resight"), settings)
 

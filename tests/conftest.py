@@ -59,10 +59,12 @@ def common(tmp_path_factory, worker_id):
 
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory, common):
-    """No test touches the user's cache, store or Bentos."""
+    """No test touches the user's cache, store, Bentos or trusted files."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RESIGHT_CACHE", os.environ.get("RESIGHT_TEST_CACHE") or str(common / "cache"))
         patch.setenv("BENTOML_HOME", str(tmp_path_factory.mktemp("bentoml")))
+        patch.setenv("RESIGHT_TRUST_DIR", str(common / "trusted"))
+        patch.delenv("RESIGHT_TRUST", raising=False)
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         yield
 

@@ -69,6 +69,6 @@ def load(model: str | PathLike[str] | None = None) -> "Verifier":
 
     if model is not None and names_a_file(model):
         return Verifier.load(model)  # the copy of the package in a Bento or an MLflow model has no `ops`
-    from resight.ops.loading import load_verifier
+    from resight.ops.loading import read_verifier
 
-    return load_verifier(model)
+    return read_verifier(model)

@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, islice
 from os import PathLike
@@ -18,6 +18,7 @@ from resight.data.cells import as_text
 from resight.data.in_memory import Picture, is_picture
 from resight.data.rows import read_row
 from resight.data.table import annotations_of, image_ids
+from resight.features.feature_file import FileFeatures
 from resight.features.feature_set import compute_features, describe_all
 from resight.features.pairs import Pair
 from resight.features.stages import compute_stage_features
@@ -113,7 +114,18 @@ class Verifier:
         """What the model was trained on, how well it did, its settings and its thresholds, as plain data."""
         description = describe_model(self.model)
         shown = ("format_version", "features", "thresholds", "cascade")
-        return description["card"] | {name: description.get(name) for name in shown}
+        card = description["card"] | {name: description.get(name) for name in shown}
+        files = [{"name": group.file, "sha256": group.source.sha256} for group in self.model.features.files]
+        return card | {"feature_files": files}
+
+    def trusting(self, *hashes: str) -> "Verifier":
+        """A verifier like this one that may run the feature files with these SHA-256 hashes. Nothing is recorded."""
+        features = self.model.features
+        groups = tuple(
+            group.trusted() if isinstance(group, FileFeatures) and group.source.sha256 in hashes else group
+            for group in features.groups
+        )
+        return Verifier(replace(self.model, features=replace(features, groups=groups)), self.cache)
 
     def verify(self, a: Subject, b: Subject, *, cascade: bool = False) -> Verdict:
         """The verdict on one pair, which is the same in either order. With `cascade`, it may stop at an early stage."""
@@ -141,6 +153,7 @@ class Verifier:
         """The rows of `score`, for annotations by image id, in one or more parts of up to `PAIRS_PER_PART`."""
         if pairs is None:
             self.refuse_too_many_pairs(len(annotations))
+        self.model.features.columns.check(annotations)
         id_pairs = combinations(annotations, 2) if pairs is None else _as_id_pairs(pairs)
         part = list(islice(id_pairs, PAIRS_PER_PART))
         while True:

@@ -19,6 +19,7 @@ from resight.data.photos import Photo
 from resight.data.reading import Dataset
 from resight.data.sheets import squash
 from resight.data.table import column_named
+from resight.features.columns import cell_of
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.verifier import Verifier
@@ -60,7 +61,7 @@ def store_rows(catalogue: Catalogue, rows: Sequence[Entry], verifier: Verifier |
         transaction.put_entries(_with_substitute_photos(transaction.state, rows, catalogue.cache))
 
         changed = _changed_entries(transaction.state, rows, transaction.id)
-        if outdated := _with_outdated_scores(transaction.state, changed):
+        if outdated := _with_outdated_scores(catalogue, transaction.state, changed):
             transaction.replace_results(_results_without(transaction.state, outdated))
         transaction.put_entries(changed)
 
@@ -157,14 +158,17 @@ def _exif_cells(photo: Photo) -> Mapping[str, str]:
     return {"time": as_text(photo.time), "latitude": as_text(latitude), "longitude": as_text(longitude)}
 
 
-def _with_outdated_scores(state: State, changed: Sequence[Entry]) -> set[int]:
-    """The ids of the changed entries whose stored scores came from another time, place or quality."""
-    outdated = set()
-    for entry in changed:
-        stored = state.entries.get(entry.id)
-        if stored and any(entry.cells.get(column) != stored.cells.get(column) for column in SCORED_COLUMNS):
-            outdated.add(entry.id)
-    return outdated
+def _with_outdated_scores(catalogue: Catalogue, state: State, changed: Sequence[Entry]) -> set[int]:
+    """The ids of the changed entries whose stored scores came from other metadata that the model reads."""
+    updated = [entry for entry in changed if entry.id in state.entries]
+    if not updated:
+        return set()
+    own_headers = [header for header, _ in catalogue.own_columns(state.model).columns]
+
+    def scored_cells(entry: Entry) -> list[str | None]:
+        return [*map(entry.cells.get, SCORED_COLUMNS), *(cell_of(entry.annotation, header) for header in own_headers)]
+
+    return {entry.id for entry in updated if scored_cells(entry) != scored_cells(state.entries[entry.id])}
 
 
 def _results_without(state: State, outdated_ids: Collection[int]) -> SearchResults:

@@ -95,15 +95,24 @@ def _open_or_create(
     verifier: Verifier | None,
     default_verifier: Callable[[], Verifier] | None,
 ) -> Verifier | None:
-    """Make sure that there is a sound catalogue. Returns the verifier to adopt, or None to keep the catalogue's own."""
+    """Make sure that there is a sound catalogue, and a model that can score the rows.
+
+    Returns the verifier to adopt, or None to keep the catalogue's own.
+    """
+    annotations = {row.image_id: row.annotation for row in rows}
     is_new = bool(rows) and not catalogue.exists()
     if is_new and verifier is None and default_verifier:
         verifier = default_verifier()
     if verifier:
+        verifier.model.features.require_trust()
+        verifier.model.features.columns.check(annotations)
         verifier = posed_for(verifier, rows, catalogue.cache)
     if is_new and verifier:
         catalogue.create(verifier)
-    catalogue.state()  # raises if it is missing or damaged
+    adopted = catalogue.state().model  # raises if the catalogue is missing or damaged
+    if rows and verifier is None:
+        catalogue.require_trust(adopted)
+        catalogue.own_columns(adopted).check(annotations)
     return verifier
 
 

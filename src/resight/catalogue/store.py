@@ -32,6 +32,7 @@ from resight.catalogue.records import AdoptedModel
 from resight.catalogue.state import State
 from resight.catalogue.transaction import Transaction
 from resight.data.photos import Photo, read_file
+from resight.features.columns import ColumnFeatures
 from resight.model.file_format import describe_model
 from resight.runtime.cache import Cache, digest
 from resight.runtime.errors import InputError, ResightError
@@ -226,6 +227,18 @@ class Catalogue:
         except LostModel:
             return False
         return True
+
+    def require_trust(self, model: AdoptedModel) -> None:
+        """Raise `Untrusted` if the model needs a feature file that may not run. A model that is lost needs none."""
+        with suppress(LostModel):
+            self.verifier(model).model.features.require_trust(shlex.join(["--catalogue", str(self.folder)]))
+
+    def own_columns(self, model: AdoptedModel) -> ColumnFeatures:
+        """The user's own columns that the model compares. A model that is lost has none."""
+        try:
+            return self.verifier(model).model.features.columns
+        except LostModel:
+            return ColumnFeatures(())
 
     def model_file(self, key: str) -> Path:
         """The path of the copy of the model with this key."""

@@ -4,7 +4,7 @@ An annotation holds only what scoring may use. The animal's identity and the row
 cannot leak into a verdict.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
@@ -34,6 +34,9 @@ class Annotation:
     place: tuple[float, float] | None = None  # latitude and longitude, in degrees
     spine: Points | None = None  # along the body, from the head
     prepared: bool = False  # the photo is a posed chip already
+    #: The known cells of the user's own columns, as text by squashed header. A model reads only those that it names.
+    #: They are left out of `repr`, and so out of every cache key.
+    other_cells: tuple[tuple[str, str], ...] = field(default=(), repr=False, hash=False)
 
     @property
     def box(self) -> Box:

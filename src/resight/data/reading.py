@@ -35,6 +35,7 @@ from resight.data.table import (
     image_ids,
     parse_rows,
     record_faults,
+    with_other_columns,
 )
 from resight.data.tags import add_tags, take_tags
 from resight.data.times import ORDERS, date_orders
@@ -86,8 +87,10 @@ class Dataset:
         """
         ids = image_ids(self.table)
         if self.known and self.known.hold_for(self.table):
-            return {image_id: self.known.by_id[image_id] for image_id in ids}
-        return dict(zip(ids, annotations_of(self.table), strict=True))
+            annotations = with_other_columns([self.known.by_id[image_id] for image_id in ids], self.table)
+        else:
+            annotations = annotations_of(self.table)
+        return dict(zip(ids, annotations, strict=True))
 
     def settled(self) -> "Dataset":
         """Log the notes, raise the faults or with `skip_bad` log them, and return this dataset.

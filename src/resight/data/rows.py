@@ -6,7 +6,7 @@ short way from a single row to its `Annotation`, which `verify` and the service 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -20,11 +20,14 @@ from resight.data.in_memory import Picture, is_picture, open_picture, picture_la
 from resight.data.paths import Finder
 from resight.data.photo_cache import open_file
 from resight.data.photos import Photo
+from resight.data.sheets import squash
 from resight.data.times import ORDERS, join_date_and_time, parse_time
 from resight.runtime.errors import InputError
 
 #: The columns that name a file.
 FILES = ("path", "mask")
+#: Every column that resight itself reads in a row. Any other is the user's own.
+OUR_COLUMNS = frozenset(("image_id", *FILES, *PARSERS, "date", "bbox_fraction"))
 #: The latitudes and longitudes that stand for an unknown place.
 NO_FIX = ((None, None), (0, 0), (-1, -1))
 #: A mask may be a scaled copy of its photo. Their aspect ratios may differ by this share, as rounding makes them.
@@ -105,7 +108,14 @@ def read_row(cells: Mapping[Any, object], upload: Photo | None = None) -> Annota
 
     Paths start in the working folder. A request has no `path`, and gives its photo as `upload`.
     """
-    return parse_row(cells, Conventions(), upload).to_annotation()
+    return with_other_cells(parse_row(cells, Conventions(), upload).to_annotation(), cells)
+
+
+def with_other_cells(annotation: Annotation, cells: Mapping[Any, object]) -> Annotation:
+    """Return the annotation with the known cells of its row that are in none of resight's columns."""
+    texts = {squash(str(header)): as_text(cell) for header, cell in cells.items() if header not in OUR_COLUMNS}
+    known = tuple(sorted((header, text) for header, text in texts.items() if not is_missing(text)))
+    return replace(annotation, other_cells=known) if known else annotation
 
 
 def parse_row(cells: Mapping[Any, object], conventions: Conventions, upload: Photo | None = None) -> ParsedRow:

@@ -18,7 +18,7 @@ from resight.data.annotation import Annotation
 from resight.data.cells import PARSERS, as_text
 from resight.data.faults import Fault, Faults
 from resight.data.frames import refuse_pictures
-from resight.data.rows import Conventions, ParsedRow, parse_row
+from resight.data.rows import OUR_COLUMNS, Conventions, ParsedRow, parse_row, with_other_cells
 from resight.data.sheets import squash, write_sheet
 from resight.runtime.errors import InputError
 
@@ -99,7 +99,14 @@ def annotations_of(table: pd.DataFrame) -> list[Annotation]:
     faults = Faults("The annotation table")
     record_faults(cells.index, rows, faults)
     faults.settle()
-    return [row.to_annotation() for row in rows]
+    return with_other_columns([row.to_annotation() for row in rows], table)
+
+
+def with_other_columns(annotations: Sequence[Annotation], table: pd.DataFrame) -> list[Annotation]:
+    """Return the annotations of a table's rows, each with its cells in the user's own columns."""
+    others = table.loc[:, ~table.columns.isin(OUR_COLUMNS)]
+    rows = (dict(zip(others.columns, cells, strict=True)) for cells in others.to_numpy(object))
+    return [with_other_cells(annotation, row) for annotation, row in zip(annotations, rows, strict=True)]
 
 
 def image_ids(table: pd.DataFrame) -> list[str]:

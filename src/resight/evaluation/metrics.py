@@ -14,7 +14,7 @@ from resight.evaluation.intervals import interval, resample_ranking, resample_ra
 from resight.model.calibration import PROBABILITIES
 from resight.runtime.arrays import Floats, Indices, Mask
 from resight.training.cross_validation import CrossValidation
-from resight.training.out_of_fold import GIVEN, VIEWS
+from resight.training.out_of_fold import GIVEN
 from resight.training.pair_table import is_real, is_synthetic
 from resight.training.thresholds import photobomb_rows
 
@@ -184,7 +184,7 @@ def _metrics_by_view(cv: CrossValidation, main: Classified) -> dict[str, float]:
     positive = main.truth == STATES.index("positive")
     incomparable = main.truth == STATES.index("incomparable")
     metrics: dict[str, float] = {}
-    for view in VIEWS:
+    for view in cv.match_state.uncalibrated:
         p_positive, _, p_incomparable = cv.probabilities(view)[main.rows].T
         scores = ranking_scores(positive, p_positive)
         if incomparable.any():

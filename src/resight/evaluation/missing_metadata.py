@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import fisher_exact
 
-from resight.features.metadata import GLOBAL_NAMES
+from resight.features.columns import of_metadata
 
-SIGNIFICANCE = 0.01  # strict, since nine features are tested and a failure stops the run
+SIGNIFICANCE = 0.01  # strict, since nine or more features are tested and a failure stops the run
 
 
 def missing_rate_gaps(pairs: pd.DataFrame) -> pd.DataFrame:
@@ -17,7 +17,7 @@ def missing_rate_gaps(pairs: pd.DataFrame) -> pd.DataFrame:
     classes = [pairs[pairs["label"] == state] for state in ("positive", "negative")]
     # Pairs that share an animal share its metadata, so each class counts as many observations as it has animals.
     animals = np.array([len(np.unique(rows[["animal_a", "animal_b"]])) for rows in classes])
-    gaps = dict.fromkeys(pairs.columns.intersection(list(GLOBAL_NAMES)), 0.0)
+    gaps = dict.fromkeys(of_metadata(pairs.columns), 0.0)
     if animals.all():
         for name in gaps:
             rates = np.array([rows[name].isna().mean() for rows in classes])

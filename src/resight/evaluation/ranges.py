@@ -1,10 +1,10 @@
 """The ranges that the features had in training. A model records them, so that `resight drift` can check its traffic."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import pandas as pd
 
-from resight.features.metadata import GLOBAL_NAMES
+from resight.features.columns import of_metadata
 from resight.model.model import Model
 from resight.runtime.arrays import Arrays
 from resight.training.cross_validation import CrossValidation
@@ -38,6 +38,7 @@ def recorded_range(model: Model, kind: str) -> pd.DataFrame | None:
     return pd.DataFrame(ends, columns=_of_pixels(model.feature_names)).dropna(axis=1)
 
 
-def _of_pixels(names: Iterable[str]) -> list[str]:
+def _of_pixels(names: Sequence[str]) -> list[str]:
     """The names less those of metadata, which is optional, and whose time gaps grow with every season."""
-    return [name for name in names if name not in GLOBAL_NAMES]
+    metadata = of_metadata(names)
+    return [name for name in names if name not in metadata]

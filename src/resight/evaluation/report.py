@@ -10,7 +10,7 @@ import pandas as pd
 
 from resight.data.annotation import Annotation
 from resight.data.sheets import write_sheet
-from resight.evaluation import analyses, boolean_forms, figures, galleries
+from resight.evaluation import analyses, boolean_forms, figures, galleries, own_features
 from resight.evaluation.metrics import Classified, classifications
 from resight.evaluation.pages import write_page
 from resight.evaluation.suspects import find_suspects
@@ -39,6 +39,7 @@ class Report:
     failures: dict[str, list[galleries.Picture]] = field(default_factory=dict)  # by title
     suspects: list[galleries.Picture] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     def add_basics(self) -> None:
         """Add all that the pair table alone gives, which is cheap enough for every run of a sweep."""
@@ -47,6 +48,16 @@ class Report:
         self.tables["subgroups"] = analyses.subgroups(self.split, self.cv)
         self.tables["budget"] = analyses.budget_curve(self.cv)
         self.figures["budget"] = figures.panels(figures.budget, [self.tables["budget"]])
+
+    def add_own_features(self, cv: CrossValidation) -> None:
+        """Add whether each of the user's files and columns helped. `cv` is that of the settings that ship."""
+        if not own_features.names_by_origin(cv.features):
+            return
+        gains = own_features.gains(cv)
+        self.tables["own_gains"] = gains
+        self.tables["own_features"] = own_features.one_by_one(cv)
+        self.metrics |= own_features.as_metrics(gains)
+        self.notes += own_features.as_notes(gains)
 
     def add_reranking(self, ranking: pd.DataFrame, queries: int) -> None:
         """Add how well the model re-ranks LNBNN's results, for so many queries."""

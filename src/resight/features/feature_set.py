@@ -11,12 +11,15 @@ from numpy.typing import ArrayLike
 
 from resight.data.annotation import Annotation
 from resight.features.alignment import AlignmentFeatures
+from resight.features.columns import ColumnFeatures
 from resight.features.deep import DeepFeatures
+from resight.features.feature_file import FileFeatures
 from resight.features.group import FeatureGroup, KeypointMatching
 from resight.features.keypoints import KeypointFeatures
 from resight.features.matching.geometry import MIN_INLIERS
 from resight.features.metadata import MetadataFeatures
 from resight.features.pairs import Pair, for_each_pair, for_each_pair_of_chips
+from resight.features.source import Untrusted
 from resight.runtime.arrays import Arrays, Floats
 from resight.runtime.cache import Cache, digest
 from resight.runtime.workers import computing, run_all
@@ -27,7 +30,14 @@ from resight.vision.pattern_model import PatternModel
 Group = TypeVar("Group", bound=FeatureGroup[Any])
 
 #: Every group that a verifier file can name.
-GROUP_TYPES: tuple[type[FeatureGroup[Any]], ...] = (MetadataFeatures, KeypointFeatures, AlignmentFeatures, DeepFeatures)
+GROUP_TYPES: tuple[type[FeatureGroup[Any]], ...] = (
+    MetadataFeatures,
+    KeypointFeatures,
+    AlignmentFeatures,
+    DeepFeatures,
+    FileFeatures,
+    ColumnFeatures,
+)
 
 #: Computed with the features, but not given to the forests. `blank` is 1 if either chip has nothing to describe.
 #: `scenery` says how alike the colours of the two backgrounds are, from 0 to 1.
@@ -94,6 +104,22 @@ class FeatureSet:
             return "deep"
         return "full" if self.pattern_model else "thesis"
 
+    @property
+    def files(self) -> list[FileFeatures]:
+        """The groups that come from the user's feature files."""
+        return [group for group in self.groups if isinstance(group, FileFeatures)]
+
+    @property
+    def columns(self) -> ColumnFeatures:
+        """The group of the user's own columns. It is empty if the set has none."""
+        return self.group(ColumnFeatures) or ColumnFeatures(())
+
+    def require_trust(self, model_option: str = "--model MODEL") -> None:
+        """Raise `Untrusted` unless every feature file may run. The error quotes `model_option` for `resight trust`."""
+        for group in self.files:
+            if not group.source.is_trusted:
+                raise Untrusted.of(group.file, group.source.sha256, model_option)
+
     def for_workers(self) -> "FeatureSet":
         """The set with only the groups that run in workers."""
         return replace(self, groups=tuple(group for group in self.groups if group.runs_in_workers))
@@ -133,6 +159,7 @@ def describe_all(annotations: Iterable[Annotation], feature_set: FeatureSet, cac
 
     Doing this first keeps workers from racing to describe the same photo for different pairs.
     """
+    feature_set.require_trust()  # even where the cache holds all that a feature file would compute
     distinct = {annotation.key: annotation for annotation in annotations}
     describe_one = partial(_describe, feature_set.for_workers(), cache)
     contexts = run_all(describe_one, list(distinct.values()), "Describing photos", feature_set.extractor.batch)

@@ -12,6 +12,7 @@ In the train journey, the pair table is checked before any forest is fitted. The
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +20,9 @@ import pandas as pd
 
 from resight.evaluation.missing_metadata import missing_rate_gaps
 from resight.evaluation.pages import write_page
+from resight.features.feature_file import FileFeatures
 from resight.ops.config import ChecksConfig
-from resight.ops.validation import IN_RANGE, BadExpectation, Check, run_suite
+from resight.ops.validation import IN_RANGE, PRESENT, BadExpectation, Check, run_suite
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.runtime.files import bundled
@@ -50,6 +52,23 @@ def check_pair_table(table: pd.DataFrame, names: list[str], limits: ChecksConfig
         except (OSError, ValueError, KeyError, TypeError, AttributeError, re.error, BadExpectation) as error:
             reason = error if isinstance(error, BadExpectation) else repr(error)
             raise InputError(f"The suite {path} cannot be read: {reason}") from error
+    return checks
+
+
+def check_feature_files(table: pd.DataFrame, groups: Sequence[FileFeatures], cache: Cache) -> list[Check]:
+    """Return whether each feature of the user's files has any values, and keeps to the range that its file gives."""
+    checks = []
+    for group in groups:
+        empty = {"advice": f"A feature of {group.file} is NaN for every pair. Correct its measure, or remove the name."}
+        outside = {"advice": f"A feature of {group.file} left its range. Correct its measure, or widen RANGES."}
+        entries = []
+        for name, (low, high) in zip(group.names, group.ranges, strict=True):
+            some_values = {"column": name, "min_value": 0, "strict_min": True, "max_value": 1}
+            entries.append({"type": PRESENT, "kwargs": some_values, "meta": empty})
+            if low is not None or high is not None:
+                in_range = {"column": name, "min_value": low, "max_value": high}
+                entries.append({"type": IN_RANGE, "kwargs": in_range, "meta": outside})
+        checks += run_suite(group.file, entries, table[group.names], cache)
     return checks
 
 

@@ -54,6 +54,8 @@ class FeaturesConfig(Section):
     backbone: str = "facebook/dinov2-small"
     chip_size: int = Field(ge=64, le=2000)
     keypoints: int = Field(ge=20, le=10_000)
+    files: list[str] = []
+    columns: list[str] = []
 
 
 class SamplingConfig(Section):

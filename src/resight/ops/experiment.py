@@ -14,9 +14,10 @@ from resight.features.deep import DeepFeatures
 from resight.features.group import FeatureGroup
 from resight.features.keypoints import KeypointFeatures
 from resight.features.metadata import MetadataFeatures
-from resight.ops.checks import check_pair_table
+from resight.ops.checks import check_feature_files, check_pair_table
 from resight.ops.composition import learner_settings
 from resight.ops.config import Config, FeaturesConfig
+from resight.ops.own_features import own_groups
 from resight.ops.stages import Stage
 from resight.ops.validation import Check
 from resight.runtime.cache import Cache
@@ -75,7 +76,8 @@ class Experiment:
         key = _key(config, "features")
         if key not in self._features:
             asked = config.features
-            groups = feature_groups(asked)
+            # The user's groups go first, so that a mistake in one shows before the pattern model is fitted.
+            groups = [*own_groups(asked, self.split.population, self.cache), *feature_groups(asked)]
             self.progress.start(Stage.POSE)
             wanted = Extractor(asked.orientation, asked.chip_size, asked.keypoints, pose=asked.pose)
             extractor, stable = choose_extractor(self.split, wanted, self.cache)
@@ -102,12 +104,15 @@ class Experiment:
         return self._pair_tables[key]
 
     def check(self, config: Config, pair_table: PairTable) -> list[Check]:
-        """The outcome of every expectation in data_checks/."""
+        """The outcome of every expectation in data_checks/, and of those on the user's feature files."""
         key = _key(config, "features", "sampling", "seed", "checks")
         if key not in self._checks:
             self.progress.start(Stage.CHECKS, f"{len(pair_table.rows):,}")
-            names = pair_table.feature_sets.final.names
-            self._checks[key] = check_pair_table(pair_table.rows, names, config.checks, self.cache)
+            features = pair_table.feature_sets.final
+            self._checks[key] = [
+                *check_pair_table(pair_table.rows, features.names, config.checks, self.cache),
+                *check_feature_files(pair_table.rows, features.files, self.cache),
+            ]
         return self._checks[key]
 
     def learners(self, config: Config, pair_table: PairTable) -> tuple[Learner, Learner]:
@@ -131,7 +136,7 @@ class Experiment:
 
 
 def feature_groups(config: FeaturesConfig) -> list[FeatureGroup[Any]]:
-    """The feature groups that a config asks for, before they have learned anything."""
+    """The built-in feature groups that a config asks for, before they have learned anything."""
     groups: list[FeatureGroup[Any]] = [MetadataFeatures(), KeypointFeatures(tuple(config.ratio_thresholds))]
     if config.kind in ("full", "deep"):
         groups.append(AlignmentFeatures())

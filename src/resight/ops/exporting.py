@@ -14,7 +14,7 @@ from mlflow.models import ModelSignature
 from mlflow.pyfunc import save_model
 from mlflow.types import ColSpec, Schema
 
-from resight.ops.packaging import VERIFIER_FILE, pinned_requirements, stage_package
+from resight.ops.packaging import VERIFIER_FILE, pinned_requirements, stage_package, trusted_hashes
 from resight.runtime.errors import InputError, ResightError
 from resight.verifier import Verdict, Verifier
 
@@ -37,7 +37,7 @@ def save_pyfunc(verifier: Verifier, path: Path, outputs: Sequence[str] = VERDICT
                 python_model=str(Path(__file__).with_name("pyfunc.py")),
                 # MLflow reads even a plain path as a URI, in which %, ? and # mean something else.
                 artifacts={"verifier": (draft / VERIFIER_FILE).as_uri(), "package": (draft / "package").as_uri()},
-                model_config={"outputs": list(outputs)},
+                model_config={"outputs": list(outputs), "trusted": trusted_hashes(verifier)},
                 signature=_signature(outputs),
                 pip_requirements=pinned_requirements(verifier, "mlflow"),
             )

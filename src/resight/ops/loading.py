@@ -1,5 +1,6 @@
 """Loading the model that `--model` names, from a file or from the registry."""
 
+import shlex
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +17,14 @@ ModelChoice: TypeAlias = Verifier | str | PathLike[str] | None
 
 
 def load_verifier(model: ModelChoice = None) -> Verifier:
+    """Return the verifier of `read_verifier`, ready to score. Raises `Untrusted` if a feature file may not run."""
+    verifier = read_verifier(model)
+    reference = str(model) if isinstance(model, str | PathLike) else verifier.version
+    verifier.model.features.require_trust(shlex.join(["--model", reference]))
+    return verifier
+
+
+def read_verifier(model: ModelChoice = None) -> Verifier:
     """Return the verifier in a file, or the one registered as `name`, `name@alias` or `name:version`.
 
     `model` may be left out while the registry holds one name, `demo` aside.

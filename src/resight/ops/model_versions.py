@@ -57,6 +57,8 @@ class ModelVersions:
             "budget": ", ".join(f"{error}={rate}" for error, rate in config["budget"].items()),
             "features": config["features"]["kind"],
         }
+        if card["feature_files"]:
+            shared_tags["feature_files"] = json.dumps(card["feature_files"], ensure_ascii=False)
         photobomb_tags = shared_tags | headline_tags(PHOTOBOMB, card["metrics"])
         match_state_tags = shared_tags | headline_tags(MATCH_STATE, card["metrics"])
 

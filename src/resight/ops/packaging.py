@@ -52,12 +52,25 @@ def pinned_requirements(verifier: "Verifier", *extra: str) -> list[str]:
 
     The versions are the installed ones, without marks such as `+cpu`.
     """
+    from resight.features.file_reading import libraries_of
     from resight.vision.backbone import LIBRARIES
 
     libraries = [*_SCORING_LIBRARIES, *extra]
     if verifier.model.features.backbone:
         libraries += LIBRARIES
+    for group in verifier.model.features.files:
+        libraries += libraries_of(group.source, group.file)
     return list(_pins(*libraries))
+
+
+def trusted_hashes(verifier: "Verifier") -> list[str]:
+    """Return the hashes of the feature files that a Bento or an MLflow model of this verifier may run.
+
+    Those are programs already, so they carry the trust of whoever builds them. Raises `Untrusted` if that is lacking.
+    """
+    features = verifier.model.features
+    features.require_trust()
+    return [group.source.sha256 for group in features.files]
 
 
 def stage_package(folder: Path) -> Path:

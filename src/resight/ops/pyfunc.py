@@ -23,6 +23,8 @@ class PairVerifier(PythonModel):
         from resight import Verifier
 
         self.verifier = Verifier.load(context.artifacts["verifier"])
+        if hashes := context.model_config["trusted"]:  # of the feature files that this model was built to run
+            self.verifier = self.verifier.trusting(*hashes)
         self.outputs = context.model_config["outputs"]
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 A run's verifier is registered as the next version of a name, and becomes its champion or its challenger.
 """
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -89,6 +90,7 @@ def _version_row(name: str, version: ModelVersion, aliases: Mapping[str, int]) -
         "aliases": [alias for alias, number in aliases.items() if number == int(version.version)],
         "average_precision": float(version.tags["average_precision"]),
         "features": version.tags["features"],
+        "feature_files": json.loads(version.tags.get("feature_files", "[]")),
         "fingerprint": version.tags["fingerprint"],
         "budget": version.tags["budget"],
         "created": created.isoformat(" ", "minutes"),

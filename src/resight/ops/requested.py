@@ -33,6 +33,11 @@ def as_yaml(configs: Mapping[str, Config]) -> str:
 
 def _settings_of(model: str | PathLike[str]) -> dict[str, Any]:
     """The settings that a model was trained with, less those of its machine and of the search that chose them."""
-    from resight.ops.loading import load_verifier  # which imports all that a model needs to run
+    from resight.ops.loading import read_verifier  # which imports all that a model needs to run
+    from resight.ops.own_features import own_settings
 
-    return load_verifier(model).model.card.config | {"compute": {}, "tuning": {"kind": "none"}}
+    stored = read_verifier(model).model
+    # Hydra's own keys are dropped, since a sweep among them could name any feature file.
+    settings = {key: value for key, value in stored.card.config.items() if key in Config.model_fields}
+    features = settings.get("features", {}) | own_settings(stored.features)
+    return settings | {"features": features, "compute": {}, "tuning": {"kind": "none"}}

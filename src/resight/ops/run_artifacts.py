@@ -16,6 +16,7 @@ from resight.ops.experiment import Candidate, Experiment
 from resight.ops.stages import Stage
 from resight.ops.tracking import Run
 from resight.ops.validation import Check
+from resight.runtime.files import write_whole
 from resight.runtime.workers import computed
 from resight.training.cascade import Detectors
 from resight.training.pair_table import PairTable
@@ -41,7 +42,9 @@ def log_config(config: Config, run: Run) -> None:
 
 
 def log_and_enforce_checks(pair_table: PairTable, checks: list[Check], run: Run) -> None:
-    """Log the pair table and the page of its checks. Raises `ChecksFailed` if any failed."""
+    """Log the pair table, its feature files and the page of its checks. Raises `ChecksFailed` if any failed."""
+    for group in pair_table.feature_sets.final.files:
+        write_whole(run.folder / "feature_files" / group.file, group.source.utf8.tobytes())
     pair_table.rows.to_parquet(run.folder / "pair_table.parquet")
     enforce(checks, len(pair_table.rows), run.folder / "data_checks.html")
 
@@ -72,7 +75,7 @@ def log_report(
     metrics = out_of_fold_metrics(candidate.reported) | report.metrics
     metrics |= {"data/annotations": len(split.population.ids), "data/animals": split.population.animal_count}
     metrics |= {f"computed/{kind}": (computed - computed_before)[kind] for kind in COUNTED_KINDS}
-    notes = [*experiment.warnings, *caveats(split, candidate.cv), *candidate.notes]
+    notes = [*experiment.warnings, *caveats(split, candidate.cv), *candidate.notes, *report.notes]
     extractor = candidate.cv.features.extractor
     settings = candidate.config.flat() | {"chosen.pose": extractor.pose, "chosen.orientation": extractor.orientation}
     description = "\n\n".join(["Start with `report.html`, under Artifacts.", *notes])
@@ -96,6 +99,7 @@ def _add_costly_analyses(report: Report, candidate: Candidate, detectors: Detect
     report.add_gate(detectors, candidate.config.cascade.alpha, timings)
     if asked.boolean_forms:
         report.add_boolean_forms(detectors, timings)
+    report.add_own_features(candidate.cv)
     if asked.queries:
         report.add_reranking(pair_table.ranking, asked.queries)
     if asked.gallery:

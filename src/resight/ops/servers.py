@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from resight.ops.packaging import SERVING_LIBRARIES, VERIFIER_FILE, pinned_requirements, stage_package
+from resight.ops.packaging import SERVING_LIBRARIES, VERIFIER_FILE, pinned_requirements, stage_package, trusted_hashes
 from resight.runtime.errors import InputError, ResightError
 from resight.runtime.files import bundled, write_whole
 from resight.runtime.ports import announce
@@ -100,11 +100,12 @@ def _bento_name(model_version: str) -> str:
 
 @contextmanager
 def _service_folder(verifier: "Verifier") -> Iterator[Path]:
-    """Yield a temporary folder with the files of `serving/` and the verifier."""
+    """Yield a temporary folder with the files of `serving/`, the verifier and the hashes of its feature files."""
     with TemporaryDirectory() as temporary:
         folder = Path(temporary).resolve()
         shutil.copytree(bundled("serving"), folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
         verifier.save(folder / VERIFIER_FILE)
+        (folder / "trusted.txt").write_text("\n".join(trusted_hashes(verifier)))
         yield folder
 
 

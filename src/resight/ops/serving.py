@@ -13,4 +13,6 @@ def verifier_to_serve(model: str | None, catalogue_folder: Path | None) -> Verif
     from resight.catalogue.store import Catalogue
 
     catalogue = Catalogue(catalogue_folder)
-    return catalogue.verifier(catalogue.state().model)
+    adopted = catalogue.state().model
+    catalogue.require_trust(adopted)
+    return catalogue.verifier(adopted)

@@ -28,6 +28,7 @@ from resight.ops.config import Config
 from resight.ops.experiment import Candidate, Experiment
 from resight.ops.loading import load_registered, load_verifier
 from resight.ops.model_entries import model_params
+from resight.ops.own_features import read_feature_files
 from resight.ops.references import DEMO
 from resight.ops.registry import Nominee, list_versions, register
 from resight.ops.requested import requested_configs
@@ -98,6 +99,8 @@ def train(
     arguments are those of `read_annotations`.
     """
     configs = requested_configs(overrides, config=config, like=like, multirun=multirun)
+    for files in {tuple(each.features.files) for each in configs.values()}:
+        read_feature_files(files)  # a mistake in one shows before any photo is read
     store = Store.locate()
     job = TrainingJob(
         store=store,

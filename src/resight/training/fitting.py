@@ -12,7 +12,8 @@ import pandas as pd
 import sklearn
 
 from resight.data.pairs import STATES
-from resight.features.metadata import GLOBAL_NAMES, TIME_AND_PLACE, TIME_GAP
+from resight.features.columns import of_metadata
+from resight.features.metadata import TIME_AND_PLACE, TIME_GAP
 from resight.model.forest import Forest
 from resight.runtime.arrays import Arrays, Floats, Indices
 from resight.runtime.cache import Cache, digest
@@ -130,5 +131,5 @@ def _fit_job(job: tuple[Learner, Sequence[int]]) -> None:
 
 def _with_some_metadata_hidden(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     vectors = rows[names].copy()
-    vectors.loc[rows["hidden"], list(GLOBAL_NAMES)] = np.nan
+    vectors.loc[rows["hidden"], of_metadata(names)] = np.nan
     return vectors

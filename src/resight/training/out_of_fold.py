@@ -1,11 +1,12 @@
 """One classifier's out-of-fold predictions: each row of the pair table, by a forest that never saw its fold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from resight.features.columns import of_columns, of_metadata
 from resight.features.metadata import GLOBAL_NAMES, TIME_AND_PLACE
 from resight.model.forest import Forest
 from resight.runtime.arrays import Floats
@@ -18,7 +19,7 @@ GIVEN = "given"
 #: is predicted in several views, each of which hides these features.
 VIEWS: dict[str, Sequence[str]] = {GIVEN: (), "no_time_place": TIME_AND_PLACE, "no_metadata": GLOBAL_NAMES}
 
-#: For each of the `VIEWS`, uncalibrated probabilities of shape (rows of the pair table, classes).
+#: For each view of `views_of`, uncalibrated probabilities of shape (rows of the pair table, classes).
 ByView = dict[str, Floats]
 
 
@@ -60,19 +61,28 @@ class OutOfFold:
         return tuple(self.learner.fit(other_folds(fold)).forest for fold in range(FOLDS))
 
 
+def views_of(names: Iterable[str]) -> dict[str, Sequence[str]]:
+    """The `VIEWS` of a table with these features. The user's own columns may be absent alone, or with all metadata."""
+    names = list(names)
+    if not of_columns(names):
+        return VIEWS
+    return VIEWS | {"no_metadata": of_metadata(names), "no_columns": of_columns(names)}
+
+
 def predict_out_of_fold(forests: Sequence[Forest], table: pd.DataFrame, names: list[str]) -> ByView:
     """Each row's probabilities in each view, by the forest at the place of its `fold`."""
-    vectors = table[names].copy()
+    before = None
     probabilities = np.zeros((len(table), forests[0].leaf_values.shape[1]))
     by_view = {}
-    for view, hidden in VIEWS.items():
-        # Each view hides more than the one before, so only the rows that lose something need predicting again.
-        changed = vectors[list(hidden)].notna().to_numpy().any(axis=1) if hidden else np.ones(len(table), bool)
-        vectors[list(hidden)] = np.nan
+    for view, hidden in views_of(table.columns).items():
+        vectors = np.where(np.isin(names, list(hidden)), np.nan, table[names].to_numpy())
+        # Only the rows that lack other values than in the view before need predicting again.
+        changed = np.ones(len(table), bool) if before is None else (np.isnan(vectors) != np.isnan(before)).any(axis=1)
         for fold, forest in enumerate(forests):
             rows = changed & (table["fold"] == fold).to_numpy()
-            probabilities[rows] = forest.predict(vectors[rows].to_numpy())
+            probabilities[rows] = forest.predict(vectors[rows])
         by_view[view] = probabilities.copy()
+        before = vectors
     return by_view
 
 

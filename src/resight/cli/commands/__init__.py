@@ -20,6 +20,7 @@ from resight.cli.commands import (
     search,
     serve,
     train,
+    trust,
     ui,
     verify,
 )
@@ -39,6 +40,7 @@ COMMANDS = {
     "models": models,
     "promote": promote,
     "export": export,
+    "trust": trust,
     "ui": ui,
     "serve": serve,
     "drift": drift,

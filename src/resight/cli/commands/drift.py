@@ -27,10 +27,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Result:
     """Check the log. The exit code is 3 if the photos have drifted."""
     from resight.ops.drift import check_drift, read_log
-    from resight.ops.loading import load_verifier
+    from resight.ops.loading import read_verifier
 
     log = read_log(args.log)
-    result = check_drift(log, load_verifier(args.model or log.latest_model), args.output)
+    result = check_drift(log, read_verifier(args.model or log.latest_model), args.output)
     exit_code = EXIT_DRIFTED if result["drifted"] else 0
     return result | {"exit_code": exit_code}, _as_text(result)
 

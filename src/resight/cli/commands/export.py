@@ -27,9 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Write the model as a verifier file, or as an MLflow model."""
-    from resight.ops.loading import load_verifier
+    from resight.ops.loading import load_verifier, read_verifier
 
-    verifier = load_verifier(args.model)
+    verifier = load_verifier(args.model) if args.pyfunc else read_verifier(args.model)  # only a pyfunc is code
     if args.pyfunc:
         from resight.ops.exporting import save_pyfunc
 

@@ -28,7 +28,10 @@ def _as_text(versions: list[dict[str, Any]]) -> str:
     if not versions:
         return "No model has been trained yet. Run `resight train`."
     header = ["model", "alias", "average precision", "features", "data", "created"]
-    return columns([header, *map(_as_row, versions)])
+    table = columns([header, *map(_as_row, versions)])
+    if any(version["feature_files"] for version in versions):
+        return f"{table}\nA model with a .py file runs that code, if you trust it. See `resight trust --model MODEL`."
+    return table
 
 
 def _as_row(version: dict[str, Any]) -> list[str]:
@@ -36,7 +39,7 @@ def _as_row(version: dict[str, Any]) -> list[str]:
         version["model"],
         ", ".join(version["aliases"]),
         f"{version['average_precision']:.4f}",
-        version["features"],
+        " + ".join([version["features"], *(file["name"] for file in version["feature_files"])]),
         version["fingerprint"][:FINGERPRINT_DIGITS],
         version["created"],
     ]

@@ -37,7 +37,9 @@ def create_app(model: Path, settings: Settings) -> FastAPI:
 
     A bad model, log or catalogue raises here, before any worker has started.
     """
-    card = Verifier.load(model, Cache()).card
+    verifier = Verifier.load(model, Cache())
+    verifier.model.features.require_trust()
+    card = verifier.card
     card["limits"] = settings.model_dump(include=PUBLISHED_LIMITS)
     monitor = Monitor(card["model_version"], settings.log)
     dispatcher = Dispatcher(model, settings, monitor)
@@ -52,7 +54,8 @@ def create_app(model: Path, settings: Settings) -> FastAPI:
     security = _documented_security(settings)
     _add_pair_routes(app, dispatcher, security)
     if settings.catalogue:
-        Catalogue(settings.catalogue).state()  # raises if it cannot be read
+        catalogue = Catalogue(settings.catalogue)
+        catalogue.require_trust(catalogue.state().model)  # `state` raises if the catalogue cannot be read
         _add_identify_route(app, dispatcher, security)
     _add_status_routes(app, card, monitor, security)
     return app

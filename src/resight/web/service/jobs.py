@@ -6,7 +6,7 @@
 import io
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,9 +20,11 @@ from resight.data.annotation import Annotation
 from resight.data.photo_cache import open_upload
 from resight.data.photos import PhotoTooLarge
 from resight.data.rows import read_row
+from resight.features.columns import of_columns
 from resight.features.feature_set import describe_all
 from resight.features.metadata import PLACE
 from resight.features.pairs import Pair
+from resight.features.source import FeatureFileError
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.verifier import Verdict, Verifier
@@ -110,7 +112,9 @@ class Worker:
         except InputError as error:
             raise Refused(upload.field, str(error)) from None
         try:
-            return read_row(upload.columns, photo)
+            annotation = read_row(upload.columns, photo)
+            self.verifier.model.features.columns.values(annotation)  # raises for a cell that it cannot read
+            return annotation
         except InputError as error:
             raise Refused(f"meta_{upload.field}", str(error)) from None
 
@@ -122,8 +126,9 @@ class Worker:
         verdicts = [Verdict(**entry) for entry in entries]
         if self.settings.log:
             feature_set = self.verifier.model.features
-            # Distances to photos whose places are known would give a place away.
-            names = [name for name in feature_set.names if name not in PLACE]
+            # Distances to photos whose places are known would give a place away, and so may the user's own columns.
+            private = {*PLACE, *of_columns(feature_set.names)}
+            names = [name for name in feature_set.names if name not in private]
             # A pair that the cascade stopped has no row of features.
             for position, vector in zip(features.index, features[names].to_numpy(), strict=True):
                 entries[position]["features"] = dict(zip(names, map(_as_logged, vector), strict=True))
@@ -146,7 +151,8 @@ def _warm_up(verifier: Verifier) -> None:
     a = read_row({"bbox": [0, 0, 380, 300]}, open_upload(png.getvalue(), Cache()))
     b = read_row({"bbox": [20, 0, 380, 300]}, open_upload(png.getvalue(), Cache()))
     for cascade in (False, True):
-        Verifier(verifier.model, Cache()).verify(a, b, cascade=cascade)
+        with suppress(FeatureFileError):  # a user's file need not cope with a picture that shows no animal
+            Verifier(verifier.model, Cache()).verify(a, b, cascade=cascade)
 
 
 def _as_logged(value: float) -> float | None:
