@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from own_files import BRIGHTNESS, group_of
 
 from resight import InputError
-from resight.ops.checks import check_pair_table, enforce
+from resight.ops.checks import check_feature_files, check_pair_table, enforce
 from resight.ops.composition import load_config
 from resight.runtime.cache import Cache
 
@@ -39,6 +40,26 @@ def test_metadata_that_gives_away_the_label_fails_by_default(pair_table, run_che
         enforce(checks, len(pair_table), REPORT)
     turned_off = [check for check in checks if check.expected.endswith("non null values to be between, min 0")]
     assert turned_off == []
+
+
+def test_an_own_column_that_gives_away_the_label_fails(pair_table, verifier):
+    name = "column(sex_same)"
+    pair_table[name] = np.where(pair_table["label"] == "positive", 1, np.nan)
+
+    checks = check_pair_table(pair_table, [*verifier.model.features.names, name], load_config().checks)
+
+    assert [(check.suite, check.column) for check in checks if not check.passed] == [("missing_by_class", name)]
+
+
+def test_a_files_features_must_have_values_within_their_ranges():
+    names = '["fine", "high", "empty"]\nRANGES = {"fine": (0, float("inf")), "high": (0, 1)}'
+    group = group_of(BRIGHTNESS.replace('["gap"]', names))
+    table = pd.DataFrame({"own(fine)": [np.nan, 9], "own(high)": [0, 2], "own(empty)": np.nan})
+
+    failed = {check.column: check.advice for check in check_feature_files(table, [group]) if not check.passed}
+
+    assert failed.keys() == {"own(high)", "own(empty)"}
+    assert "own.py left its range" in failed["own(high)"]
 
 
 def test_each_way_of_breaking_the_table_is_explained(pair_table, run_checks):
