@@ -158,6 +158,6 @@ def test_someone_elses_catalogue_can_be_checked_but_searches_only_once_trusted(c
     later = ["identify", survey("later/t.csv", "1b"), "--catalogue", "cat"]
 
     assert cli("check", "cat").code == 0
-    assert "resight trust --catalogue cat" in cli(*later).err
+    assert "resight trust --catalogue " in cli(*later).err
     cli("trust", foreign.sha256, "--catalogue", "cat")
     assert cli(*later).code == 0

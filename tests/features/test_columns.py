@@ -37,7 +37,7 @@ def annotation(**cells):
 @pytest.mark.parametrize(
     ("a", "b", "expected"),
     [
-        ({"Sex": " Female", "Length (cm)": "12,5"}, {"sex": "FEMALE", "length": 10}, [1, 10, 12.5, 2.5]),
+        ({"Sex": " Female", "Length ": "12,5"}, {"sex": "FEMALE", "length": 10}, [1, 10, 12.5, 2.5]),
         ({"sex": "F", "length": "NA"}, {"sex": "M", "length": 10}, [0, NAN, NAN, NAN]),
         ({"sex": "unknown", "length": 0}, {"sex": "unknown", "length": "0"}, [NAN, 0, 0, 0]),
         ({"sex": "1,0"}, {"sex": 1}, [1, NAN, NAN, NAN]),

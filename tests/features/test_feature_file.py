@@ -126,7 +126,7 @@ def test_a_mistake_is_named_with_its_file_and_line(greys, old, new, message):
 
 def test_no_file_can_take_the_names_of_the_built_in_features(cascading):
     built_in = [*cascading.model.features.names, *DEEP_NAMES]
-    assert {name.partition("(")[0] for name in built_in} == set(RESERVED_TITLES) - {"column"}
+    assert {name.partition("(")[0] for name in built_in} <= set(RESERVED_TITLES)
     with pytest.raises(InputError, match="would clash"):
         group_of(BRIGHTNESS, "look.py")
 

@@ -46,7 +46,7 @@ def test_an_own_column_that_gives_away_the_label_fails(pair_table, verifier):
     name = "column(sex_same)"
     pair_table[name] = np.where(pair_table["label"] == "positive", 1, np.nan)
 
-    checks = check_pair_table(pair_table, [*verifier.model.features.names, name], load_config().checks)
+    checks = check_pair_table(pair_table, [*verifier.model.features.names, name], load_config().checks, Cache())
 
     assert [(check.suite, check.column) for check in checks if not check.passed] == [("missing_by_class", name)]
 
@@ -56,7 +56,7 @@ def test_a_files_features_must_have_values_within_their_ranges():
     group = group_of(BRIGHTNESS.replace('["gap"]', names))
     table = pd.DataFrame({"own(fine)": [np.nan, 9], "own(high)": [0, 2], "own(empty)": np.nan})
 
-    failed = {check.column: check.advice for check in check_feature_files(table, [group]) if not check.passed}
+    failed = {check.column: check.advice for check in check_feature_files(table, [group], Cache()) if not check.passed}
 
     assert failed.keys() == {"own(high)", "own(empty)"}
     assert "own.py left its range" in failed["own(high)"]
