@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from helpers import ROOT, save, texture
-from own_files import BRIGHTNESS, group_of, save_model_with
+from own_files import BRIGHTNESS, PAIR, group_of, save_model_with
 
 import resight
 from resight import InputError
@@ -73,6 +73,12 @@ def test_what_a_file_learns_is_stored_with_its_model(greys):
     stored = resight.load(save_model_with(group, "m.resight")).trusting(group.source.sha256)
 
     assert features_of([greys[:2]], *stored.model.features.files).to_numpy().tolist() == [[30 / 120, 2]]
+
+
+def test_an_explanation_credits_a_file_by_its_name():
+    group = group_of(BRIGHTNESS)
+    verifier = resight.load(save_model_with(group, "m.resight", threshold=0)).trusting(group.source.sha256)
+    assert "own.py" in verifier.verify(*PAIR).explain().contributions.index
 
 
 def test_a_file_that_changes_its_arguments_affects_no_other_pair_or_group(greys):

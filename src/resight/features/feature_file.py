@@ -80,14 +80,14 @@ class FileFeatures(FeatureGroup[Arrays]):
             raise ValueError(f"{self.file!r} cannot name a feature file")
 
     @property
-    def title(self) -> str:
-        """The file's name without `.py`."""
-        return PurePath(self.file).stem
+    def label(self) -> str:
+        """The file's name."""
+        return self.file
 
     @property
     def names(self) -> list[str]:
         """Such as `spots(count)` for the name `count` in spots.py, so that no two groups' names can clash."""
-        return [f"{self.title}({name})" for name in self.short_names]
+        return [f"{PurePath(self.file).stem}({name})" for name in self.short_names]
 
     def trusted(self) -> Self:
         """A copy that runs its code, whether or not the user's settings trust it."""

@@ -92,6 +92,11 @@ class FeatureGroup(ABC, Generic[Described]):
     def names(self) -> list[str]:
         """The names of the features, in the order in which `measure` returns them."""
 
+    @property
+    def label(self) -> str:
+        """What an explanation calls the group. It differs between the groups of one model."""
+        return self.kind
+
     def learn(self, photos: TrainingPhotos) -> Self:
         """The group, with whatever it learns from the training photos. By default that is nothing."""
         return self

@@ -11,7 +11,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from resight.features.metadata import GLOBAL_NAMES
+from resight.features.columns import of_metadata
 from resight.model.calibration import PROBABILITIES
 from resight.model.model import Model
 from resight.runtime.arrays import Floats, Indices
@@ -28,8 +28,8 @@ def group_contributions(model: Model, features: "pd.Series[float]") -> tuple["pd
     `features` are one pair's, by name. Each column's sum is the pair's probability less the reference pair's.
     """
     names = list(model.feature_names)
-    kind_of_feature = {name: group.kind for group in model.features.groups for name in group.names}
-    group_of_column, kinds = pd.factorize(pd.Index([kind_of_feature[name] for name in names]))
+    label_of_feature = {name: group.label for group in model.features.groups for name in group.names}
+    group_of_column, labels = pd.factorize(pd.Index([label_of_feature[name] for name in names]))
     real = features[names].to_numpy(np.float32)
     reference = reference_features(model)
     # What is unknown of a pair moves nothing, so a group that has no values lacks them in both pairs.
@@ -37,14 +37,14 @@ def group_contributions(model: Model, features: "pd.Series[float]") -> tuple["pd
     reference[~np.isin(group_of_column, groups_with_values)] = np.nan
 
     # `turns[order, group]` is when the group takes its real values, and step k is after k turns.
-    turns = _orders(len(kinds))
-    is_real = turns[:, None, :] < np.arange(len(kinds) + 1)[:, None]  # (orders, steps, groups)
-    mixes, mix_of_step = np.unique(is_real.reshape(-1, len(kinds)), axis=0, return_inverse=True)
+    turns = _orders(len(labels))
+    is_real = turns[:, None, :] < np.arange(len(labels) + 1)[:, None]  # (orders, steps, groups)
+    mixes, mix_of_step = np.unique(is_real.reshape(-1, len(labels)), axis=0, return_inverse=True)
     vectors = np.where(mixes[:, group_of_column], real, reference)
     by_step = _probabilities(model, vectors)[mix_of_step.reshape(is_real.shape[:2])]  # (orders, steps, probabilities)
 
     by_group = np.take_along_axis(np.diff(by_step, axis=1), turns[..., None], axis=1)
-    contributions = pd.DataFrame(by_group.mean(axis=0), pd.Index(kinds, name="group"), EXPLAINED)
+    contributions = pd.DataFrame(by_group.mean(axis=0), pd.Index(labels, name="group"), EXPLAINED)
     return pd.Series(by_step[0, 0], EXPLAINED), contributions
 
 
@@ -54,7 +54,7 @@ def reference_features(model: Model) -> Floats:
     divides_values = np.isfinite(trees.threshold)  # the other splits only ask whether a value is missing
     medians = pd.Series(trees.threshold[divides_values]).groupby(trees.feature[divides_values]).median()
     reference = medians.reindex(range(len(model.feature_names))).to_numpy(np.float32, copy=True)
-    reference[np.isin(model.feature_names, GLOBAL_NAMES)] = np.nan
+    reference[np.isin(model.feature_names, of_metadata(model.feature_names))] = np.nan
     return reference
 
 
