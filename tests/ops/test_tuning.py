@@ -105,6 +105,18 @@ def test_a_search_is_seeded_adapts_after_its_startup_and_is_silent(caplog, monke
     assert not caplog.records
 
 
+def test_a_search_first_tries_each_set_of_ratio_thresholds():
+    config = load_config(["tuning=optuna", "tuning.n_trials=4", "tuning.ratio_thresholds=[[0.7],[0.8],[0.9],[1.0]]"])
+    tried = []
+
+    def objective(label, trial):
+        tried.append(trial.features.ratio_thresholds)
+        return 0.0
+
+    search(config, objective)
+    assert tried == config.tuning.ratio_thresholds
+
+
 class OnOneTable(Experiment):
     """An experiment that is handed its pair table, and notes the configs that it is asked to score."""
 
@@ -127,6 +139,7 @@ class OnOneTable(Experiment):
         return super().learners(config, pair_table)
 
 
+@pytest.mark.slow
 def test_a_folds_labels_steer_neither_the_search_that_it_scores_nor_its_predictions():
     rng = np.random.default_rng(0)
     positive = rng.random(150) < 0.5

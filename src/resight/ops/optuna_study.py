@@ -7,7 +7,7 @@ from typing import Any
 import optuna
 
 from resight.ops.config import OptunaTuning
-from resight.ops.ranges import Options, Range, search_space
+from resight.ops.ranges import RATIOS, Options, Range, search_space
 
 #: Real numbers are rounded to so many significant digits, so that a run's name shows just what was tried.
 DIGITS = 3
@@ -23,6 +23,9 @@ def run_study(tuning: OptunaTuning, seed: int, score: Callable[[int, Mapping[str
     with _quietly():
         sampler = optuna.samplers.TPESampler(n_startup_trials=tuning.n_startup_trials, seed=seed)
         study = optuna.create_study(direction="maximize", sampler=sampler)
+        # Each set of ratio thresholds gets a turn first. By chance alone, a short search may draw only one that fails.
+        for place in range(len(tuning.ratio_thresholds or ())):
+            study.enqueue_trial({RATIOS: place})
         for number in range(1, tuning.n_trials + 1):
             trial = study.ask()
             settings = {key: _suggest(trial, key, values) for key, values in space.items()}
