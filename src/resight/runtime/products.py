@@ -1,11 +1,12 @@
 """Exact dot products of byte vectors, which is where matching descriptors spends most of its time.
 
 There are two ways to compute them, and they give the same numbers. Any machine can multiply them as float32 with BLAS.
-An x86 processor with VNNI has one instruction that multiplies and adds 32 pairs of bytes, against 8 pairs of floats.
-LLVM does not find that instruction in a plain loop, so `_multiply_tile` emits it by hand.
+An x86 processor with VNNI has one instruction that multiplies and adds four times as many bytes as it does floats.
+LLVM does not find that instruction in a plain loop, so `_Tile` emits it by hand.
 `benchmarks/products.py` measures what that saves in whole commands.
 
-The kernel reads four bytes as one int32 "word", and fills the result in tiles that are summed in registers.
+The kernels read four bytes as one int32 "word". They go through the matrix of products in tiles, which are summed in
+registers. The rows of that matrix belong to the left operand, and its columns to the right one.
 """
 
 from typing import Any
@@ -23,24 +24,17 @@ from resight.runtime.compiled import compiled
 Bytes = NDArray[np.int8]
 Whole = NDArray[np.int32]
 
-#: The words in a 256-bit register.
-LANES = 8
-#: A tile is so many rows by two registers. That uses twelve of the sixteen registers, and leaves four for loads.
+_CPU_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+_AVX512 = "+avx512vnni" in _CPU_FEATURES
+#: Whether the processor that numba compiles for has the instruction, so that the hand-written kernels are used.
+VNNI = _AVX512 or "+avxvnni" in _CPU_FEATURES
+#: The words in a register, which has 512 or 256 bits.
+LANES = 16 if _AVX512 else 8
+#: A tile is so many rows by two registers. That uses twelve registers, and leaves at least four for loads.
 TILE_ROWS = 6
 TILE_COLUMNS = 2 * LANES
-#: The instruction takes one side as unsigned bytes. Flipping these bits adds 128 to each of a word's signed bytes.
-SIGN_BITS = 0x80808080
-
-
-def _has_vnni() -> bool:
-    """Return whether the processor that numba compiles for has the instruction, for 256-bit registers."""
-    listed = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-    features = set(listed.split(","))
-    return "+avxvnni" in features or {"+avx512vnni", "+avx512vl"} <= features
-
-
-#: Whether `products` uses the hand-written kernel.
-VNNI = _has_vnni()
+#: Less than any product.
+LOWEST = np.iinfo(np.int32).min
 
 
 def products(a: Bytes, b: Bytes) -> Whole:
@@ -48,99 +42,178 @@ def products(a: Bytes, b: Bytes) -> Whole:
 
     The length must be a multiple of 4, and at most 1,024.
     """
-    return _vnni_products(a, b) if VNNI else _blas_products(a, b)
-
-
-def _blas_products(a: Bytes, b: Bytes) -> Whole:
-    # Float32 holds every whole number up to 2²⁴, which no sum of 1,024 products of bytes exceeds: each is at most 2¹⁴.
-    return (a.astype(np.float32) @ b.astype(np.float32).T).astype(np.int32)
-
-
-def _vnni_products(a: Bytes, b: Bytes) -> Whole:
-    # The kernel writes whole tiles only, so `a` gets extra rows of zeros, and the result room for one tile's overhang.
-    padded_rows = (len(a) + TILE_ROWS - 1) // TILE_ROWS * TILE_ROWS
-    left = np.zeros((padded_rows, a.shape[1]), np.int8)
-    left[: len(a)] = a
-    right = np.array(b, order="C")
-    out = np.empty(padded_rows * len(b) + TILE_COLUMNS, np.int32)
-    _multiply(left.view(np.int32), right.view(np.int32), out)
+    if not VNNI:
+        return _blas_products(a, b).astype(np.int32)
+    out = np.empty(len(a) * len(b) + TILE_COLUMNS, np.int32)  # with room for the last tile's overhang
+    _multiply(_unsigned_words(a), _panels(b), out, len(b))
     return out[: len(a) * len(b)].reshape(len(a), len(b))
 
 
-@compiled
-def _multiply(left: Whole, right: Whole, out: Whole) -> None:
-    """Write the products of the rows of `left` and `right`, both given as words, into the flat array `out`."""
-    # Making `right` unsigned adds 128 times a left row's sum to its products, so their sums start that much lower.
-    initial_sums = np.zeros(len(left), np.int32)
-    for i, row_bytes in enumerate(left.view(np.int8)):
-        initial_sums[i] = -128 * row_bytes.sum()
+def highest_products(groups: Bytes, b: Bytes) -> tuple[Whole, Whole]:
+    """Return the highest product of each vector of `b` (m, length) within each of the `groups` (g, n, length).
 
-    # The panel holds the rows of `right` for one column of tiles, transposed so that a register loads adjacent words.
-    words = left.shape[1]
-    panel = np.zeros((words, TILE_COLUMNS), np.int32)
+    The result is those products (g, m), and the index (g, m) within its group of the first vector to give each.
+    A group must not be empty. This is much quicker than `products`, since the other products are never stored.
+    """
+    if not VNNI:
+        dot_products = _blas_products(b, groups.reshape(-1, b.shape[1])).reshape(len(b), *groups.shape[:2])
+        best = dot_products.argmax(axis=2, keepdims=True)
+        highest = np.take_along_axis(dot_products, best, axis=2)
+        return highest[..., 0].T.astype(np.int32), best[..., 0].T.astype(np.int32)
+    panels = _panels(b)
+    shape = (len(groups), len(panels) * TILE_COLUMNS)
+    highest = np.full(shape, LOWEST, np.int32)
+    indices = np.zeros(shape, np.int32)
+    _find_highest(_unsigned_words(groups), panels, highest, indices)
+    return highest[:, : len(b)], indices[:, : len(b)]
+
+
+def _blas_products(a: Bytes, b: Bytes) -> NDArray[np.float32]:
+    # Float32 holds every whole number up to 2²⁴, which no sum of 1,024 products of bytes exceeds: each is at most 2¹⁴.
+    return a.astype(np.float32) @ b.astype(np.float32).T
+
+
+def _unsigned_words(vectors: Bytes) -> Whole:
+    """Return the left operand as words, with 128 added to each byte, since the instruction takes that side unsigned."""
+    return np.bitwise_xor(vectors, -128, order="C").view(np.int32)
+
+
+def _panels(vectors: Bytes) -> Whole:
+    """Return the right operand as a panel for each column of tiles, (panels, 1 + words, `TILE_COLUMNS`).
+
+    A panel holds its vectors as columns, so that a register loads the same word of several. Its first row has the
+    values at which their sums start, which take away again what `_unsigned_words` adds.
+    """
+    count, length = vectors.shape
+    panels = np.zeros(((count + TILE_COLUMNS - 1) // TILE_COLUMNS, 1 + length // 4, TILE_COLUMNS), np.int32)
+    own_copy = np.array(vectors, order="C")  # numba would compile again for a strided or a read-only array
+    _fill_panels(own_copy, own_copy.view(np.int32), panels)
+    return panels
+
+
+@compiled
+def _fill_panels(vectors: Bytes, words: Whole, panels: Whole) -> None:
+    for i in range(len(vectors)):
+        panel = i // TILE_COLUMNS
+        column = i % TILE_COLUMNS
+        total = np.int32(0)
+        for k in range(vectors.shape[1]):
+            total = np.int32(total + vectors[i, k])
+        panels[panel, 0, column] = -128 * total
+        for k in range(words.shape[1]):
+            panels[panel, 1 + k, column] = words[i, k]
+
+
+@compiled
+def _multiply(left: Whole, panels: Whole, out: Whole, width: int) -> None:
+    """Write all the products into the flat array `out`, whose rows are `width` long."""
     # A row's last tile overhangs into the start of the next row. Going backwards overwrites that with the true values.
-    last_column = (len(right) - 1) // TILE_COLUMNS * TILE_COLUMNS
-    for column in range(last_column, -1, -TILE_COLUMNS):
-        for j in range(min(TILE_COLUMNS, len(right) - column)):
-            for word in range(words):
-                panel[word, j] = right[column + j, word] ^ SIGN_BITS
+    for panel in range(len(panels) - 1, -1, -1):
         for row in range(0, len(left), TILE_ROWS):
-            _multiply_tile(left, panel, initial_sums, out, row, column, len(right))
+            _store_tile(left, panels[panel], row, out, panel * TILE_COLUMNS, width)
+
+
+@compiled
+def _find_highest(groups: Whole, panels: Whole, highest: Whole, indices: Whole) -> None:
+    """Raise `highest` (groups, columns) to the highest product of each column in each group, and note its row."""
+    for group in range(len(groups)):
+        for panel in range(len(panels)):
+            for row in range(0, groups.shape[1], TILE_ROWS):
+                _keep_highest(groups[group], panels[panel], row, highest[group], indices[group], panel * TILE_COLUMNS)
+
+
+# Numba calls an intrinsic with its arguments' types while it compiles, and gets back a signature and a code generator.
+# The Python loops of a generator run while compiling too, so they are unrolled.
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _multiply_tile(
-    typing_context: Any, left: Any, panel: Any, initial_sums: Any, out: Any, row: Any, column: Any, out_width: Any
-) -> Any:
-    """Write the tile of `out` whose corner is at `row` and `column`.
+def _store_tile(typing_context: Any, left: Any, panel: Any, row: Any, out: Any, column: Any, width: Any) -> Any:
+    """Write the tile whose corner is at `row` and `column` into the flat array `out`."""
 
-    Numba calls this with the arguments' types while it compiles, and gets back a signature and a code generator.
-    """
-    return types.void(left, panel, initial_sums, out, row, column, out_width), _emit_tile
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        tile = _Tile(context, builder, signature, arguments)
+        out, column, width = tile.other_arguments
+        for row, row_sums in zip(tile.rows, tile.sums(), strict=True):
+            start = builder.add(builder.mul(row, width), column)
+            for pointer, total in zip(tile.registers_at(out, start), row_sums, strict=True):
+                builder.store(total, pointer, align=4)
+
+    return types.void(left, panel, row, out, column, width), emit
 
 
-def _emit_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    """Emit the LLVM code of `_multiply_tile`. The Python loops here run while compiling, so they are unrolled."""
-    left, panel, initial_sums, out = (
-        context.make_array(signature.args[k])(context, builder, arguments[k]) for k in range(4)
-    )
-    first_row, first_column, out_width = arguments[4:]
-    index = first_row.type  # makes integer constants
-    register = ir.VectorType(ir.IntType(32), LANES)
-    # In each lane: sum + the dot product of four unsigned bytes with four signed ones.
-    multiply_add = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(register, [register, register, register]), "llvm.x86.avx512.vpdpbusd.256"
-    )
+@intrinsic  # type: ignore[untyped-decorator]
+def _keep_highest(typing_context: Any, left: Any, panel: Any, row: Any, highest: Any, indices: Any, column: Any) -> Any:
+    """Where a product in the tile at `row` and `column` beats its column's `highest`, store it and its row's index."""
 
-    def address(array: Any, i: Any, width: Any, j: Any) -> Any:
-        """Return the pointer to `array[i, j]`."""
-        return builder.gep(array.data, [builder.add(builder.mul(i, width), j)])
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        tile = _Tile(context, builder, signature, arguments)
+        highest, indices, column = tile.other_arguments
+        sums = tile.sums()
+        pointers = zip(tile.registers_at(highest, column), tile.registers_at(indices, column), strict=True)
+        for k, (highest_pointer, index_pointer) in enumerate(pointers):
+            best = builder.load(highest_pointer, align=4)
+            best_row = builder.load(index_pointer, align=4)
+            for row, row_sums in zip(tile.rows, sums, strict=True):
+                is_higher = builder.icmp_signed(">", row_sums[k], best)
+                best = builder.select(is_higher, row_sums[k], best)
+                best_row = builder.select(is_higher, tile.broadcast(builder.trunc(row, tile.word)), best_row)
+            builder.store(best, highest_pointer, align=4)
+            builder.store(best_row, index_pointer, align=4)
 
-    def broadcast(pointer: Any) -> Any:
-        """Return a register with the word at `pointer` in every lane."""
-        in_first_lane = builder.insert_element(register(None), builder.load(pointer), index(0))
-        return builder.shuffle_vector(in_first_lane, in_first_lane, register(None))
+    return types.void(left, panel, row, highest, indices, column), emit
 
-    def as_register_pointer(pointer: Any) -> Any:
-        return builder.bitcast(pointer, register.as_pointer())
 
-    rows = [builder.add(first_row, index(k)) for k in range(TILE_ROWS)]
-    column_offsets = [index(0), index(LANES)]
-    sums = []  # a variable for each row and each of its two registers
-    for row in rows:
-        initial = broadcast(builder.gep(initial_sums.data, [row]))
-        sums.append([cgutils.alloca_once_value(builder, initial) for _ in column_offsets])
+class _Tile:
+    """Emits the LLVM code of one tile, for an intrinsic whose first arguments are `left`, a panel and the first row."""
 
-    words = builder.extract_value(left.shape, 1)
-    with cgutils.for_range(builder, words) as loop:
-        pointers = [address(panel, loop.index, index(TILE_COLUMNS), offset) for offset in column_offsets]
-        right_registers = [builder.load(as_register_pointer(pointer), align=4) for pointer in pointers]
-        for row, row_sums in zip(rows, sums, strict=True):
-            left_word = broadcast(address(left, row, words, loop.index))
-            for total, right_words in zip(row_sums, right_registers, strict=True):
-                builder.store(builder.call(multiply_add, [builder.load(total), right_words, left_word]), total)
+    word = ir.IntType(32)
+    register = ir.VectorType(word, LANES)
 
-    for row, row_sums in zip(rows, sums, strict=True):
-        for total, offset in zip(row_sums, column_offsets, strict=True):
-            destination = address(out, row, out_width, builder.add(first_column, offset))
-            builder.store(builder.load(total), as_register_pointer(destination), align=4)
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        self.builder = builder
+        self.left, self.panel, first_row, *self.other_arguments = (
+            context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        self.index = first_row.type  # makes integer constants
+
+        # A tile that overhangs `left` repeats its last row, which changes neither a stored product nor a highest one.
+        last_row = builder.sub(builder.extract_value(self.left.shape, 0), self.index(1))
+        rows = [builder.add(first_row, self.index(k)) for k in range(TILE_ROWS)]
+        self.rows = [builder.select(builder.icmp_signed("<", row, last_row), row, last_row) for row in rows]
+
+    def sums(self) -> list[list[Any]]:
+        """Emit the loop over the words. Return the tile's products: two registers for each of its `rows`."""
+        builder = self.builder
+        # In each lane: sum + the dot product of four unsigned bytes with four signed ones.
+        multiply_add = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(self.register, [self.register] * 3),
+            f"llvm.x86.avx512.vpdpbusd.{32 * LANES}",
+        )
+        initial = self._panel_row(self.index(0))
+        sums = [[cgutils.alloca_once_value(builder, value) for value in initial] for _ in self.rows]
+
+        words = builder.extract_value(self.left.shape, 1)
+        with cgutils.for_range(builder, words) as loop:
+            right = self._panel_row(builder.add(loop.index, self.index(1)))
+            for row, row_sums in zip(self.rows, sums, strict=True):
+                position = builder.add(builder.mul(row, words), loop.index)
+                left_word = self.broadcast(builder.load(builder.gep(self.left.data, [position])))
+                for total, right_words in zip(row_sums, right, strict=True):
+                    builder.store(builder.call(multiply_add, [builder.load(total), left_word, right_words]), total)
+        return [[builder.load(total) for total in row_sums] for row_sums in sums]
+
+    def registers_at(self, array: Any, start: Any) -> list[Any]:
+        """Return pointers to the two registers' worth of words that begin at the flat index `start` of an array."""
+        first = self.builder.bitcast(self.builder.gep(array.data, [start]), self.register.as_pointer())
+        return [first, self.builder.gep(first, [self.index(1)])]
+
+    def broadcast(self, word: Any) -> Any:
+        """Return a register with the word in every lane."""
+        in_first_lane = self.builder.insert_element(self.register(None), word, self.index(0))
+        return self.builder.shuffle_vector(in_first_lane, in_first_lane, self.register(None))
+
+    def _panel_row(self, row: Any) -> list[Any]:
+        start = self.builder.mul(row, self.index(TILE_COLUMNS))
+        return [self.builder.load(pointer, align=4) for pointer in self.registers_at(self.panel, start)]

@@ -77,7 +77,13 @@ def _colour_slope(lab: Floats) -> Floats:
     """Return the magnitude of the colour gradient, (height, width), in Lab units per pixel."""
     along_x = cv2.Sobel(lab, cv2.CV_32F, 1, 0) / 8
     along_y = cv2.Sobel(lab, cv2.CV_32F, 0, 1) / 8
-    return np.sqrt(np.square(along_x).sum(axis=2) + np.square(along_y).sum(axis=2))
+    return np.sqrt(_squared_length(along_x) + _squared_length(along_y))
+
+
+def _squared_length(lab: Floats) -> Floats:
+    """Return each pixel's sum of squares. NumPy would take ten times as long to sum along so short an axis."""
+    squares = np.square(lab)
+    return squares[..., 0] + squares[..., 1] + squares[..., 2]
 
 
 def _large_smooth_patches(slope: Floats) -> Mask:
@@ -92,14 +98,19 @@ def _large_smooth_patches(slope: Floats) -> Mask:
 
 def _has_backdrop_colour(lab: Floats, backdrop: Mask) -> Mask:
     """Return the pixels with the colour of the backdrop nearest them: its rough parts, and what a tail encloses."""
-    # The fourth channel counts the backdrop's pixels, which turns the blurred sums into means.
-    known = np.dstack([lab, np.ones(backdrop.shape, np.float32)]) * backdrop[..., None]
-    windows = [cv2.blur(known, (side, side)) * weight for side, weight in COLOUR_WINDOW_WEIGHTS.items()]
-    sums = np.sum(windows, axis=0)
-    difference = lab - sums[..., :3] / (sums[..., 3:] + 1e-12)
-    is_darker = difference[..., 0] < 0
-    difference[..., 0] *= np.where(is_darker, SHADOW_WEIGHT, 1)
-    return np.linalg.norm(difference, axis=2) < MAX_BACKDROP_DISTANCE
+    known = backdrop.astype(np.float32)
+    counts = _window_sums(known) + 1e-12
+    lightness, a, b = (channel - _window_sums(channel * known) / counts for channel in cv2.split(lab))
+    lightness *= np.where(lightness < 0, SHADOW_WEIGHT, 1)
+    return np.sqrt(lightness**2 + a**2 + b**2) < MAX_BACKDROP_DISTANCE
+
+
+def _window_sums(image: Floats) -> Floats:
+    """Return the weighted sum of each pixel's means over the windows of `COLOUR_WINDOW_WEIGHTS`."""
+    total = np.zeros_like(image)
+    for side, weight in COLOUR_WINDOW_WEIGHTS.items():
+        total += cv2.blur(image, (side, side)) * weight
+    return total
 
 
 def _animal_score(region: Mask, slope: Floats) -> float:

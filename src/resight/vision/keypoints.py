@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from resight.runtime.arrays import Floats, Pixels
+from resight.runtime.arrays import Floats, Indices, Pixels
 
 #: The finest scale and the levels per octave are those of OpenCV's SIFT, whose pyramid the descriptors come from.
 BASE_SIGMA = 1.6
@@ -20,6 +20,8 @@ CAMERA_SIGMA = 0.5
 
 #: The weakest response that makes a keypoint, in grey levels squared. Below it lie only noise and compression.
 MIN_RESPONSE = 0.3
+#: Peaks within so many pixels of an octave's border are left out, since the filters are unreliable there.
+BORDER = 2
 #: A response is compared with the mean response within this many sigmas: its neighbours under the same light.
 CONTRAST_RADIUS = 8
 #: Added to that mean, so that noise on a plain area does not rank high.
@@ -50,7 +52,7 @@ def detect(grey: Pixels, foreground: Floats, limit: int) -> tuple[Floats, Floats
     found = []
     for octave in range(OCTAVES):
         blurred = [cv2.GaussianBlur(image, (0, 0), np.sqrt(sigma**2 - image_sigma**2)) for sigma in sigmas]
-        responses = np.stack([_hessian_response(level, sigma) for level, sigma in zip(blurred, sigmas, strict=True)])
+        responses = [_hessian_response(level, sigma) for level, sigma in zip(blurred, sigmas, strict=True)]
         found += _octave_keypoints(responses, sigmas, foreground, zoom=2**octave)
         image = blurred[LEVELS][::2, ::2]
         image_sigma = sigmas[LEVELS] / 2 - 0.01  # just under the first sigma, since OpenCV cannot blur by 0
@@ -108,28 +110,29 @@ def root_sift(grey: Pixels, xy: Floats, scales: Floats, angles: Floats) -> NDArr
 
 def _hessian_response(image: Floats, sigma: float) -> Floats:
     """Return the magnitude of the Hessian's determinant, normalised so that all scales respond alike."""
-    xx = cv2.Sobel(image, cv2.CV_32F, 2, 0, ksize=3)
-    yy = cv2.Sobel(image, cv2.CV_32F, 0, 2, ksize=3)
-    xy = cv2.Sobel(image, cv2.CV_32F, 1, 1, ksize=3)
-    return np.abs(xx * yy - xy * xy) * np.float32(sigma**4 / 16)  # each Sobel filter has a gain of 4
+    response: Floats = cv2.Sobel(image, cv2.CV_32F, 2, 0, ksize=3)
+    response *= cv2.Sobel(image, cv2.CV_32F, 0, 2, ksize=3)
+    mixed = cv2.Sobel(image, cv2.CV_32F, 1, 1, ksize=3)
+    response -= np.square(mixed, out=mixed)
+    np.abs(response, out=response)
+    response *= np.float32(sigma**4 / 16)  # each Sobel filter has a gain of 4
+    return response
 
 
-def _octave_keypoints(responses: Floats, sigmas: Floats, foreground: Floats, zoom: int) -> list[list[Floats]]:
-    """Return the peaks of one octave's `responses` (levels, height, width), for each level but the outer two.
+def _octave_keypoints(responses: list[Floats], sigmas: Floats, foreground: Floats, zoom: int) -> list[list[Floats]]:
+    """Return the peaks of one octave's `responses`, an image per level, for each level but the outer two.
 
     A level gives five arrays: x, y and sigma in the chip's pixels (`zoom` times the octave's), weight and contrast.
     """
-    local_maxima = np.stack([cv2.dilate(response, np.ones((3, 3), np.uint8)) for response in responses])
     found = []
     for level in range(1, LEVELS + 1):
-        response = responses[level]
-        is_peak = (response >= local_maxima[level - 1 : level + 2].max(axis=0)) & (response > MIN_RESPONSE)
-        y, x = np.array(np.nonzero(is_peak[2:-2, 2:-2])) + 2  # the filters are unreliable at the border
+        finer, response, coarser = responses[level - 1 : level + 2]
+        y, x = _peaks(finer, response, coarser)
         peak = response[y, x]
 
         dx = _peak_offset(response[y, x - 1], peak, response[y, x + 1])
         dy = _peak_offset(response[y - 1, x], peak, response[y + 1, x])
-        dlevel = _peak_offset(responses[level - 1, y, x], peak, responses[level + 1, y, x])
+        dlevel = _peak_offset(finer[y, x], peak, coarser[y, x])
         sigma = sigmas[level] * 2 ** (dlevel / LEVELS)
 
         window = 2 * round(CONTRAST_RADIUS * sigmas[level]) + 1
@@ -137,6 +140,16 @@ def _octave_keypoints(responses: Floats, sigmas: Floats, foreground: Floats, zoo
         weight = cv2.GaussianBlur(foreground, (0, 0), 2 * sigmas[level])[y, x]
         found.append([(x + dx) * zoom, (y + dy) * zoom, sigma * zoom, weight, contrast])
     return found
+
+
+def _peaks(finer: Floats, response: Floats, coarser: Floats) -> tuple[Indices, Indices]:
+    """Return the rows and columns where `response` is strong, and no neighbour on the three levels is stronger."""
+    strongest = np.maximum(finer, coarser)
+    np.maximum(strongest, response, out=strongest)
+    is_peak = (response >= cv2.dilate(strongest, np.ones((3, 3), np.uint8))) & (response > MIN_RESPONSE)
+    inner = is_peak[BORDER:-BORDER, BORDER:-BORDER]
+    y, x = np.divmod(np.flatnonzero(inner), inner.shape[1])  # np.nonzero takes ten times as long
+    return y + BORDER, x + BORDER
 
 
 def _direction_histograms(grey: Pixels, xy: Floats, scales: Floats) -> Floats:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from resight.runtime.arrays import Floats, Learned, Pixels
 from resight.runtime.compiled import compiled
-from resight.runtime.products import products
+from resight.runtime.products import highest_products
 from resight.vision.chip import Chip
 from resight.vision.gradients import gradient_cells, working_size
 
@@ -71,14 +71,17 @@ class PatternModel(Learned):
     def encode(self, descriptors: NDArray[np.uint8]) -> Codes:
         """Return descriptors (n, 128) as codes (n, dimensions): whitened, and scaled to `CODE_NORM`.
 
-        The product is of small whole numbers, so it is exact in whatever order a machine sums it.
+        The products are of small whole numbers, so they are exact in whatever order a machine sums them.
         """
-        return _normalise_to_bytes((descriptors - self.centre) @ self.projection)
+        whitened = descriptors.astype(np.float32) @ self.projection
+        codes = np.empty(whitened.shape, np.int8)
+        _normalise_to_bytes(whitened, self.centre @ self.projection, codes)
+        return codes
 
     def resemblance(self, level: int, codes: Codes) -> Floats:
         """Return each code's highest similarity to each reference photo at that level, (n, photos), up to 1."""
-        highest = [products(photo, codes).max(axis=0) for photo in self.reference_descriptors[level]]
-        return np.array(highest, np.float32).T / np.float32(CODE_NORM**2)
+        highest, _ = highest_products(self.reference_descriptors[level], codes)
+        return np.ascontiguousarray(highest, np.float32).T / np.float32(CODE_NORM**2)
 
 
 def markings_cues(chip: Chip) -> Floats:
@@ -115,14 +118,13 @@ def lab_colours(pixels: Pixels, size: tuple[int, ...]) -> Floats:
 
 
 @compiled
-def _normalise_to_bytes(whitened: Floats) -> Codes:
-    """Return rows of whole numbers, scaled to the length `CODE_NORM` and rounded to signed bytes."""
-    codes = np.empty(whitened.shape, np.int8)
+def _normalise_to_bytes(whitened: Floats, centre: Floats, codes: Codes) -> None:
+    """Fill `codes` with rows of whole numbers, less their `centre`, scaled to the length `CODE_NORM` and rounded."""
     for i in range(len(whitened)):
         squared_length = 1  # not 0, for a row of zeros
         for k in range(whitened.shape[1]):
-            squared_length += int(whitened[i, k]) ** 2
+            squared_length += np.int64(np.int32(whitened[i, k] - centre[k])) ** 2
         scale = np.float32(CODE_NORM / np.sqrt(squared_length))
         for k in range(whitened.shape[1]):
-            codes[i, k] = min(max(np.rint(whitened[i, k] * scale), np.float32(-127)), np.float32(127))
-    return codes
+            rounded = np.rint((whitened[i, k] - centre[k]) * scale)
+            codes[i, k] = min(max(rounded, np.float32(-127)), np.float32(127))

@@ -100,7 +100,7 @@ def _posed_arrays(annotation: Annotation, area: float, pose: str) -> Arrays:
     mask = np.full(chip.pixels.shape[:2], 255, np.uint8)
     if body is not None:
         mask[~body] = 0
-    pixels = np.where(mask[..., None] > 0, chip.pixels, np.uint8(NEUTRAL_GREY))
+    pixels = np.asarray(cv2.copyTo(chip.pixels, mask, np.full_like(chip.pixels, NEUTRAL_GREY)))
     return {
         "pixels": straighten(pixels, line, radius, area, fill=NEUTRAL_GREY),
         "mask": straighten(mask, line, radius, area, fill=0),

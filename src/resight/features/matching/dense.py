@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from resight.features.matching.correspondences import Correspondences, join, neighbourhood_support
-from resight.runtime.products import products
+from resight.runtime.products import highest_products
 from resight.vision.pattern import SPACINGS, Pattern
 from resight.vision.pattern_model import CODE_NORM
 
@@ -77,11 +77,10 @@ def look_up(
         level_probes = a.probes_by_level[level][::2]
         start = b.level_starts[max(level - span, 0)]
         stop = b.level_starts[min(level + span + 1, len(SPACINGS))]
-        dot_products = products(a.turned[level_probes, copy], b.codes[start:stop])
-        best = dot_products.argmax(axis=1)
+        (highest,), (best,) = highest_products(b.codes[None, start:stop], a.turned[level_probes, copy])
         probes_per_level.append(level_probes)
         targets_per_level.append(start + best)
-        products_per_level.append(dot_products[np.arange(len(best)), best])
+        products_per_level.append(highest)
     probes = np.concatenate(probes_per_level)
     sources = a.probes[probes]
     targets = np.concatenate(targets_per_level)

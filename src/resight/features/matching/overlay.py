@@ -32,10 +32,10 @@ class Overlay:
 
 def overlay(a: Pattern, b: Pattern, warp: Warp) -> Overlay:
     """Return `b` laid over `a`, given the warp that maps positions in `a` to positions in `b`."""
-    places = _pixel_map(a, b, warp)
-    grey = _sample(b.grey, places - 0.5, cv2.BORDER_REPLICATE)
-    grid_places = places[STEP // 2 :: STEP, STEP // 2 :: STEP] / STEP
-    markings = _sample(b.markings, grid_places - 0.5, cv2.BORDER_CONSTANT)  # none beyond the window of `b`
+    x, y = cv2.split(_pixel_map(a, b, warp))
+    on_grid = np.s_[STEP // 2 :: STEP, STEP // 2 :: STEP]
+    markings = _sample(b.markings, x[on_grid] / STEP, y[on_grid] / STEP, cv2.BORDER_CONSTANT)  # none beyond the window
+    grey = _sample(b.grey, x, y, cv2.BORDER_REPLICATE)
     shared = np.sqrt(markings.astype(np.float32) * a.markings) / 255
     return Overlay(a, grey, shared)
 
@@ -55,7 +55,7 @@ def match_again(laid: Overlay, pattern_model: PatternModel) -> tuple[Floats, Flo
 
         # The finest level would feel the warp's small errors, so it takes its best among the four neighbours too.
         offsets = [0, 1, -1, columns, -columns] if level == 0 else [0]
-        candidates = np.clip(points[:, None] + offsets, 0, rows * columns - 1)
+        candidates = (points[:, None] + offsets).clip(0, rows * columns - 1)
         codes = pattern_model.encode(read_descriptors(cells, candidates.ravel()))
         candidate_codes = codes.astype(np.float32).reshape(*candidates.shape, -1)
         dot_products = np.einsum("nkd,nd->nk", candidate_codes, base.codes[probes].astype(np.float32))
@@ -81,7 +81,9 @@ def _pixel_map(a: Pattern, b: Pattern, warp: Warp) -> Floats:
     return with_rim[rim_y:-rim_y, rim_x:-rim_x]
 
 
-def _sample(image: Pixels, places: Floats, border: int) -> Pixels:
-    """Return `image` interpolated at `places` (height, width, 2), where pixel centres are whole numbers."""
-    x, y = cv2.split(places)
+def _sample(image: Pixels, x: Floats, y: Floats, border: int) -> Pixels:
+    """Return `image` interpolated at places that are measured from its corner. `x` and `y` are overwritten."""
+    # OpenCV measures from the centre of the first pixel.
+    x -= 0.5
+    y -= 0.5
     return np.asarray(cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=border))
