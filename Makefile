@@ -11,6 +11,7 @@ COMMA := ,
 SWEPT := $(findstring $(COMMA),$(ARGS))$(findstring experiment=,$(ARGS))$(findstring --config,$(ARGS))
 
 .PHONY: train sweep ui serve bento test test-slow test-demo lint bench bench-features bench-experiments bench-formats bench-service bench-catalogue install deep pins
+.PHONY: bench-release bench-products
 
 train: $(READY)
 	@$(BIN)/resight train $(TABLE) $(ARGS)
@@ -56,6 +57,12 @@ bench-formats: $(READY)
 
 bench-service: $(READY)
 	$(BIN)/python benchmarks/service.py $(ARGS)
+
+bench-release: $(READY)
+	$(BIN)/python benchmarks/against_release.py $(ARGS)
+
+bench-products: $(READY)
+	$(BIN)/python benchmarks/products.py
 
 bench-catalogue: $(READY)
 	$(BIN)/python benchmarks/catalogue.py $(ARGS)

@@ -5,10 +5,12 @@ and its cache in a working folder, `work`, so that its parts can share them.
 """
 
 import argparse
+import io
 import json
 import os
 import subprocess
 import sys
+import tarfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -23,6 +25,8 @@ import psutil
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("RESIGHT_SHARED") or ROOT.parent / "shared").resolve()
 SETS = ("zebra", "tiger", "tiger_clips", "nyala", "newt_belly", "newt_body")
+#: The commit that speed and memory are compared with.
+RELEASE = "b1d552b"
 #: Settings that leave out the report's costly analyses, which do not change the model.
 NO_ANALYSES = ("report.queries=0", "report.gallery=0")
 #: How often a command's memory is sampled. A shorter time would catch briefer peaks, but take CPU from the command.
@@ -46,10 +50,24 @@ def require_photos() -> None:
         raise SystemExit(0)
 
 
-def resight(*arguments: object, folder: Path, cache: Path) -> Measured:
-    """Run `resight ARGUMENTS --json` in `folder`, which also holds its MLflow store. Return its result and cost."""
+def release_checkout(work: Path) -> Path:
+    """Return a folder in `work` that holds the files of the `RELEASE`, which are taken from git on first use."""
+    checkout = work / RELEASE
+    if not checkout.exists():
+        archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(checkout, filter="data")
+    return checkout
+
+
+def resight(*arguments: object, folder: Path, cache: Path, checkout: Path = ROOT) -> Measured:
+    """Run `resight ARGUMENTS --json` in `folder`, which also holds its MLflow store. Return its result and cost.
+
+    The code is that of `checkout`.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     environment = os.environ | {"RESIGHT_CACHE": str(cache), "MLFLOW_TRACKING_URI": str(folder / "mlruns")}
+    environment["PYTHONPATH"] = str(checkout / "src")
     command = [sys.executable, "-m", "resight", *map(str, arguments), "--json"]
     start = time.monotonic()
     peak_bytes = 0
@@ -130,10 +148,16 @@ def top1(queries: pd.DataFrame, folder: Path) -> float:
     return (queries["image_id"].map(found) == queries["identity"]).mean()
 
 
-def accuracy_of(name: str, scores: Path | str) -> str:
-    """Return "ROC AUC / recall at 1% false positives" for a file of scores on a set's test pairs."""
+def scores_on_test_pairs(name: str, scores: Path | str) -> tuple[float, float]:
+    """Return the ROC AUC and the recall at 1% false positives of a file of scores on a set's test pairs."""
     figures = python_json(sys.executable, SHARED / "score.py", SHARED / "data" / name / "test_pairs.csv", scores)
-    return f"{figures['auc']:.3f} / {figures['recall_at_1pct_fpr']:.3f}"
+    return figures["auc"], figures["recall_at_1pct_fpr"]
+
+
+def accuracy_of(name: str, scores: Path | str) -> str:
+    """Return the `scores_on_test_pairs` as a cell of a table."""
+    auc, recall = scores_on_test_pairs(name, scores)
+    return f"{auc:.3f} / {recall:.3f}"
 
 
 def run_parts(description: str | None, *functions: Callable[[Path], None]) -> None:

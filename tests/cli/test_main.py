@@ -54,3 +54,12 @@ def test_an_unknown_version_exits_2_and_names_the_known_ones(cli, project):
     done = cli("promote", "herd", "7")
     assert done.code == 2
     assert "herd:1" in done.err
+
+
+def test_train_takes_a_tilde_that_the_shell_left_for_the_home_folder(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+
+    done = cli("train", "~/photos.csv")
+
+    assert done.code == 2
+    assert str(tmp_path / "home" / "photos.csv") in done.err

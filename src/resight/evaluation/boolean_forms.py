@@ -1,7 +1,8 @@
 """What the cascade's detectors achieve and cost on held-out animals, in the gate and in other Boolean forms.
 
-The forms are those that Mahkonen compares: each detector alone, all joined by AND or by OR, and an OR of ANDs that is
-trained in three ways.
+A detector is the small classifier of one stage, and the gate is the rule over their scores that lets a pair go on. The
+other forms come from Mahkonen's work on Boolean cascades: each detector alone, all joined by AND or by OR, and an OR of
+ANDs that is trained in three ways.
 """
 
 from collections.abc import Callable, Mapping, Sequence

@@ -35,7 +35,7 @@ def divided_animals(population: Population, positives: pd.DataFrame) -> tuple[in
 
     Only photos with no viewpoint count. `positives` has the pairs `a` and `b` of one animal, and their `p_positive`.
     """
-    no_viewpoint = population.view < 0
+    no_viewpoint = population.viewpoint < 0
     pairs = np.column_stack([population.positions(positives["a"]), population.positions(positives["b"])])
     matching = no_viewpoint[pairs].all(axis=1) & (positives["p_positive"] > 0.5).to_numpy()
     group = connected_components(len(no_viewpoint), pairs[matching])

@@ -1,7 +1,7 @@
 """Comparing stored models on the same pairs of labelled animals, for `resight evaluate`.
 
-A model is never scored on an animal that it was trained on. Where too few animals are new to every model, a model may
-answer from the out-of-fold verdicts that it recorded in training.
+A stored model gives verdicts only on animals that it is not known to have trained on. Where too few animals are new to
+every model, its fold forests stand in for it, through the out-of-fold verdicts that it recorded in training.
 """
 
 from collections.abc import Sequence
@@ -117,7 +117,7 @@ def _model_summary(verifier: Verifier, scores: dict[str, _Score], from_record: b
     figures = {name: score.as_json() for name, score in scores.items()}
     budget = {name: verifier.model.card.config["budget"][name] for name in ERROR_RATES}
     if all(figures[name]["value"] <= limit for name, limit in budget.items()):
-        standing = "kept"
+        standing = "kept"  # on these pairs, which for a few animals is no guarantee
     elif any(figures[name]["low"] > limit for name, limit in budget.items()):
         standing = "broken"
     else:

@@ -17,7 +17,8 @@ from resight.model.calibration import PROBABILITIES, Calibration
 from resight.model.forest import Forest
 from resight.runtime.arrays import Floats, Indices, Mask
 
-FULL = "full"  # the name of the last stage, which is the model itself
+#: The name of the last stage, which is the model itself, whatever its features. It is unrelated to `features=full`.
+FULL = "full"
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,10 @@ class Candidate:
 
 @dataclass
 class Experiment:
-    """One data set in one split, on which any number of configs are tried."""
+    """One data set in one split, on which any number of configs are tried.
+
+    Its runs go into the MLflow experiment of the same name. It has nothing to do with Hydra's `experiment=` files.
+    """
 
     name: str  # of the model, and of its MLflow experiment
     split: Split

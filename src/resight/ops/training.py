@@ -91,8 +91,9 @@ def train(
 ) -> TrainingResult:
     """Train and register both models on an annotation table or, without one, on the synthetic herd in `./demo`.
 
-    `data` may be a catalogue, whose model the new one then becomes, unless `promote` is false. It and `pairs` may
-    be data frames, which are read as CSV files in the working folder would be. That folder then names the model.
+    `data` may be a catalogue, which then takes the new model, even as a challenger, unless `promote` is false.
+    `data` and `pairs` may be data frames, which are read as CSV files in the working folder would be. That folder then
+    names the model.
 
     Settings come from the model `like`, then the YAML file `config`, then Hydra `overrides` such as
     `"model.n_estimators=64"`. With `multirun`, an override may list several values to sweep. The other
@@ -134,18 +135,18 @@ def run_training(job: TrainingJob) -> TrainingResult:
         pair_table = experiment.build_pair_table(config, features.sets)
         checks = experiment.check(config, pair_table)
         log_and_enforce_checks(pair_table, checks, run)
-        cv = experiment.cross_validate(config, pair_table)  # which also sets the thresholds
+        cv = experiment.cross_validate(config, pair_table)  # `cv.rule` then gives the thresholds
         return Candidate(label, config, pair_table, checks, cv, reported=cv, notes=features.notes)
 
     with job.store.reporting():
         with _start_run(job, split.fingerprint) as run:
-            winner = _find_winner(job, Tuner(experiment, try_config), run)
+            winner = _find_winner(job, Tuner(experiment, try_config), run)  # calls `try_config` once per config
             model, detectors = _fit(winner, run, experiment.progress)
             findings = log_report(experiment, winner, run, computed_before, detectors)
             experiment.progress.start(Stage.REGISTRY)
             verifier = Verifier(_with_card_and_record(model, job, dataset, experiment, winner, findings, run))
             logged = run.log_models(verifier, model_params(winner.config, winner.cv))
-        # A search's candidates are not counted, since its score comes from folds that took no part in the choice.
+        # Only a sweep's configs count as chances to be lucky. A tuned config's score owes nothing to the tuning.
         nominee = Nominee(verifier, split, logged, candidates=len(job.configs))
         return _register(job, nominee, winner, run)
 

@@ -1,7 +1,8 @@
 """Letting the feature groups learn: once for each fold without that fold, and once from all the folds.
 
 What a group learns is part of the model. So a fold's pairs are described by a feature set that never saw its animals,
-or the out-of-fold scores would be too good.
+or the out-of-fold scores would be too good. A faint leak remains: a fold's labels shape the features of the other
+folds, on which its own forest is fitted.
 """
 
 import functools

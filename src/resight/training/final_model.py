@@ -40,10 +40,14 @@ def fit_linking_thresholds(split: Split, cv: CrossValidation, false_link: float,
 
 
 def _gallery_sizes(split: Split) -> Indices:
-    """How many annotations each one's search met: those of its fold and species, in a comparable view."""
+    """How many annotations each one's search met: those of its fold and species, in a comparable viewpoint."""
     population = split.population
-    traits = np.column_stack([split.fold, population.view, population.species])
+    traits = np.column_stack([split.fold, population.viewpoint, population.species])
     kinds, kind_of_annotation, counts = np.unique(traits, axis=0, return_inverse=True, return_counts=True)
-    fold, view, species = kinds.T
-    meet = (fold[:, None] == fold) & population.comparable[view[:, None], view] & agree(species[:, None], species)
+    fold, viewpoint, species = kinds.T
+    meet = (
+        (fold[:, None] == fold)
+        & population.comparable[viewpoint[:, None], viewpoint]
+        & agree(species[:, None], species)
+    )
     return (meet @ counts)[kind_of_annotation]

@@ -46,8 +46,8 @@ class Population:
     photo: Indices  # copies of a photo share a code
     encounter: Indices
     group: Indices
-    view: Indices
-    comparable: Mask  # (views, views): whether two `view` codes can be compared
+    viewpoint: Indices
+    comparable: Mask  # (viewpoints, viewpoints): whether two `viewpoint` codes can be compared
     explicit: pd.DataFrame  # the pairs that were labelled one by one: `i` < `j`, `label`, `photobomb`
     left_out: int  # how many of the table's annotations have no identity and no labelled pair
 
@@ -69,7 +69,7 @@ class Population:
         """The match state that names and viewpoints give each pair, or an empty string where a name is missing."""
         same = self.animal[i] == self.animal[j]
         known = same | (self.named[i] & self.named[j])
-        comparable = self.comparable[self.view[i], self.view[j]]
+        comparable = self.comparable[self.viewpoint[i], self.viewpoint[j]]
         return np.select([~known, ~comparable, same], ["", "incomparable", "positive"], "negative")
 
     def near_copies(self, i: Indices, j: Indices) -> Mask:
@@ -125,7 +125,7 @@ def gather(
     photo = _codes(pd.Series([annotation.photo.picture for annotation in annotations]))
     seconds = np.array([posix_seconds(annotation.time) for annotation in annotations])
     encounter = find_encounters(_codes(rows["encounter"]), seconds, animal=animal, gap_hours=encounter_gap)
-    view, comparable = _viewpoints(annotations)
+    viewpoint, comparable = _viewpoints(annotations)
 
     i, j = explicit["i"].to_numpy(int), explicit["j"].to_numpy(int)
     is_copy_of_itself = (photo[i] == photo[j]) & (animal[i] == animal[j])
@@ -140,7 +140,7 @@ def gather(
         photo=photo,
         encounter=_joined_by_copies(encounter, animal, photo),
         group=_joined_by_copies(_codes(rows["group"]), animal, photo),
-        view=view,
+        viewpoint=viewpoint,
         comparable=comparable,
         explicit=explicit[~is_copy_of_itself],
         left_out=len(table) - len(rows),
@@ -187,10 +187,10 @@ def _join_animals(identity: Indices, explicit: pd.DataFrame) -> Indices:
 
 def _viewpoints(annotations: Sequence[Annotation]) -> tuple[Indices, Mask]:
     """A code for each annotation's viewpoint, and which two codes can be compared. An unknown one always can."""
-    view, names = pd.factorize(pd.Series([annotation.viewpoint for annotation in annotations], dtype=object))
+    viewpoint, names = pd.factorize(pd.Series([annotation.viewpoint for annotation in annotations], dtype=object))
     viewpoints = [*names, None]  # so that the code -1 finds None
     distances = np.array([[viewpoint_distance(a, b) for b in viewpoints] for a in viewpoints])
-    return view, ~(distances > MAX_VIEWPOINT_DISTANCE)
+    return viewpoint, ~(distances > MAX_VIEWPOINT_DISTANCE)
 
 
 def _joined_by_copies(codes: Indices, animal: Indices, photo: Indices) -> Indices:

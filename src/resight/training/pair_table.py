@@ -1,6 +1,7 @@
 """The pair table: one row for every pair that a run fits or reports on, with its labels and its features.
 
-Everything after this step of training reads the table alone. A run keeps it as `pair_table.parquet`.
+The forests, the thresholds and the metrics come from this table alone. Only the cascade and the report's costly
+analyses go back to the photos. A run keeps the table as `pair_table.parquet`.
 """
 
 from dataclasses import dataclass

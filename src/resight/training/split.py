@@ -1,7 +1,8 @@
 """The split: which fold each animal is in, and the evaluation pairs within the folds.
 
-Animals are split, not pairs, so no animal is on both sides of a fold. The split depends only on the annotations and
-their labels, and never on a setting, so that any two runs on the same data are scored on the same pairs.
+Animals are split, not pairs, so no animal is on both sides of a fold. The split depends only on the population: the
+annotations, their labels and their encounters. No setting but `data.*` enters it, so any two runs on the same data are
+scored on the same pairs.
 """
 
 from collections import defaultdict

@@ -33,9 +33,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         parser, "-o", "--output", metavar="CSV", help="write each row's individual and status, to edit and give back"
     )
     parser.add_argument(
-        "--model", help="becomes the catalogue's model (default: its own; else the only name; else the demo)"
+        "--model",
+        help="the model that the catalogue uses from now on. By default it keeps its own, and a new catalogue takes "
+        "the registry's only model or, if there is none, trains the demo model",
     )
-    parser.add_argument("--same", action="append", default=[], metavar="COLUMN", help="keep to the photo's site, say")
+    parser.add_argument(
+        "--same",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="match only photos that agree in this column, such as site",
+    )
     options.add_workers(parser)
     options.add_json(parser)
     add_reading(parser)

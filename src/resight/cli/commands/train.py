@@ -1,5 +1,6 @@
 """`resight train`: train and register the match-state and photobomb models."""
 
+import os
 import re
 import shlex
 import signal
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
     from resight.ops.training_result import TrainingResult
 
 SUMMARY = "train and register the match-state and photobomb models"
-#: The start of a Hydra override: `key=`, `+key=`, `++key=` or `~key`.
-OVERRIDE = re.compile(r"~|\+*[\w.@]+=")
+#: The start of a Hydra override: `key=`, `+key=`, `++key=` or `~key`. A path in the home folder is none.
+OVERRIDE = re.compile(r"~[\w.@]+(=|$)|\+*[\w.@]+=")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -91,7 +92,8 @@ def _split_words(words: list[str]) -> tuple[str | None, list[str]]:
     paths = [word for word in words if word not in overrides]
     if len(paths) > 1:
         raise InputError(f"Expected one table and then KEY=VALUE settings, but got {' and '.join(map(repr, paths))}.")
-    data = paths[0] if paths else None
+    # make quotes DATA, and some shells leave the ~ in `make train DATA=~/photos.csv` as it is.
+    data = os.path.expanduser(paths[0]) if paths else None  # noqa: PTH111 - a Path would raise on an unknown user
     return data, overrides
 
 
@@ -135,11 +137,11 @@ def _with_interval(metrics: dict[str, float], name: str) -> str:
 
 
 def _photobomb_mcc(metrics: dict[str, float]) -> str:
-    """Give the photobomb model's MCC on real examples if there were any, and otherwise on synthetic ones."""
+    """Give the photobomb model's MCC on real examples if there were enough, and otherwise on synthetic ones."""
     if "photobomb/mcc" in metrics:
         return f"{metrics['photobomb/mcc']:.2f}"
     if "photobomb_made/mcc" in metrics:
-        return f"{metrics['photobomb_made/mcc']:.2f} on made examples"
+        return f"{metrics['photobomb_made/mcc']:.2f} on synthetic examples"
     return "unknown"
 
 
