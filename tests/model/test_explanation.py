@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import STORED
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import resight
 from resight.features.feature_set import FeatureSet
@@ -79,6 +80,17 @@ def test_many_groups_each_get_their_own_part():
     model = model_of(groups, *((k, 0.25, 0.25 + gain) for k, gain in enumerate(gains)))
     _, contributions = group_contributions(model, pd.Series(1.0, groups))
     np.testing.assert_allclose(contributions["p_positive"], gains / 20, atol=1e-4)
+
+
+def test_boosted_trees_credit_the_group_that_the_labels_follow():
+    vectors = np.random.default_rng(0).normal(size=(300, 2))
+    is_no_match = (vectors[:, 1] < 0).astype(int)
+    fitted = HistGradientBoostingClassifier(max_iter=20).fit(vectors, is_no_match)
+    model = replace(model_of("ab", 0.5), match_state=Forest.from_boosting(fitted, 3, np.arange(2)))
+    for pair in ([2.0, -2.0], [2.0, 2.0]):
+        baseline, contributions = group_contributions(model, pd.Series(pair, list("ab")))
+        moved = baseline["p_positive"] + contributions["p_positive"]["b"]
+        assert moved == pytest.approx(fitted.predict_proba([pair])[0, 0], abs=0.01)
 
 
 @pytest.mark.parametrize("file", ["format-1.resight", "format-3.resight", "b1d552b/model.resight"])

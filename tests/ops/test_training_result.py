@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from resight import ResightError
 from resight.data.sheets import write_sheet
@@ -13,8 +14,6 @@ from resight.ops.training_result import _read_predictions
 
 
 def test_the_tables_are_the_runs_and_line_up(trained):
-    from sklearn.metrics import roc_auc_score
-
     result = trained.result
     table, predictions = result.pair_table(), result.predictions()
     shared = ["a", "b", "fold", "label", "photobomb", "evaluation", "made"]
