@@ -20,6 +20,10 @@ from PIL import Image
 
 from resight.catalogue.statuses import standings
 from resight.catalogue.store import Catalogue
+from resight.features.alignment import AlignmentFeatures
+from resight.features.feature_set import FeatureSet
+from resight.features.keypoints import KeypointFeatures
+from resight.features.metadata import MetadataFeatures
 from resight.model.linking import Linking
 from resight.ops.store import Store
 
@@ -182,3 +186,11 @@ def answers(address):
         return httpx.get(address, trust_env=False).status_code == 200
     except httpx.TransportError:
         return False
+
+
+def standard_features(extractor, ratio_thresholds, pattern_model=None):
+    """The feature set of `features=thesis` or, with a pattern model, of `features=full`."""
+    groups = [MetadataFeatures(), KeypointFeatures(tuple(ratio_thresholds))]
+    if pattern_model:
+        groups.append(AlignmentFeatures(pattern_model))
+    return FeatureSet(extractor, tuple(groups))

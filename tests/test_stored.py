@@ -6,11 +6,11 @@ from dataclasses import asdict, replace
 import cv2
 import numpy as np
 import pytest
-from helpers import STORED
+from helpers import STORED, standard_features
 
 import resight
 from resight.features.alignment import ALIGNMENT_NAMES
-from resight.features.feature_set import FeatureSet, compute_features
+from resight.features.feature_set import compute_features
 from resight.features.stages import STAGES, compute_stage_features
 from resight.runtime.cache import Cache
 from resight.verifier import as_annotation
@@ -36,7 +36,7 @@ def as_pair(subjects):
 def thesis_features(orientation):
     features = resight.load(STORED / "format-1.resight").model.features
     extractor = replace(features.extractor, orientation=orientation, chip_size=450, keypoints=1500)
-    features = FeatureSet.standard(extractor, (0.85, 1.0))
+    features = standard_features(extractor, (0.85, 1.0))
     return compute_features([as_pair(PAIR)], features, Cache()).iloc[0]
 
 

@@ -3,10 +3,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from helpers import save, texture
+from helpers import save, standard_features, texture
 
 from resight.data.rows import read_row
-from resight.features.feature_set import FeatureSet, compute_features
+from resight.features.feature_set import compute_features
 from resight.features.keypoints import MEASUREMENTS, measure_verified_matches, summarise
 from resight.features.matching.nearest import match
 from resight.features.pairs import in_order
@@ -103,7 +103,7 @@ def test_without_matches_the_count_and_sums_are_zero_and_the_rest_unknown():
 def test_a_known_turn_and_zoom_are_recovered(orientation, degrees):
     original = textured_photo("original", seed=0)
     zoomed = textured_photo("zoomed", seed=0, degrees=degrees, zoom=1.25)
-    feature_set = FeatureSet.standard(Extractor(orientation, keypoints=500), THESIS_THRESHOLDS)
+    feature_set = standard_features(Extractor(orientation, keypoints=500), THESIS_THRESHOLDS)
 
     features = compute_features([(original, zoomed)], feature_set, Cache()).iloc[0]
 
@@ -121,7 +121,7 @@ def test_upright_keypoints_match_neither_a_turned_copy_nor_a_stranger():
     original = textured_photo("original", seed=0)
     turned = textured_photo("turned", seed=0, degrees=110)
     stranger = textured_photo("stranger", seed=1)
-    feature_set = FeatureSet.standard(Extractor(), THESIS_THRESHOLDS)
+    feature_set = standard_features(Extractor(), THESIS_THRESHOLDS)
 
     features = compute_features([(original, turned), (original, stranger)], feature_set, Cache())
 

@@ -3,15 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import standard_features
 
-from resight.features.feature_set import FeatureSet
 from resight.model.calibration import Calibration
 from resight.model.decision import Thresholds, decide
 from resight.model.forest import Forest
 from resight.model.model import Model
 from resight.vision.description import Extractor
 
-FEATURES = FeatureSet.standard(Extractor(), (0.8,))
+FEATURES = standard_features(Extractor(), (0.8,))
 
 
 def constant(*uncalibrated):

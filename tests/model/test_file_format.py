@@ -65,6 +65,7 @@ def test_the_stored_names_and_not_the_groups_order_decide_the_columns():
     [
         lambda description: description["features"]["names"].append("future(feature)"),
         lambda description: description["features"]["groups"].append({"kind": "future", "settings": {}}),
+        lambda description: description["features"]["groups"][0]["settings"].update(future=1),
         lambda description: description["features"]["extractor"].update(version=99),
     ],
 )

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from helpers import standard_features
 from sklearn.ensemble import RandomForestClassifier
 
-from resight.features.feature_set import FeatureSet
 from resight.model.calibration import Calibration
 from resight.model.decision import Thresholds
 from resight.model.file_format import load_model, save_model
@@ -10,7 +10,7 @@ from resight.model.forest import Forest
 from resight.model.model import Model
 from resight.vision.description import Extractor
 
-FEATURES = FeatureSet.standard(Extractor(), (0.8,))
+FEATURES = standard_features(Extractor(), (0.8,))
 
 
 @pytest.mark.parametrize("classes", [[0, 1, 2], [0, 1], [1, 2]])

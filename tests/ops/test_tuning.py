@@ -7,10 +7,9 @@ import optuna
 import pandas as pd
 import pytest
 import yaml
-from helpers import STORED
+from helpers import STORED, standard_features
 
 from resight import InputError, load
-from resight.features.feature_set import FeatureSet
 from resight.ops.composition import describe, grid, load_config, load_configs
 from resight.ops.experiment import Experiment
 from resight.ops.ranges import Interval, Options, search_space
@@ -19,7 +18,7 @@ from resight.runtime.cache import Cache
 from resight.training.feature_sets import FeatureSets
 from resight.vision.description import Extractor
 
-FEATURES = FeatureSet.standard(Extractor(), (0.8,))
+FEATURES = standard_features(Extractor(), (0.8,))
 
 
 def test_any_setting_of_a_learner_can_be_typed_swept_and_inherited():

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import standard_features
 from matplotlib.figure import Figure
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from resight.evaluation import figures, galleries
 from resight.evaluation.metrics import classifications, decision_rates, out_of_fold_metrics
-from resight.features.feature_set import FeatureSet
 from resight.model.calibration import PROBABILITIES
 from resight.model.decision import decide
 from resight.model.model import Model
@@ -27,7 +27,7 @@ from resight.training.split import other_folds
 from resight.training.thresholds import veto_curve
 from resight.vision.description import Extractor
 
-FEATURES = FeatureSet.standard(Extractor(), (0.8,))
+FEATURES = standard_features(Extractor(), (0.8,))
 #: Of `pair_table`'s 750 non-matches and 150 matches, each budget needs more than two thirds.
 TIGHT = Budget(false_match=0.005, missed_match=0.025)
 

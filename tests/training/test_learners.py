@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from helpers import standard_features
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 
 from resight.data.pairs import STATES
-from resight.features.feature_set import FeatureSet
 from resight.model.calibration import Calibration
 from resight.model.decision import Thresholds
 from resight.model.file_format import load_model, save_model
@@ -66,7 +66,7 @@ def test_pruned_boosted_trees_use_the_telling_features_and_survive_a_file_and_an
     assert set(fitted.forest.feature) == {-1, 6, 7}
     assert fitted.importances[6:].sum() == pytest.approx(1)
 
-    features = FeatureSet.standard(Extractor(), (0.8,))
+    features = standard_features(Extractor(), (0.8,))
     model = Model(features, features.names, fitted.forest, fitted.forest, Calibration(), Thresholds(None, None, None))
     save_model(model, tmp_path / "m")
     stored = load_model(tmp_path / "m").match_state

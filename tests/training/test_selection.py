@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
+from helpers import standard_features
 
-from resight.features.feature_set import FeatureSet
 from resight.runtime.cache import Cache
 from resight.training.budget import Budget
 from resight.training.cross_validation import cross_validate
@@ -10,7 +10,7 @@ from resight.training.learners import LearnerSettings
 from resight.training.selection import choose, inner_scores, match_state_task, nested
 from resight.vision.description import Extractor
 
-FEATURES = FeatureSet.standard(Extractor(), (0.8,))
+FEATURES = standard_features(Extractor(), (0.8,))
 
 
 def with_signal(signal_in_folds):
@@ -48,5 +48,5 @@ def test_the_nested_score_is_one_that_the_search_never_saw():
 
 
 def test_the_photobomb_model_must_share_the_winners_features():
-    other = FeatureSet.standard(Extractor(), (0.9,))
+    other = standard_features(Extractor(), (0.9,))
     assert choose([FEATURES, other, FEATURES], [0.9, 0.8, 0.7], [0.1, 0.9, 0.5]) == (0, 2)

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import newt_on_tray, save
+from helpers import newt_on_tray, save, standard_features
 
 from resight.data.rows import read_row
-from resight.features.feature_set import FeatureSet, compute_features
+from resight.features.feature_set import compute_features
 from resight.runtime.cache import Cache
 from resight.vision.description import posed_extractor
 from resight.vision.preparation import prepare, suited_pose
@@ -51,7 +51,7 @@ def test_straightened_animals_match_however_they_lay_and_the_ruler_matches_nothi
     animal = newt(0, heading=0.3, curl=1.5)
     same = newt(0, heading=2.5, curl=-1.5)
     other = newt(1, heading=2.5, curl=-1.5)
-    feature_set = FeatureSet.standard(posed_extractor("straight"), (0.8,))
+    feature_set = standard_features(posed_extractor("straight"), (0.8,))
 
     features = compute_features([(animal, same), (animal, other)], feature_set, Cache())
 

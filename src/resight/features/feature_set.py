@@ -54,22 +54,6 @@ class FeatureSet:
     extractor: Extractor
     groups: tuple[FeatureGroup[Any], ...]
 
-    @classmethod
-    def standard(
-        cls,
-        extractor: Extractor,
-        ratio_thresholds: Sequence[float],
-        pattern_model: PatternModel | None = None,
-        backbone: Backbone | None = None,
-    ) -> "FeatureSet":
-        """The thesis's features, with those of `full` if there is a pattern model, and of `deep` if a backbone."""
-        groups: list[FeatureGroup[Any]] = [MetadataFeatures(), KeypointFeatures(tuple(ratio_thresholds))]
-        if pattern_model:
-            groups.append(AlignmentFeatures(pattern_model))
-        if backbone:
-            groups.append(DeepFeatures(backbone))
-        return cls(extractor, tuple(groups))
-
     @property
     def names(self) -> list[str]:
         """The names of all the features, group by group."""
@@ -188,7 +172,7 @@ def compute_in_worker(feature_set: FeatureSet, description_cache: Cache, pair_ca
 
     vectors = []
     for group in feature_set.groups:
-        key = digest(pair_key, group, len(group.names))
+        key = digest(pair_key, group, group.version, group.names)
         vectors.append(pair_cache.fetch("features", key, partial(compute, group))["vector"])
     return np.concatenate(vectors)
 

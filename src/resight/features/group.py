@@ -75,12 +75,15 @@ class KeypointMatching:
 class FeatureGroup(ABC, Generic[Described]):
     """Some columns of the feature vector.
 
-    A group is a frozen dataclass. Its fields are its settings (JSON values) and what it has learned (`Learned` arrays).
-    They are stored in the verifier file, and they key the cache.
+    A group is a frozen dataclass. Its fields are its settings (text, numbers and tuples of those) and what it has
+    learned (`Learned` arrays). They are stored in the verifier file, and they key the cache.
     """
 
     #: The group's name in a verifier file.
     kind: ClassVar[str]
+    #: Also keys the cache. Raise it when you change what a group computes, which is allowed only until a model that
+    #: uses it is released. After that, a change needs new names or a new setting.
+    version: ClassVar[int] = 1
     #: The type of each field that holds learned arrays.
     learned_types: ClassVar[Mapping[str, type[Learned]]] = {}
     #: A group that runs in workers may look at pixels only, since its results are cached under the pixels' keys.
@@ -90,7 +93,7 @@ class FeatureGroup(ABC, Generic[Described]):
     @property
     @abstractmethod
     def names(self) -> list[str]:
-        """The names of the features, in the order in which `measure` returns them."""
+        """The names of the features, in the order in which `measure` returns them. No other group may have them."""
 
     @property
     def label(self) -> str:

@@ -16,8 +16,10 @@ TILE_PHOTOS = 64
 
 
 def in_order(a: Annotation, b: Annotation) -> Pair:
-    """The two annotations, ordered by their pixels. Features are always computed in this order."""
-    return (a, b) if a.key <= b.key else (b, a)
+    """The two annotations, ordered by their pixels and then by their metadata. Features are computed in this order."""
+    if a.key == b.key:
+        return (a, b) if repr(a) <= repr(b) else (b, a)
+    return (a, b) if a.key < b.key else (b, a)
 
 
 def for_each_pair(compute: Callable[[Pair], ArrayLike], pairs: Sequence[Pair], label: str, batch: int) -> Floats:

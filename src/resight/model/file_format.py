@@ -158,6 +158,8 @@ def _read_features(description: Json, arrays: Arrays) -> FeatureSet:
         if stored["kind"] not in type_of_kind:
             raise _TooNew
         group_type = type_of_kind[stored["kind"]]
+        if not stored["settings"].keys() <= {field.name for field in fields(group_type)}:
+            raise _TooNew
         values = {name: _frozen(value) for name, value in stored["settings"].items()}
         for field, learned_type in group_type.learned_types.items():
             values[field] = learned_type(**_part(arrays, f"group{place}.{field}"))

@@ -20,7 +20,8 @@ class Learned:
     """The base of a dataclass whose fields are all arrays that were fitted in training.
 
     Equality, the hash and `repr` depend only on the arrays' bytes. So such a record can be a part of a cache key
-    (see `cache.digest`), and what was computed with other arrays is never found under it.
+    (see `cache.digest`), and what was computed with other arrays is never found under it. Declare a subclass with
+    `@dataclass(frozen=True, eq=False, repr=False)`, or the decorator replaces those methods.
     """
 
     def arrays(self) -> Arrays:
