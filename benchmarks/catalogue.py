@@ -154,7 +154,7 @@ def top_ten(work: Path) -> None:
     for name in SETS:
         rows = photos(name, "test.csv")
         verifier = load(trained(name, work))
-        everything = read_data(SHARED / "data" / name / "test.csv").settled()
+        everything = read_data(SHARED / "data" / name / "test.csv").report_or_raise()
         matcher = partial(lnbnn_scores, verifier.model.features.extractor, Cache(work / "cache", 30e9), SHORTLIST)
         found = search(everything, everything, matcher, TOP)
         right = found[found["identity"] == found["query"].map(rows["identity"])]

@@ -105,4 +105,4 @@ def correct_at_rank_one(catalogue: Path, queries: Path, cache: Cache) -> tuple[n
 
 def annotations_in(table: Path) -> list[Annotation]:
     """Return the annotation of each row."""
-    return list(read_data(table).settled().annotations.values())
+    return list(read_data(table).report_or_raise().annotations.values())

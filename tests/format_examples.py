@@ -126,7 +126,7 @@ def write(path, content):
 
 def read_as(expected_format, data, **options):
     """Return the dataset, after checking its recognised format and that it survives a round trip."""
-    dataset = read_data(data, **options).settled()
+    dataset = read_data(data, **options).report_or_raise()
     assert dataset.format == expected_format
     assert_round_trip(dataset.table)
     return dataset

@@ -296,7 +296,7 @@ def everyday_work(cli, add):
         answer(catalogue)
 
     def train():
-        assert len(annotations_of(read_labelled("cat").settled().table)) >= 1
+        assert len(annotations_of(read_labelled("cat").report_or_raise().table)) >= 1
 
     def serve():
         survey("query/t.csv", "1c")

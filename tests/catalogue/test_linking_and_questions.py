@@ -258,7 +258,7 @@ def test_whatever_is_answered_it_holds_can_be_undone_and_the_review_ends(picture
         after = save(state, events)
         for event in events:
             if event.kind in (EventKind.POSITIVE, EventKind.NEGATIVE):
-                assert after.individuals.are_joined(event.a, event.b) == (event.kind == EventKind.POSITIVE)
+                assert after.graph.are_joined(event.a, event.b) == (event.kind == EventKind.POSITIVE)
         assert standings(save(after, undo(after))) == standings(state)
         state = after
     for _ in range(20):
@@ -285,5 +285,5 @@ def test_no_new_box_changes_the_individual_of_another_photo(scores, seeds, words
         after = boxed(state, k, box)
         for other, (name, _) in standings(state).items():
             if name and other != k:
-                assert after.individuals[other].name == name
+                assert after.graph[other].name == name
         state = after

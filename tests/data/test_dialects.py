@@ -25,7 +25,7 @@ def photos():
 def read_dataset(content, **options):
     """Read text or a JSON object as a file, and check that its clean table reads back the same."""
     Path("data").write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
-    dataset = read_data("data", **options).settled()
+    dataset = read_data("data", **options).report_or_raise()
     write_annotations(dataset.table, Path("clean.csv"))
     pd.testing.assert_frame_equal(read_annotations("clean.csv"), dataset.table)
     return dataset

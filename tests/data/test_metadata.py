@@ -47,7 +47,7 @@ def save_photo(path, *tags, time=None, note=None):
 
 def read_dataset(text, **options):
     Path("t.csv").write_text(text, encoding="utf-8")
-    return read_data("t.csv", **options).settled()
+    return read_data("t.csv", **options).report_or_raise()
 
 
 # Tags

@@ -58,7 +58,7 @@ def test_miewids_boxes_are_on_the_stored_pixels(orientation):
         "name,file_name,theta,x,y,w,h\n1,turned.png,0.4,60,90,120,80\n1,plain.png,0.4,60,90,120,80"
     )
 
-    annotations = read_data("m.csv").settled().annotations.values()
+    annotations = read_data("m.csv").report_or_raise().annotations.values()
 
     turned, plain = (cut_chip(annotation, 98).pixels[..., 0] for annotation in annotations)
     assert mean_difference(to_stored(turned), plain) < 2

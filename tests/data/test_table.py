@@ -30,7 +30,7 @@ p.png,,,,,,,,,étang
 def read_dataset(text, encoding="utf-8", **options):
     """Write a table to t.csv, and read it."""
     Path("t.csv").write_bytes(text.encode(encoding))
-    return read_data("t.csv", **options).settled()
+    return read_data("t.csv", **options).report_or_raise()
 
 
 def read_table(text, encoding="utf-8", **options):

@@ -21,7 +21,7 @@ def warnings_of(dataset):
 
 def read_csv_text(text):
     Path("t.csv").write_text(text)
-    return read_data("t.csv").settled()
+    return read_data("t.csv").report_or_raise()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from dataclasses import replace
 from resight.catalogue.adopting import adopt_within
 from resight.catalogue.linking import link_automatically
 from resight.catalogue.listing import with_only_edits
-from resight.catalogue.losses import is_lost
+from resight.catalogue.lost_photos import is_lost
 from resight.catalogue.records import Entry, SearchResults
 from resight.catalogue.state import State
 from resight.catalogue.stating import notes_on, stated_links, stated_names

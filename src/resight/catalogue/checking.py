@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from resight.catalogue import database
 from resight.catalogue.backups import damage_in, write_copy
-from resight.catalogue.losses import file_sha256, path_of
+from resight.catalogue.lost_photos import file_sha256, path_of
 from resight.catalogue.records import Entry
 from resight.catalogue.searching import Searcher
 from resight.catalogue.state import State

@@ -24,7 +24,7 @@ COMPANION_KINDS = (EventKind.KEPT, EventKind.SEARCH_AGAIN, EventKind.STAYS, Even
 def split(state: State, leaving: Collection[int]) -> list[Event]:
     """The events by which some annotations leave their animal, together. The rest stay whole, and keep its names."""
     first_leaving, *also_leaving = sorted(leaving)
-    animal = state.individuals[first_leaving]
+    animal = state.graph[first_leaving]
     members = set(animal.members)
     if not set(leaving) < members:
         raise InputError("Choose some of one animal's photos, but not all.")
@@ -47,7 +47,7 @@ def redraw(state: State, annotation_id: int, box: Box, other_animal: bool = Fals
     """
     old_box = upright_bounds(state.entries[annotation_id].annotation)
     moved = overlap(old_box, box) < MIN_REDRAWN_OVERLAP
-    animal = state.individuals[annotation_id]
+    animal = state.graph[annotation_id]
     alone_under_given_name = animal.has_given_name and len(animal.members) == 1
     leaves = other_animal or (moved and not alone_under_given_name)
     return [

@@ -10,7 +10,7 @@ import pandas as pd
 from resight.catalogue.adding import read_rows, store_rows
 from resight.catalogue.adopting import posed_for
 from resight.catalogue.listing import count_unnamed, make_listing
-from resight.catalogue.losses import lost_entries, lost_note
+from resight.catalogue.lost_photos import lost_entries, lost_note
 from resight.catalogue.records import Entry
 from resight.catalogue.reviewing import Summary, summarise
 from resight.catalogue.searching import Searcher, due_for_search, save_results

@@ -32,7 +32,7 @@ def confirmed_identities(state: State) -> ConfirmedIdentities:
     An animal here is what answers, names and encounters join. It is known to differ from the others if it has a given
     name, or if a person marked it new. Otherwise it is anonymous.
     """
-    graph = state.individuals
+    graph = state.graph
     groups = UnionFind[Node]()
     answered: set[int] = set()
     named: list[int] = []

@@ -60,7 +60,7 @@ def _sure_links(state: State) -> list[Event]:
 def _linkable_pairs(state: State) -> list[CandidatePair]:
     """The candidate pairs that reach the link threshold, and that nothing reserves for a person."""
     conflicting = _conflicting_matches(state)
-    on_hold = {state.individuals[annotation_id] for annotation_id in _annotations_on_hold(state)} | conflicting.keys()
+    on_hold = {state.graph[annotation_id] for annotation_id in _annotations_on_hold(state)} | conflicting.keys()
 
     def may_link(animal: Animal, other: Animal) -> bool:
         if not animal.name and animal in on_hold:
@@ -99,7 +99,7 @@ def _new_individuals(state: State) -> list[Event]:
         for other, pair in candidates.items():
             if pair.p >= state.thresholds.new:
                 clusters.join(animal, other)
-    animals = state.individuals.animals()
+    animals = state.graph.animals()
     named_clusters = {clusters.find(animal) for animal in animals if animal.name}
     on_hold = _annotations_on_hold(state) | {animal.members[0] for animal in _conflicting_matches(state)}
     matchable = _matchable_annotations(state)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from resight.catalogue.events import EventKind
-from resight.catalogue.losses import is_file_of
+from resight.catalogue.lost_photos import is_file_of
 from resight.catalogue.records import Entry
 from resight.catalogue.state import State
 from resight.catalogue.statuses import Status, standings
@@ -76,7 +76,7 @@ def _names_as_listed(state: State, rows: Sequence[Entry]) -> list[str | None]:
     names = []
     for row in rows:
         past = past_states.get(row.cells.get(REVISION_COLUMN, ""))
-        names.append(past.individuals[ids[row.key]].name if past and row.key in ids else None)
+        names.append(past.graph[ids[row.key]].name if past and row.key in ids else None)
     return names
 
 

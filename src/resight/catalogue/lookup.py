@@ -89,7 +89,7 @@ def _query_entry(state: State, photo: Photo, columns: Mapping[str, str], same: S
 def _identification(stored: State, decided: State, query_id: int) -> Identification:
     """The result for a query, from the catalogue as it is `stored` and as it would be with the query `decided`."""
     candidates = _candidates(stored, decided, query_id)
-    name = decided.individuals[query_id].name
+    name = decided.graph[query_id].name
     if not name:
         return Identification("review", None, candidates, stored.model.version)
     if any(animal.name == name for animal in stored.animals):
@@ -108,6 +108,6 @@ def _candidates(stored: State, decided: State, query_id: int) -> list[Candidate]
     best: dict[Animal, Candidate] = {}
     for annotation_id, p in worst_first:
         if annotation_id in stored.active:
-            animal = stored.individuals[annotation_id]
+            animal = stored.graph[annotation_id]
             best[animal] = Candidate(animal.name, stored.entries[annotation_id].image_id, p)
     return sorted(best.values(), key=lambda candidate: -candidate.p_positive)

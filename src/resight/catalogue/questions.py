@@ -62,11 +62,9 @@ def questions(state: State) -> list[Question]:
     answers often settle it. Only a question whose candidates await a search comes after that.
     """
     last_answered = {
-        state.individuals[event.a]: event.transaction
-        for event in state.events
-        if event.source == Source.PERSON and event.a
+        state.graph[event.a]: event.transaction for event in state.events if event.source == Source.PERSON and event.a
     }
-    awaiting_search = {state.individuals[annotation_id] for annotation_id in state.awaiting_scores}
+    awaiting_search = {state.graph[annotation_id] for annotation_id in state.awaiting_scores}
     queue = {}
     for animal in state.animals:
         question = _merge_question(state, animal) if animal.name else _placing_question(state, animal)
@@ -102,8 +100,8 @@ def answer(
     if candidate not in range(len(question.candidates)):
         raise InputError(f"This question has no candidate {candidate}.")
     pair = question.candidates[candidate]
-    first = state.individuals[pair.a]
-    second = state.individuals[pair.b]
+    first = state.graph[pair.a]
+    second = state.graph[pair.b]
     a, b = shown or (pair.a, pair.b)
     if shown and (a not in first.members or b not in second.members):
         raise InputError("Those photos are not the ones in this question.")
@@ -118,7 +116,7 @@ def answer(
 def _none_of_these(state: State, question: Question) -> list[Event]:
     """Rule out every candidate, and make the subject a new individual if it has no name."""
     events = [Event(EventKind.NEGATIVE, pair.a, pair.b) for pair in question.candidates]
-    if not state.individuals[question.subject].name:
+    if not state.graph[question.subject].name:
         events.append(Event(EventKind.NEW, question.subject, value=next(free_names(state))))
     return events
 

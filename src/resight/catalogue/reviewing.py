@@ -55,7 +55,7 @@ def progress(state: State) -> dict[str, Any]:
     }
 
 
-def gallery(state: State) -> dict[str, Any]:
+def all_animals(state: State) -> dict[str, Any]:
     """Every animal with its first photo, and the excluded photos."""
     animals = [
         {"name": animal.name, "count": len(members), "cover": _photo_view(state, members[0])}
@@ -67,13 +67,13 @@ def gallery(state: State) -> dict[str, Any]:
 
 def animal_details(state: State, annotation_id: int) -> dict[str, Any]:
     """An annotation's animal: its name, its photos, and the events on them that can be revoked, newest first."""
-    animal = state.individuals[annotation_id]
+    animal = state.graph[annotation_id]
     events = []
     for event, on_former_box in zip(state.events, with_former_boxes(state.events), strict=True):
         if event.kind not in REVOCABLE_KINDS:
             continue
         about = event if event.kind == EventKind.EXCLUDE else on_former_box  # an exclusion outlasts the box
-        if any(state.individuals[node] is animal for node in about.annotation_ids):
+        if any(state.graph[node] is animal for node in about.annotation_ids):
             events.append(_event_view(state, event))
     photos = [_photo_view(state, member) for member in sorted(animal.members)]
     return {"name": animal.name, "photos": photos, "decisions": events[::-1]}
@@ -110,13 +110,13 @@ def _candidate_view(state: State, pair: CandidatePair) -> dict[str, Any]:
         "subject": _animal_view(state, pair.a),
         "other": _animal_view(state, pair.b),
         "p": pair.p,
-        "conflict": state.individuals[pair.a].conflicts(state.individuals[pair.b]),
+        "conflict": state.graph[pair.a].conflicts(state.graph[pair.b]),
     }
 
 
 def _animal_view(state: State, annotation_id: int) -> dict[str, Any]:
     """The annotation's animal, with that annotation as its first photo."""
-    animal = state.individuals[annotation_id]
+    animal = state.graph[annotation_id]
     others = [member for member in state.animals[animal][-MAX_PHOTOS_SHOWN:] if member != annotation_id]
     return {"name": animal.name, "photos": [_photo_view(state, member) for member in [annotation_id, *others]]}
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from resight.catalogue.linking import automatic_events, link_automatically
-from resight.catalogue.losses import lost_entries
+from resight.catalogue.lost_photos import lost_entries
 from resight.catalogue.records import AdoptedModel, Entry, Score, Search, SearchOutcome, SearchResults
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue
@@ -178,7 +178,7 @@ class _Gallery:
         self.state = state
         self._has_photo = has_photo
         entries = state.entries.values()
-        animals = [state.individuals[entry.id] for entry in entries]
+        animals = [state.graph[entry.id] for entry in entries]
         self.animal = np.array([animal.members[0] for animal in animals])  # a code for each row's animal
         self._has_given_name = np.array([animal.has_given_name for animal in animals])
         self._picture = codes_of(entry.photo.picture for entry in entries)
@@ -219,4 +219,4 @@ class _Gallery:
 
 
 def _animal_size(state: State, entry: Entry) -> int:
-    return len(state.individuals[entry.id].members)
+    return len(state.graph[entry.id].members)

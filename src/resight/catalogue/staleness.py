@@ -39,18 +39,18 @@ def still_together(seen: State, now: State, leaving: Collection[int]) -> bool:
     """Whether annotations that are to be split off are as they were, and still with some that they were to leave."""
     if not photos_unchanged(seen, now, leaving):
         return False
-    staying = set(seen.individuals[min(leaving)].members).difference(leaving)
-    return not staying or not staying.isdisjoint(now.individuals[min(leaving)].members)
+    staying = set(seen.graph[min(leaving)].members).difference(leaving)
+    return not staying or not staying.isdisjoint(now.graph[min(leaving)].members)
 
 
 def no_unseen_candidate(seen: State, now: State, subject: int) -> bool:
     """Whether "none of these" still holds: the animal has the name that it had, and no likelier candidate has come."""
-    if seen.individuals[subject].name != now.individuals[subject].name:
+    if seen.graph[subject].name != now.graph[subject].name:
         return False
     shown = _candidates_asked(seen, subject)
-    ruled_out = {now.individuals[pair.b] for pair in shown}
+    ruled_out = {now.graph[pair.b] for pair in shown}
     likeliest = max([now.thresholds.new, *(pair.p for pair in shown)])
-    unseen = [pair for pair in _candidates_asked(now, subject) if now.individuals[pair.b] not in ruled_out]
+    unseen = [pair for pair in _candidates_asked(now, subject) if now.graph[pair.b] not in ruled_out]
     return all(pair.p < likeliest for pair in unseen)
 
 
@@ -76,7 +76,7 @@ def _answered_by_other_photos(seen: State, now: State, answer: Collection[Event]
     """Whether anyone has answered on the same two animals since, by whichever photos of them."""
 
     def animals_of(event: Event) -> frozenset[Animal]:
-        return frozenset((now.individuals[event.a], now.individuals[event.b]))
+        return frozenset((now.graph[event.a], now.graph[event.b]))
 
     since = (event for event in now.events_of(*ANSWER_KINDS) if event.id > len(seen.history))
     answered = {animals_of(event) for event in since if event.source == Source.PERSON}
@@ -85,10 +85,10 @@ def _answered_by_other_photos(seen: State, now: State, answer: Collection[Event]
 
 def _animals_as_shown(seen: State, now: State, annotation_ids: set[int]) -> bool:
     """Whether no animal has lost photos, or has become part of an individual not shown. It may have gained photos."""
-    shown = set[int]().union(*(seen.individuals[annotation_id].members for annotation_id in annotation_ids))
+    shown = set[int]().union(*(seen.graph[annotation_id].members for annotation_id in annotation_ids))
     for annotation_id in annotation_ids:
-        before = seen.individuals[annotation_id]
-        after = now.individuals[annotation_id]
+        before = seen.graph[annotation_id]
+        after = now.graph[annotation_id]
         if not set(before.members) <= set(after.members):
             return False
         if after.name != before.name and not set(after.members) <= shown:
@@ -99,6 +99,6 @@ def _animals_as_shown(seen: State, now: State, annotation_ids: set[int]) -> bool
 def _candidates_asked(state: State, subject: int) -> Sequence[CandidatePair]:
     """The candidates in the question on the subject's animal. Empty if there is no such question."""
     for question in questions(state):
-        if state.individuals.are_joined(question.subject, subject):
+        if state.graph.are_joined(question.subject, subject):
             return question.candidates
     return []

@@ -158,15 +158,15 @@ class State:
         return IdentityGraph(pictures, self.events)
 
     @cached_property
-    def individuals(self) -> IdentityGraph:
-        """The identity graph. `individuals[annotation_id]` is that annotation's animal."""
+    def graph(self) -> IdentityGraph:
+        """The identity graph of all animals, named or not. `graph[annotation_id]` is that annotation's animal."""
         return self.build_graph()
 
     @cached_property
     def animals(self) -> dict[Animal, list[int]]:
         """Each animal that has active annotations, with their ids in order."""
         animals = {}
-        for animal in self.individuals.animals():
+        for animal in self.graph.animals():
             if members := sorted(self.active.keys() & animal.members):
                 animals[animal] = members
         return animals
@@ -184,7 +184,7 @@ class State:
     def encounters(self) -> UnionFind[int]:
         """Annotation ids, joined where a table put them in one encounter and no answer has parted them."""
         links = (event for event in self.events if event.is_link_from(Source.TABLE))
-        return UnionFind((link.a, link.b) for link in links if self.individuals.are_joined(link.a, link.b))
+        return UnionFind((link.a, link.b) for link in links if self.graph.are_joined(link.a, link.b))
 
     # Candidates
 
@@ -202,7 +202,7 @@ class State:
             for score in scores
             if score.query in ids and score.candidate in ids
         ]
-        blocked = [(link.a, link.b) for link in self.individuals.blocked_links]
+        blocked = [(link.a, link.b) for link in self.graph.blocked_links]
         for a, b in [*blocked, *self.reboxed]:
             if a in self.active and b in self.active:
                 pairs.append(CandidatePair(1.0, a, b, linkable=False))
@@ -222,8 +222,8 @@ class State:
             return LinkThresholds(link=np.inf, new=0, merge=self._merge_threshold)
         best_per_query = {pair.a: pair.p for pair in reversed(self.relevant_pairs) if pair.linkable}
         gallery_sizes = [search.gallery_size for search in self.searches]
-        link = linking.link(np.array(list(best_per_query.values())), np.array(gallery_sizes))
-        return LinkThresholds(link=link, new=linking.new, merge=self._merge_threshold)
+        link = linking.link_threshold(np.array(list(best_per_query.values())), np.array(gallery_sizes))
+        return LinkThresholds(link=link, new=linking.new_threshold, merge=self._merge_threshold)
 
     @cached_property
     def candidates(self) -> Mapping[Animal, Mapping[Animal, CandidatePair]]:
@@ -232,7 +232,7 @@ class State:
         In `candidates[animal][other]`, the annotation `a` is the animal's and `b` is the other's. The answer
         "different" closes two animals for good. "Cannot tell" and "photobomb" do so until either has a newer photo.
         """
-        graph = self.individuals
+        graph = self.graph
         inconclusive_at = {
             frozenset((graph[answer.a], graph[answer.b])): answer.transaction
             for answer in self.events_of(EventKind.INCOMPARABLE, EventKind.PHOTOBOMB)
@@ -253,4 +253,4 @@ class State:
     @property
     def _merge_threshold(self) -> float:
         linking = self.model.linking
-        return linking.doubt if linking else UNCALIBRATED_MERGE_THRESHOLD
+        return linking.merge_threshold if linking else UNCALIBRATED_MERGE_THRESHOLD

@@ -27,7 +27,7 @@ from filelock import FileLock, Timeout
 from resight.catalogue import database
 from resight.catalogue.backups import Backups, damage_in, write_copy
 from resight.catalogue.database import Damage
-from resight.catalogue.losses import Stamp, file_sha256, file_stamp, repair_command
+from resight.catalogue.lost_photos import Stamp, file_sha256, file_stamp, repair_command
 from resight.catalogue.records import AdoptedModel
 from resight.catalogue.state import State
 from resight.catalogue.transaction import Transaction

@@ -12,7 +12,7 @@ from PIL import Image
 
 from resight.catalogue.events import EventKind
 from resight.catalogue.labels import confirmed_answers, confirmed_identities
-from resight.catalogue.losses import lost_entries, lost_note
+from resight.catalogue.lost_photos import lost_entries, lost_note
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue, is_catalogue
 from resight.data.pairs import COLUMNS as PAIR_COLUMNS

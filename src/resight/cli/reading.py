@@ -109,7 +109,7 @@ def dataset_of(args: Namespace) -> "Dataset":
     """Read DATA as the options say. Its notes are logged, and its faults are raised or skipped."""
     from resight.data.reading import read_data
 
-    return read_data(args.data, **reading_options(args)).settled()
+    return read_data(args.data, **reading_options(args)).report_or_raise()
 
 
 def _key_and_value(text: str) -> tuple[str, str]:

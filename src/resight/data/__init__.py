@@ -12,11 +12,11 @@
 5. **Parse** each row (`rows`), cell by cell (`cells`, `times`, `viewpoints`). This opens and checks its photo.
 6. **Check whole columns** for wrong units (`units`), and take dates from file names (`name_dates`).
 7. **Select a period**, as with `--where year=2024`, now that the times are known (`selection`).
-8. **Build the table** from the sound rows (`table`), and note what was taken for unknown (`losses`).
+8. **Build the table** from the sound rows (`table`), and note what was taken for unknown (`cell_notes`).
 
 The result is a `Dataset`. Its `table` has a row for each animal in each photo, and its `annotations` has the same rows
 as `Annotation`s (`annotation`), which is all that the later layers see of a photo. Reading does not stop at a bad row.
-The dataset carries every fault and note (`faults`), and `Dataset.settled` reports them together.
+The dataset carries every fault and note (`faults`), and `Dataset.report_or_raise` reports them together.
 
 There are two shorter ways in: `rows.read_row` for a single row, as in `verify` or a request, and
 `table.annotations_of` for a data frame that a caller has made.

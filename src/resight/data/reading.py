@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from resight.data.annotation import Annotation
+from resight.data.cell_notes import notes_on_cells
 from resight.data.cells import is_missing
 from resight.data.columns import carried_columns, choose_columns
 from resight.data.faults import Faults, log_notes, some
@@ -20,7 +21,6 @@ from resight.data.formats import read_json, read_listing
 from resight.data.formats.listing import Listing
 from resight.data.formats.megadetector import add_boxes
 from resight.data.frames import STAND_IN
-from resight.data.losses import notes_on_losses
 from resight.data.name_dates import DatePattern, date_by_names
 from resight.data.pairs import read_pairs
 from resight.data.paths import Finder, files_below, match_ends
@@ -65,7 +65,7 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Dataset:
-    """All that was read from a user's files. Call `settled` before using it, unless you report its faults yourself."""
+    """All that was read from a user's files. Call `report_or_raise` first, unless you report its faults yourself."""
 
     table: pd.DataFrame  # the annotation table of the selected rows that are sound
     format: str
@@ -92,7 +92,7 @@ class Dataset:
             annotations = annotations_of(self.table)
         return dict(zip(ids, annotations, strict=True))
 
-    def settled(self) -> "Dataset":
+    def report_or_raise(self) -> "Dataset":
         """Log the notes, raise the faults or with `skip_bad` log them, and return this dataset.
 
         Also raises `InputError` if no row is left.
@@ -131,7 +131,7 @@ def read_annotations(data: Data, **options: Unpack[Options]) -> pd.DataFrame:
     file's other columns. Paths are absolute, boxes are in upright pixels, and time and place fall back on EXIF.
     Raises `InputError`, with every faulty row, unless `skip_bad` is given.
     """
-    return read_data(data, **options).settled().table
+    return read_data(data, **options).report_or_raise().table
 
 
 def read_data(data: Data, **options: Unpack[Options]) -> Dataset:
@@ -173,7 +173,7 @@ def read_data(data: Data, **options: Unpack[Options]) -> Dataset:
     usable = _set_faulty_rows_aside(listing, cells.index, rows, in_period, faults)
     cells = cells[usable]
     rows = list(compress(rows, usable))
-    notes += notes_on_losses(cells, rows)
+    notes += notes_on_cells(cells, rows)
     table = build_table(cells["image_id"], rows, carried_columns(listing, tag_groups)[selected][usable])
     return Dataset(
         table=table,

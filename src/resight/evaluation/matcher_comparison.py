@@ -20,7 +20,7 @@ from resight.data.encounters import ENCOUNTER_GAP
 from resight.data.reading import Dataset
 from resight.data.sheets import write_sheet
 from resight.evaluation import figures
-from resight.retrieval.scoring import Matcher, Search
+from resight.retrieval.scoring import Matcher, SearchRequest
 from resight.runtime.arrays import Floats, Indices, Mask
 from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole
@@ -93,7 +93,7 @@ def compare_matchers(dataset: Dataset, matchers: Mapping[str, Matcher], max_quer
     return MatcherComparison(pd.concat(curves), best_first, photos, len(search.queries))
 
 
-def plan_search(dataset: Dataset, max_queries: int, rng: Generator) -> tuple[Search, Mask]:
+def plan_search(dataset: Dataset, max_queries: int, rng: Generator) -> tuple[SearchRequest, Mask]:
     """Return a search by random queries that have a known recapture, and its true matches, shape (queries, database).
 
     A query may meet other animals, photos with no identity, and up to three photos of its own animal.
@@ -127,7 +127,7 @@ def plan_search(dataset: Dataset, max_queries: int, rng: Generator) -> tuple[Sea
             "Comparing matchers needs known recaptures: an 'identity' that has photos of one side from two "
             "encounters, and photos of other animals."
         )
-    return Search(queries, database, np.array(allowed)), np.array(true_matches)
+    return SearchRequest(queries, database, np.array(allowed)), np.array(true_matches)
 
 
 def rank_cdf(ahead: Indices, rivals: Indices, kept: int, rng: Generator) -> Floats:

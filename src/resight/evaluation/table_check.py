@@ -28,7 +28,7 @@ def check_table(data: str, reading: Options, output: Path | None, preview: Path 
     """
     dataset = read_data(data, **reading)
     if dataset.table.empty:
-        dataset.settled()  # raises, with the reason why no row is usable
+        dataset.report_or_raise()  # raises, with the reason why no row is usable
     summary = summarise_table(dataset, Cache.default())
     summary["written"] = []
     if dataset.faults.rows and not reading.get("skip_bad"):

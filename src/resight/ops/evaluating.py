@@ -20,6 +20,6 @@ def evaluate_models(data: str, reading: Options, pair_files: Sequence[Path], mod
     verifiers = [load_verifier(model) for model in models] or [load_verifier()]
     baseline = verifiers[0]
     encounter_gap = baseline.card["config"]["data"]["encounter_gap"]
-    dataset = read_labelled(data, **reading).settled()
+    dataset = read_labelled(data, **reading).report_or_raise()
     log_table_warnings(dataset.table, dataset.annotations, baseline.cache)
     return compare_models(read_population(dataset, pair_files, encounter_gap), verifiers)

@@ -67,13 +67,15 @@ def search_data(
     pose: str,
 ) -> tuple[pd.DataFrame, Dataset, Dataset]:
     """Return the candidates, as `search` does, and the datasets of the queries and of the data."""
-    database = read_data(data, **reading).settled()
+    database = read_data(data, **reading).report_or_raise()
     log_table_warnings(database.table, database.annotations, Cache.default())
     database_path = _resolved(data)
     if queries is data or (database_path and _resolved(queries) == database_path):
         asked = database
     else:
-        asked = read_data(queries, dates=reading.get("dates"), skip_bad=reading.get("skip_bad", False)).settled()
+        asked = read_data(
+            queries, dates=reading.get("dates"), skip_bad=reading.get("skip_bad", False)
+        ).report_or_raise()
 
     annotations = list(database.annotations.values())
     score = matcher_named(matcher, annotations, top, pose, partial(load_verifier, model))

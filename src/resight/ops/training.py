@@ -200,7 +200,7 @@ def _with_herd_drawn(job: TrainingJob) -> TrainingJob:
 
 def _read(job: TrainingJob) -> tuple[Dataset, list[str]]:
     """The user's data, and the warnings about it that the report repeats."""
-    dataset = read_labelled(job.data, **job.reading).settled()
+    dataset = read_labelled(job.data, **job.reading).report_or_raise()
     if AS_NAMES in dataset.notes and not job.pair_files and dataset.table["identity"].isna().all():
         raise InputError(f"No photo has an identity to learn from. {AS_NAMES}")
     warnings = log_table_warnings(dataset.table, dataset.annotations, Cache.default())

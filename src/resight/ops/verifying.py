@@ -65,7 +65,7 @@ def score_to_file(
     from resight.data.reading import read_data  # `verify` needs none of the readers
 
     verifier = load_verifier(model)
-    dataset = read_data(data, **reading).settled()
+    dataset = read_data(data, **reading).report_or_raise()
     pairs = dataset.pairs(pair_file) if pair_file else None
     decisions = Counter[str]()
     stages = Counter[str]()

@@ -31,7 +31,7 @@ DESCRIPTIONS_IN_MEMORY = 4096
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchRequest:
     """Queries, the database to look for them in, and which pairs of the two may be matched."""
 
     queries: Sequence[Annotation]
@@ -41,48 +41,52 @@ class Search:
 
 
 #: Returns scores (queries, database), higher for a likelier match. Those of pairs that are not allowed mean nothing.
-Matcher = Callable[[Search], Floats]
+Matcher = Callable[[SearchRequest], Floats]
 
 
-def classic_scores(name: str, extractor: Extractor, cache: Cache, search: Search) -> Floats:
+def classic_scores(name: str, extractor: Extractor, cache: Cache, request: SearchRequest) -> Floats:
     """Score every allowed pair with the classic matcher of that name."""
-    distinct = {annotation.key: annotation for annotation in [*search.queries, *search.database]}
+    distinct = {annotation.key: annotation for annotation in [*request.queries, *request.database]}
     run_all(
         partial(_cache_description, name, extractor, cache), list(distinct.values()), f"Describing photos for {name}"
     )
 
     tasks = []
-    for query, allowed in zip(search.queries, search.allowed, strict=True):
-        candidates = [search.database[k] for k in np.flatnonzero(allowed).tolist()]
+    for query, allowed in zip(request.queries, request.allowed, strict=True):
+        candidates = [request.database[k] for k in np.flatnonzero(allowed).tolist()]
         tasks.append((query, candidates))
     by_query = run_all(partial(_score_candidates, name, extractor, cache), tasks, name, batch=4)
-    scores = np.zeros(search.allowed.shape)
-    scores[search.allowed] = np.concatenate(by_query)
+    scores = np.zeros(request.allowed.shape)
+    scores[request.allowed] = np.concatenate(by_query)
     return scores
 
 
 def lnbnn_scores(
-    extractor: Extractor, cache: Cache, shortlist: int, search: Search, unverified_weight: float = UNVERIFIED_WEIGHT
+    extractor: Extractor,
+    cache: Cache,
+    shortlist: int,
+    request: SearchRequest,
+    unverified_weight: float = UNVERIFIED_WEIGHT,
 ) -> Floats:
     """Score each query's best `shortlist` candidates by their LNBNN votes, and all others 0."""
-    index, positions = _index_of(search.database, extractor, cache, search.database_name)
-    ranking = rank_all(search.queries, index, positions, lambda k: search.allowed[k], extractor, cache, shortlist)
-    scores = np.zeros(search.allowed.shape)
+    index, positions = _index_of(request.database, extractor, cache, request.database_name)
+    ranking = rank_all(request.queries, index, positions, lambda k: request.allowed[k], extractor, cache, shortlist)
+    scores = np.zeros(request.allowed.shape)
     scores[ranking["query"], ranking["candidate"]] = ranking["score"] + unverified_weight * ranking["unverified"]
     return scores
 
 
 def reranked_scores(
-    first_matcher: Matcher, p_positive: Callable[[Sequence[Pair]], Floats], count: int, search: Search
+    first_matcher: Matcher, p_positive: Callable[[Sequence[Pair]], Floats], count: int, request: SearchRequest
 ) -> Floats:
     """Score each query's best `count` candidates by `p_positive`. The others keep their order, from -1 to 0."""
-    first_scores = np.where(search.allowed, first_matcher(search), -np.inf)
+    first_scores = np.where(request.allowed, first_matcher(request), -np.inf)
     best_first = np.argsort(-first_scores, kind="stable")
     ranks = np.argsort(best_first, kind="stable")
-    reranked = (ranks < count) & search.allowed
+    reranked = (ranks < count) & request.allowed
 
     scores = -1 / (1 + np.maximum(first_scores, 0))
-    pairs = [(search.queries[query], search.database[candidate]) for query, candidate in np.argwhere(reranked)]
+    pairs = [(request.queries[query], request.database[candidate]) for query, candidate in np.argwhere(reranked)]
     scores[reranked] = p_positive(pairs) * (1 + FIRST_RANKING_WEIGHT * scores[reranked])
     return scores
 

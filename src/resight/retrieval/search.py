@@ -9,7 +9,7 @@ import pandas as pd
 from resight.data.codes import codes_of
 from resight.data.reading import Dataset
 from resight.data.table import column_named
-from resight.retrieval.scoring import Matcher, Search
+from resight.retrieval.scoring import Matcher, SearchRequest
 from resight.runtime.arrays import Indices, Mask, agree
 
 #: Queries are scored in chunks of about this many pairs, which bounds the memory.
@@ -38,7 +38,7 @@ def search(
     for start in range(0, len(query_ids), chunk_size):
         chunk = slice(start, min(start + chunk_size, len(query_ids)))
         allowed = rules.allowed(chunk)
-        scores = matcher(Search(query_annotations[chunk], stored_annotations, allowed, database_name))
+        scores = matcher(SearchRequest(query_annotations[chunk], stored_annotations, allowed, database_name))
         for query_id, own_scores, own_allowed in zip(query_ids[chunk], scores, allowed, strict=True):
             candidates = np.flatnonzero(own_allowed)
             best = candidates[np.argsort(-own_scores[candidates], kind="stable")[:top]]

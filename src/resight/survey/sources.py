@@ -40,7 +40,7 @@ def read_source(path: Path, options: Options) -> Source:
     if is_catalogue(path):
         source = _from_catalogue(path, options)
     else:
-        source = _from_dataset(read_data(path, **options).settled())
+        source = _from_dataset(read_data(path, **options).report_or_raise())
     if options.get("where") and _where_splits_individuals(source.table, path, options):
         logging.getLogger("resight").warning(
             "Warning: --where selects photos, and left out some of these individuals' because the cell is empty. "
@@ -63,7 +63,7 @@ def _from_catalogue(path: Path, options: Options) -> Source:
     identities: dict[int, str] = {}
     for individual, members in state.animals.items():
         identities |= dict.fromkeys(members, individual.name or f"unreviewed {members[0]}")
-    dataset = as_dataset(state, identities, excluded=True, **options).settled()
+    dataset = as_dataset(state, identities, excluded=True, **options).report_or_raise()
     table = dataset.table
     with_photos = replace(dataset, table=table[table["path"].notna()])
 
@@ -75,7 +75,7 @@ def _from_catalogue(path: Path, options: Options) -> Source:
         with_photos.annotations,
         unreviewed={image_id[annotation] for annotation in state.unplaced} & selected,
         excluded={image_id[annotation] for annotation in state.entries.keys() - state.active.keys()},
-        possible_duplicates=sum(1 for subject in subjects if state.individuals[subject].name),
+        possible_duplicates=sum(1 for subject in subjects if state.graph[subject].name),
     )
 
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from resight.model.linking import Linking, fit_linking
+from resight.model.linking import Linking
 from resight.model.model import Model
 from resight.runtime.arrays import Indices, agree
 from resight.training.cross_validation import CrossValidation
 from resight.training.fitting import fit_ahead
+from resight.training.linking import fit_linking
 from resight.training.out_of_fold import GIVEN
 from resight.training.pair_table import is_real
 from resight.training.split import FOLDS, Split

@@ -52,7 +52,7 @@ def photos_at(*places):
 
 
 def read_package(media, observations):
-    return read_data(write_package(media, observations)).settled()
+    return read_data(write_package(media, observations)).report_or_raise()
 
 
 def has_note(dataset, start):
@@ -193,7 +193,7 @@ def test_two_media_never_share_a_file(folder, options, readable_ids):
 
     assert list(dataset.table["image_id"]) == readable_ids
     with pytest.raises(InputError, match=r"IMG0001\.JPG': was not found"):
-        dataset.settled()
+        dataset.report_or_raise()
 
 
 @settings(max_examples=50, derandomize=True)

@@ -59,7 +59,7 @@ def damage_text(text, draw):
 
 def assert_table_or_input_error(data, **options):
     try:
-        dataset = read_data(data, skip_bad=True, **options).settled()
+        dataset = read_data(data, skip_bad=True, **options).report_or_raise()
     except InputError:
         return
     assert_round_trip(dataset.table)

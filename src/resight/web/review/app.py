@@ -107,7 +107,7 @@ def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: s
 
     @app.get("/animals")
     def animals() -> dict[str, Any]:
-        return session.show(reviewing.gallery)
+        return session.show(reviewing.all_animals)
 
     @app.get("/animals/{k}")
     def animal(k: int) -> dict[str, Any]:

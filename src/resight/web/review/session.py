@@ -74,7 +74,7 @@ class ReviewSession:
     def await_candidates(self, subject: int) -> None:
         """Return once no search is under way that may give a candidate back to the subject's animal."""
         state = self._catalogue.state()
-        if subject in state.entries and state.awaiting_scores.intersection(state.individuals[subject].members):
+        if subject in state.entries and state.awaiting_scores.intersection(state.graph[subject].members):
             self.search.finish()
 
     def _key(self, state: State) -> str:

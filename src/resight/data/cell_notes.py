@@ -23,7 +23,7 @@ MAX_QUOTED = 8
 Texts = Mapping[str, list[str]]
 
 
-def notes_on_losses(cells: pd.DataFrame, rows: Sequence[ParsedRow]) -> list[str]:
+def notes_on_cells(cells: pd.DataFrame, rows: Sequence[ParsedRow]) -> list[str]:
     """Return the notes for `cells`, which were parsed into `rows` without faults. An empty cell gets no note."""
     texts = {str(column): list(map(as_text, cells[column])) for column in cells.columns}
     notes = []

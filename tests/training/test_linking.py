@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from resight.model.linking import fit_linking
+from resight.training.linking import fit_linking
 
 PHOTOS_IN_FOLD = 150
 PHOTOS_PER_ANIMAL = 3
@@ -26,8 +26,8 @@ def simulate_pairs(rng, photos):
 def fit_on_a_fold(rng, false_link=BUDGET):
     pairs, animal = simulate_pairs(rng, PHOTOS_IN_FOLD)
     encounter = np.arange(PHOTOS_IN_FOLD)
-    met = np.full(PHOTOS_IN_FOLD, PHOTOS_IN_FOLD)
-    return fit_linking(pairs, animal, encounter, met, false_link, BUDGET)
+    gallery_sizes = np.full(PHOTOS_IN_FOLD, PHOTOS_IN_FOLD)
+    return fit_linking(pairs, animal, encounter, gallery_sizes, false_link, BUDGET)
 
 
 def best_candidates(rng, photos):
@@ -47,7 +47,7 @@ def test_links_in_a_larger_catalogue_keep_the_budget_where_the_pair_threshold_wo
 
     for _ in range(10):
         best = best_candidates(rng, photos)
-        threshold = fit_on_a_fold(rng).link(best["p"].to_numpy(), np.full(photos, photos))
+        threshold = fit_on_a_fold(rng).link_threshold(best["p"].to_numpy(), np.full(photos, photos))
         linked = best["p"] >= threshold
         wrong = best["label"] == "negative"
         links += linked.sum()
@@ -64,8 +64,8 @@ BEST_SCORES = expit(np.linspace(-3, 14, 500))
 def test_the_threshold_rises_with_the_size_of_the_catalogue():
     linking = fit_on_a_fold(np.random.default_rng(1))
 
-    in_small = logit(linking.link(BEST_SCORES, np.full(500, PHOTOS_IN_FOLD)))
-    in_large = logit(linking.link(BEST_SCORES, np.full(500, 10 * PHOTOS_IN_FOLD)))
+    in_small = logit(linking.link_threshold(BEST_SCORES, np.full(500, PHOTOS_IN_FOLD)))
+    in_large = logit(linking.link_threshold(BEST_SCORES, np.full(500, 10 * PHOTOS_IN_FOLD)))
 
     assert 0 < in_small < in_large - 2 < 14
 
@@ -73,4 +73,4 @@ def test_the_threshold_rises_with_the_size_of_the_catalogue():
 def test_a_zero_budget_turns_linking_off():
     linking = fit_on_a_fold(np.random.default_rng(1), false_link=0)
 
-    assert linking.link(BEST_SCORES, np.full(500, PHOTOS_IN_FOLD)) == np.inf
+    assert linking.link_threshold(BEST_SCORES, np.full(500, PHOTOS_IN_FOLD)) == np.inf
