@@ -16,7 +16,7 @@ import resight
 from resight.features.feature_set import FeatureSet
 from resight.features.group import FeatureGroup
 from resight.model.calibration import Calibration
-from resight.model.contributions import group_contributions
+from resight.model.contributions import group_contributions, reference_features
 from resight.model.decision import Thresholds
 from resight.model.forest import LEAF, Forest
 from resight.model.model import Model
@@ -72,6 +72,14 @@ def test_groups_that_need_each_other_share_the_credit_and_an_unused_one_gets_non
     baseline, contributions = group_contributions(model, pd.Series(1.0, list("dcba")))
     assert baseline["p_positive"] == pytest.approx(0.3, abs=0.002)
     assert contributions["p_positive"].to_dict() == pytest.approx({"a": 0.2, "b": 0.2, "c": -0.1, "d": 0}, abs=0.002)
+
+
+def test_the_reference_pair_lies_at_each_features_topmost_splits():
+    model = model_of("abc", (0, (0, 0.1, 0.2), (1, 0.3, 0.4)), (0, 0.5, 0.6))
+    thresholds = np.zeros(10)
+    thresholds[[0, 1, 4, 7]] = 4, 1, 9, 6  # the splits, as they are written above
+    model = replace(model, match_state=replace(model.match_state, threshold=thresholds))
+    np.testing.assert_array_equal(reference_features(model), [5, 9, np.nan])
 
 
 def test_many_groups_each_get_their_own_part():

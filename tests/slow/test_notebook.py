@@ -41,5 +41,6 @@ def test_the_notebook_runs_and_shows_its_results(tmp_path, monkeypatch):
 
     shown = {cell.id: cell.outputs[-1].get("data") for cell in notebook.cells if cell.get("outputs")}
     assert "<strong>positive</strong>" in shown["explain-match"]["text/html"]
+    assert "<strong>positive</strong>" not in shown["explain-stranger"]["text/html"]
     assert "<th>alignment</th>" in shown["explain-stranger"]["text/html"]
     assert base64.b64decode(shown["figure"]["image/png"]).startswith(b"\x89PNG")

@@ -1,7 +1,7 @@
 """How far each feature group moved a pair's probabilities.
 
-A pair is compared with a *reference pair*, in which each feature has the median of the values at which the trees split
-on it. The groups take their real values one after another, and a group's contribution is the change that its turn
+A pair is compared with a *reference pair*, in which each feature has the median of the values at which the trees first
+split on it. The groups take their real values one after another, and a group's contribution is the change that its turn
 makes, averaged over the orders. These are Shapley values, so they add up to the whole difference between the two pairs.
 """
 
@@ -13,6 +13,7 @@ import pandas as pd
 
 from resight.features.columns import of_metadata
 from resight.model.calibration import PROBABILITIES
+from resight.model.forest import LEAF, Forest
 from resight.model.model import Model
 from resight.runtime.arrays import Floats, Indices
 
@@ -50,12 +51,26 @@ def group_contributions(model: Model, features: "pd.Series[float]") -> tuple["pd
 
 def reference_features(model: Model) -> Floats:
     """Return the reference pair, shape (features,). It has no metadata, and no feature that no tree splits on."""
-    trees = model.match_state
-    divides_values = np.isfinite(trees.threshold)  # the other splits only ask whether a value is missing
-    medians = pd.Series(trees.threshold[divides_values]).groupby(trees.feature[divides_values]).median()
+    splits = _splits(model.match_state)
+    # Splits near the roots part matches from the rest. Most deeper ones lie among pairs that are plainly no match.
+    topmost = splits[splits["depth"] == splits.groupby("feature")["depth"].transform("min")]
+    medians = topmost.groupby("feature")["threshold"].median()
     reference = medians.reindex(range(len(model.feature_names))).to_numpy(np.float32, copy=True)
     reference[np.isin(model.feature_names, of_metadata(model.feature_names))] = np.nan
     return reference
+
+
+def _splits(trees: Forest) -> pd.DataFrame:
+    """The `feature`, `threshold` and `depth` of each split, less those that only ask whether a value is missing."""
+    is_split = trees.feature != LEAF
+    depth = np.zeros(len(is_split), int)
+    nodes = trees.roots
+    while len(nodes):
+        parents = nodes[is_split[nodes]]
+        depth[trees.children[parents]] = depth[parents, None] + 1
+        nodes = trees.children[parents].ravel()
+    splits = pd.DataFrame({"feature": trees.feature, "threshold": trees.threshold, "depth": depth})
+    return splits[is_split & np.isfinite(trees.threshold)]
 
 
 def _orders(groups: int) -> Indices:

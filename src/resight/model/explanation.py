@@ -30,7 +30,7 @@ _STOPPED = (
 )
 _STAGE_DISAGREES = "A stage rejects a pair only if all its forests agree, and only as negative, never as incomparable."
 _FOLDS_DISAGREE = "A rejection also needs every forest of the cross-validation to agree, and at least one did not."
-_METHOD = "The feature groups moved it from a reference pair, whose features lie where the trees usually split:"
+_METHOD = "The feature groups moved it from a reference pair, whose features lie where the trees first split:"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
