@@ -7,6 +7,8 @@ from helpers import stand_ins, survey
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from resight.catalogue.events import Event, EventKind
+from resight.catalogue.store import Catalogue
 from resight.data.reading import read_annotations
 from resight.survey.histories import HistorySettings, capture_histories
 from resight.survey.history_formats import write_mark, write_rmark
@@ -326,3 +328,22 @@ def test_the_warnings_about_a_table_reach_every_command_that_uses_it(identify, c
         printed = done.out + done.err
         assert "'F1, M2'" in printed
         assert "clock: '1a (2000-01-02)'" in printed
+
+
+def save_event(event):
+    with Catalogue(Path("cat")).transaction("tester") as transaction:
+        transaction.append([event])
+
+
+def test_photos_that_await_a_search_are_warned_of_until_they_have_had_it(identify, cli):
+    command = "histories", "cat", "--occasion", "month", "-o", "h.inp"
+    identify("1a", "2a", time=["2024-01-05", "2024-03-05"])
+    save_event(Event(EventKind.SEARCH_AGAIN, 1))
+
+    before = cli(*command)
+    cli("identify", "--catalogue", "cat", "--workers", 1)
+    after = cli(*command)
+
+    assert before.code == 0
+    assert "1 photo(s) await a search" in before.out
+    assert "await a search" not in after.out

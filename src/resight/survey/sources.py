@@ -5,6 +5,7 @@ provisional one, such as `unreviewed 7`, so that the user may choose to count th
 """
 
 import logging
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -32,7 +33,7 @@ class Source:
     unreviewed: Collection[str] = ()  # the image ids whose identity is provisional
     excluded: Collection[str] = ()  # image ids that a reviewer set aside. They show only that there was a survey
     possible_duplicates: int = 0  # open questions on whether two individuals are one
-    warnings: Sequence[str] = ()  # what is probably wrong with the table
+    warnings: Sequence[str] = ()  # what is probably wrong with the table or the catalogue
 
 
 def read_source(path: Path, options: Options) -> Source:
@@ -49,7 +50,7 @@ def read_source(path: Path, options: Options) -> Source:
     table = source.table
     real_identities = table["identity"].mask(table["image_id"].isin(source.unreviewed), None)
     warnings = table_warnings(table.assign(identity=real_identities), source.annotations, Cache.default())
-    return replace(source, warnings=warnings)
+    return replace(source, warnings=[*source.warnings, *warnings])
 
 
 def _from_dataset(dataset: Dataset) -> Source:
@@ -76,7 +77,18 @@ def _from_catalogue(path: Path, options: Options) -> Source:
         unreviewed={image_id[annotation] for annotation in state.unplaced} & selected,
         excluded={image_id[annotation] for annotation in state.entries.keys() - state.active.keys()},
         possible_duplicates=sum(1 for subject in subjects if state.graph[subject].name),
+        warnings=_unsearched_warnings(path, {image_id[annotation] for annotation in state.unsearched} & selected),
     )
+
+
+def _unsearched_warnings(catalogue: Path, unsearched: Collection[str]) -> list[str]:
+    """Warn that possible duplicates cannot be counted, since they follow from scores and a new model has none yet."""
+    if not unsearched:
+        return []
+    return [
+        f"{len(unsearched):,} photo(s) await a search, as all do after training, so individuals that are duplicates "
+        f"may go unnoticed. Run `resight identify --catalogue {shlex.quote(str(catalogue))}` first."
+    ]
 
 
 def _where_splits_individuals(selected: pd.DataFrame, path: Path, options: Options) -> bool:
