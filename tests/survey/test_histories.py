@@ -347,3 +347,13 @@ def test_photos_that_await_a_search_are_warned_of_until_they_have_had_it(identif
     assert before.code == 0
     assert "1 photo(s) await a search" in before.out
     assert "await a search" not in after.out
+
+
+def test_excluded_photos_are_counted_and_their_occasion_stays(identify, cli):
+    identify("1a", "1b", time=["2024-01-05", "2024-03-05"])
+    save_event(Event(EventKind.EXCLUDE, 2))
+
+    done = cli("histories", "cat", "--occasion", "month", "-o", "h.inp")
+
+    assert mark_records() == {"R-0001": ("10", 1)}
+    assert "1 photo(s) were excluded in review, and are in no history: '1b'" in done.out

@@ -1,7 +1,11 @@
 """Capture histories: which individual was seen on which occasion.
 
-Whatever would bias an estimate of abundance or survival is refused, unless the user has said how to treat it, and is
-then warned of.
+Three gaps in the data would bias an estimate of abundance or survival: photos with no individual, photos with no
+occasion, and open questions on whether two individuals are one. Each is refused, unless the user has said how to treat
+it, and is then warned of.
+
+Other risks only get a warning: photos that a reviewer excluded, animals that are known from one side alone, encounters
+that run into the next occasion, and occasions that are too few, overlap or are unevenly spaced.
 """
 
 from collections.abc import Sequence
@@ -100,7 +104,8 @@ def capture_histories(source: Source, settings: HistorySettings) -> Histories:
     """Return the capture histories of a source's individuals, or raise an `InputError` that says what they lack."""
     division = parse_division(settings.occasion, source.table)
     occasions = _find_occasions(source.table, division, settings)
-    table = source.table[~source.table["image_id"].isin(source.excluded)]
+    excluded = source.table["image_id"].isin(source.excluded)
+    table = source.table[~excluded]
     own_occasion = assign_occasions(table, occasions, division)
     occasion = _once_per_encounter(table, own_occasion, is_by_time(division))
 
@@ -119,6 +124,7 @@ def capture_histories(source: Source, settings: HistorySettings) -> Histories:
     warnings = [
         *source.warnings,
         *(f"{omission} That may bias the estimates." for omission in omissions),
+        *_excluded_photo_warnings(list(source.table["image_id"][excluded])),
         *_moved_photo_warnings(list(table["image_id"][counted & (occasion != own_occasion)])),
         *_side_warnings(identified[identified["identity"].isin(seen.index)]),
         *_occasion_warnings(occasions, intervals),
@@ -202,6 +208,12 @@ def _value_per_individual(table: pd.DataFrame, column: str) -> "pd.Series[str]":
             f"The photos of {some(conflicting)} disagree on {column!r}. An individual can be in one group only."
         )
     return values.first().fillna("unknown")
+
+
+def _excluded_photo_warnings(excluded: list[str]) -> list[str]:
+    if not excluded:
+        return []
+    return [f"{len(excluded):,} photo(s) were excluded in review, and are in no history: {some(excluded)}."]
 
 
 def _moved_photo_warnings(moved: list[str]) -> list[str]:
