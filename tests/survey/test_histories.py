@@ -357,3 +357,27 @@ def test_excluded_photos_are_counted_and_their_occasion_stays(identify, cli):
 
     assert mark_records() == {"R-0001": ("10", 1)}
     assert "1 photo(s) were excluded in review, and are in no history: '1b'" in done.out
+
+
+@pytest.mark.parametrize("by", ["year", "trip"])
+@pytest.mark.parametrize(
+    ("first", "second", "name", "expected"),
+    [
+        ("2024-06-01 10:00", "2024-06-01 10:05", "", ["5.png"]),
+        ("2024-06-01 10:00", "2024-06-01 15:00", "", ["5.png", "6.png"]),
+        ("2024-06-01", "2024-06-03", "v", ["5.png"]),
+        ("2024-06-01", "2024-09-01", "v", ["5.png", "6.png"]),
+    ],
+)
+def test_sightings_are_the_encounters_that_every_command_finds(histories, by, first, second, name, expected):
+    more = f"Di,{first},,n,,{name},,\nDi,{second},,n,,{name},,\n"
+
+    histories("--occasion", by, "--sightings", "s.csv", more=more)
+
+    assert list(pd.read_csv("s.csv").query("individual == 'Di'")["image_id"]) == expected
+
+
+def test_each_photo_of_no_known_encounter_is_a_sighting(histories):
+    histories("--occasion", "trip", "--sightings", "s.csv", more="Di,,,n,,,,\nDi,,,n,,,,\n")
+
+    assert list(pd.read_csv("s.csv").query("individual == 'Di'")["image_id"]) == ["5.png", "6.png"]

@@ -18,7 +18,7 @@ from resight.data.table import COLUMNS
 from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole
 from resight.survey.discovery_plot import plot_discovery
-from resight.survey.histories import Histories, HistorySettings, capture_histories
+from resight.survey.histories import Histories, HistorySettings, capture_histories, encounters_of
 from resight.survey.history_formats import WRITERS
 from resight.survey.occasion_file import format_end, format_start
 from resight.survey.sources import read_source
@@ -95,7 +95,7 @@ def occasion_table(histories: Histories) -> pd.DataFrame:
 
 
 def sighting_table(histories: Histories) -> pd.DataFrame:
-    """Return a row for each encounter of an individual on an occasion, or for each photo with no encounter name.
+    """Return a row for each encounter of an individual on an occasion, or for each photo of no known encounter.
 
     Each column has the first value that the sighting's photos give. The user's own columns are kept.
     """
@@ -104,8 +104,10 @@ def sighting_table(histories: Histories) -> pd.DataFrame:
     users_columns = [column for column in photos if column not in COLUMNS]
     cells = photos[["image_id", "time", "latitude", "longitude", *users_columns]].map(as_text).replace("", None)
     cells = cells.rename(columns={"individual": "original_individual", "occasion": "original_occasion"})
-    encounters = photos["encounter"].fillna(photos["image_id"])
-    sightings = cells.groupby([photos["identity"], occasion_numbers, encounters]).first()
+    encounter = encounters_of(photos)
+    own_code = -1 - np.arange(len(photos))  # negative, and so unlike any encounter's
+    sighting = pd.factorize(np.where(encounter >= 0, encounter, own_code))[0]  # numbered in the table's order
+    sightings = cells.groupby([photos["identity"], occasion_numbers, sighting]).first()
     return sightings.droplevel(2).rename_axis(["individual", "occasion"]).reset_index()
 
 

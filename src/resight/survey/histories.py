@@ -133,6 +133,13 @@ def capture_histories(source: Source, settings: HistorySettings) -> Histories:
     return Histories(occasions, intervals, seen, groups, photos, warnings)
 
 
+def encounters_of(table: pd.DataFrame, gap_hours: float | None = ENCOUNTER_GAP) -> Indices:
+    """Return what `find_encounters` gives for a table with identities: a code per row, or -1 if it is unknown."""
+    animal = pd.factorize(table["identity"])[0]
+    seconds = clock_seconds(table["time"])
+    return find_encounters(codes_of(table["encounter"]), seconds, animal=animal, gap_hours=gap_hours)
+
+
 def _find_occasions(table: pd.DataFrame, division: Division, settings: HistorySettings) -> list[Occasion]:
     if settings.occasions_file:
         return read_occasions(settings.occasions_file, division, settings.dates, settings.day_start)
@@ -148,14 +155,8 @@ def _once_per_encounter(table: pd.DataFrame, occasion: Indices, by_time: bool) -
     occasions, closeness in time alone does not overrule it. Nor does the encounter name of an undated photo, since
     nothing shows whether that name was reused.
     """
-    seconds = clock_seconds(table["time"])
-    encounter = find_encounters(
-        codes_of(table["encounter"]),
-        seconds,
-        animal=pd.factorize(table["identity"])[0],
-        gap_hours=ENCOUNTER_GAP if by_time else None,
-    )
-    movable = (encounter >= 0) & (occasion >= 0) & ~np.isnan(seconds)
+    encounter = encounters_of(table, gap_hours=ENCOUNTER_GAP if by_time else None)
+    movable = (encounter >= 0) & (occasion >= 0) & table["time"].notna().to_numpy()
     earliest = pd.Series(occasion).groupby(np.where(movable, encounter, -1)).transform("min")
     return np.where(movable, earliest, occasion)
 
