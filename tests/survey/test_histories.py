@@ -381,3 +381,17 @@ def test_each_photo_of_no_known_encounter_is_a_sighting(histories):
     histories("--occasion", "trip", "--sightings", "s.csv", more="Di,,,n,,,,\nDi,,,n,,,,\n")
 
     assert list(pd.read_csv("s.csv").query("individual == 'Di'")["image_id"]) == ["5.png", "6.png"]
+
+
+def test_the_days_of_a_columns_occasion_start_when_the_user_says(histories):
+    histories("--occasion", "trip", "--day-starts", "12:00", "--where", "identity=Di", more=NIGHTS)
+
+    night = written_occasions().iloc[0]
+    assert (night["start"], night["end"]) == ("2024-05-01 12:00:00", "2024-05-02 11:59:59")
+
+
+def test_day_starts_is_not_advised_where_a_column_parts_an_encounter(histories):
+    done = histories("--occasion", "trip", more="Di,2024-05-01,,x,,v,,\nDi,2024-05-02,,y,,v,,\n")
+
+    assert "correct their 'trip'" in done.out
+    assert "--day-starts" not in done.out

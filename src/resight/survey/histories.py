@@ -125,7 +125,7 @@ def capture_histories(source: Source, settings: HistorySettings) -> Histories:
         *source.warnings,
         *(f"{omission} That may bias the estimates." for omission in omissions),
         *_excluded_photo_warnings(list(source.table["image_id"][excluded])),
-        *_moved_photo_warnings(list(table["image_id"][counted & (occasion != own_occasion)])),
+        *_moved_photo_warnings(list(table["image_id"][counted & (occasion != own_occasion)]), division),
         *_side_warnings(identified[identified["identity"].isin(seen.index)]),
         *_occasion_warnings(occasions, intervals),
     ]
@@ -217,12 +217,16 @@ def _excluded_photo_warnings(excluded: list[str]) -> list[str]:
     return [f"{len(excluded):,} photo(s) were excluded in review, and are in no history: {some(excluded)}."]
 
 
-def _moved_photo_warnings(moved: list[str]) -> list[str]:
+def _moved_photo_warnings(moved: list[str], division: Division) -> list[str]:
     if not moved:
         return []
+    if is_by_time(division):
+        advice = "For animals that are out at night, give --day-starts 12:00."
+    else:
+        advice = f"If they are recaptures, give them another encounter name. If not, correct their {division!r}."
     return [
         f"{len(moved):,} photo(s) continue an encounter from an earlier occasion, and count only there: "
-        f"{some(moved)}. For animals that are out at night, give --day-starts 12:00."
+        f"{some(moved)}. {advice}"
     ]
 
 

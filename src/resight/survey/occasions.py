@@ -87,8 +87,8 @@ def is_by_time(division: Division) -> bool:
 def occasions_with_photos(table: pd.DataFrame, division: Period | str, day_start: timedelta) -> list[Occasion]:
     """Return the periods, or the column's values, in which any photo was taken.
 
-    They are in the order of their dates or, failing those, as a person would sort their names. A period begins
-    `day_start` after the midnight of its first day.
+    They are in the order of their dates or, failing those, as a person would sort their names. Days begin
+    `day_start` after midnight. A column's occasion spans the whole days from its first photo to its last.
     """
     times = _clock_times(table)
     if isinstance(division, Period):
@@ -104,7 +104,8 @@ def occasions_with_photos(table: pd.DataFrame, division: Period | str, day_start
         if own_times.isna().all():
             occasions.append(Occasion(name, None, None))
         else:
-            occasions.append(Occasion(name, own_times.min().normalize(), own_times.max().normalize() + DAY))
+            day_starts = (own_times - day_start).dt.normalize() + day_start
+            occasions.append(Occasion(name, day_starts.min(), day_starts.max() + DAY))
     return in_date_order(sorted(occasions, key=lambda occasion: _natural_order(occasion.name)))
 
 
