@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from resight.catalogue.events import Event, EventKind
 from resight.catalogue.store import Catalogue
 from resight.data.reading import read_annotations
-from resight.survey.histories import HistorySettings, capture_histories
+from resight.runtime.errors import InputError
+from resight.survey.histories import HistorySettings, Treatment, capture_histories
 from resight.survey.history_formats import write_mark, write_rmark
 from resight.survey.sources import Source
 
@@ -395,3 +396,14 @@ def test_day_starts_is_not_advised_where_a_column_parts_an_encounter(histories):
 
     assert "correct their 'trip'" in done.out
     assert "--day-starts" not in done.out
+
+
+@pytest.mark.parametrize("treatment", Treatment)
+def test_possible_duplicates_stay_apart_under_either_treatment_as_the_refusal_says(two_years, treatment):
+    source = Source(two_years, possible_duplicates=1)
+
+    with pytest.raises(InputError, match="With either, they count as different animals"):
+        capture_histories(source, HistorySettings("year"))
+    histories = capture_histories(source, HistorySettings("year", unreviewed=treatment))
+
+    assert list(histories.seen.index) == ["Ada", "Bo"]

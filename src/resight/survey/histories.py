@@ -43,6 +43,7 @@ from resight.survey.sources import Source
 UNREVIEWED_ADVICE = (
     "Finish the review, or give --unreviewed skip (leave such photos out) or new (count them as new animals)."
 )
+DUPLICATES_ADVICE = "Finish the review, or give --unreviewed skip or new. With either, they count as different animals."
 UNDATED_ADVICE = "Add that in a table, or give --undated skip to leave them out."
 
 
@@ -50,7 +51,7 @@ class Treatment(StrEnum):
     """What to do with photos that lack an individual or an occasion."""
 
     SKIP = "skip"  # leave them out
-    NEW = "new"  # count each encounter with no individual as a new animal
+    NEW = "new"  # keep them, each under the provisional identity that `sources` gave it. Only for unreviewed photos
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,7 @@ def capture_histories(source: Source, settings: HistorySettings) -> Histories:
     occasion = _once_per_encounter(table, own_occasion, is_by_time(division))
 
     unreviewed = table["image_id"].isin(source.unreviewed).to_numpy()
+    # `Treatment.NEW` needs no step of its own: unreviewed photos have provisional identities, and count under those.
     counted = ~unreviewed if settings.unreviewed == Treatment.SKIP else np.ones(len(table), bool)
     without_occasion = list(table["image_id"][counted & (occasion < 0)])
     omissions = _omissions(int(unreviewed.sum()), source.possible_duplicates, without_occasion, division, settings)
@@ -171,7 +173,7 @@ def _omissions(
     undated = f"photos have no {lacking} ({some(without_occasion)})"
     omissions = [
         _Omission(unreviewed, "photos have no individual yet", settings.unreviewed, UNREVIEWED_ADVICE),
-        _Omission(duplicates, "individuals may be duplicates", settings.unreviewed, UNREVIEWED_ADVICE),
+        _Omission(duplicates, "individuals may be duplicates", settings.unreviewed, DUPLICATES_ADVICE),
         _Omission(len(without_occasion), undated, settings.undated, UNDATED_ADVICE),
     ]
     return [omission for omission in omissions if omission.count]
