@@ -97,3 +97,27 @@ def test_each_matcher_searches_a_tray_once_told_to_straighten(cli, project, matc
     found = search(cli, "new", "--top", 1, "--pose", "straight", "--matcher", matcher, database="old")
 
     assert found["image_id"].tolist() == found["query"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("one_table", "later", "is_offered"),
+    [
+        (False, "2025-05-01", True),
+        (False, "2024-05-01", False),
+        (True, "2025-05-01", True),
+        (True, "2024-05-05", False),
+    ],
+)
+def test_an_encounter_name_that_recurs_in_another_season_hides_no_match(cli, ponds, one_table, later, is_offered):
+    header = "path,encounter,time\n"
+    known = "00.png,visit1,2024-05-01\n10.png,visit2,2024-05-01\n"
+    query = f"02.png,visit1,{later}\n"
+    Path("known.csv").write_text(header + known)
+    Path("queries.csv").write_text(header + query)
+    Path("both.csv").write_text(header + known + query)
+    queries, database = ("both.csv", "both.csv") if one_table else ("queries.csv", "known.csv")
+
+    found = search(cli, queries, "--matcher", "fast", database=database)
+
+    offered = set(found["image_id"][found["query"] == "02.png"])
+    assert ("00.png" in offered) == is_offered

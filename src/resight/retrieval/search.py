@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from resight.data.codes import codes_of
+from resight.data.encounters import clock_seconds, find_encounters
 from resight.data.reading import Dataset
 from resight.data.table import column_named
 from resight.retrieval.scoring import Matcher, SearchRequest
@@ -53,7 +54,7 @@ class _PairRules:
 
     query_count: int
     photo: Indices
-    encounter_name: Indices  # two photos with one name are kept apart whatever their dates
+    encounter: Indices  # from the encounter names, which may be reused in another season
     must_agree: list[Indices]
 
     @classmethod
@@ -65,12 +66,17 @@ class _PairRules:
 
         annotations = [*queries.annotations.values(), *database.annotations.values()]
         photo = pd.factorize(np.array([annotation.photo.picture for annotation in annotations]))[0]
-        return cls(len(queries.table), photo, codes("encounter"), [codes(column) for column in same])
+        seconds = clock_seconds(annotation.time for annotation in annotations)
+        table = np.zeros(len(annotations), int)
+        if queries is not database:
+            table[len(queries.table) :] = 1
+        encounter = find_encounters(codes("encounter"), seconds, table=table)
+        return cls(len(queries.table), photo, encounter, [codes(column) for column in same])
 
     def allowed(self, queries: slice) -> Mask:
         """Return the pairs that these queries may form, shape (queries, database)."""
         stored = slice(self.query_count, None)
-        encounter = self.encounter_name
+        encounter = self.encounter
         allowed: Mask = self.photo[queries, None] != self.photo[stored]
         allowed &= (encounter[queries, None] != encounter[stored]) | (encounter[stored] < 0)
         for codes in self.must_agree:
