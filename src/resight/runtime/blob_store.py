@@ -31,7 +31,7 @@ class BlobStore:
 
     folder: Path | None
     max_bytes: float  # the list that was committed last is kept even if it is larger
-    read_only: bool = False
+    read_only: bool = False  # nothing is then added, listed or deleted
 
     def files(self, name: str) -> list[Path]:
         """Return the blobs that were committed under `name`, or an empty list if any is missing or damaged."""
@@ -64,13 +64,13 @@ class BlobStore:
                 partial.unlink()
 
     def commit(self, name: str, paths: Sequence[Path | None], replaced: Sequence[Path] = ()) -> None:
-        """List the results of `put` under `name`. Nothing happens if one of them is None.
+        """List the results of `put` under `name`. Nothing happens if one is None, or the store is read-only.
 
         The `replaced` blobs that are no longer listed are then deleted, and so are the least recently used other
         files, until the store fits `max_bytes`.
         """
         blobs = [path for path in paths if path]
-        if self.folder is None or len(blobs) < len(paths):
+        if self.folder is None or self.read_only or len(blobs) < len(paths):
             return
         manifest = self.folder / name
         with suppress(ResightError, OSError):  # Windows refuses to delete a file while it is mapped
