@@ -39,11 +39,12 @@ def prefer_this_package() -> None:
 def write_whole(path: Path, content: bytes | Iterable[bytes], *, durable: bool = False) -> None:
     """Write a file atomically, creating its folder if need be. `content` may come in several parts.
 
-    A failure raises `ResightError`, and leaves what was at `path` before. With `durable`, the content is flushed to
-    the disk before this returns, so that a database may refer to the file.
+    A failure raises `ResightError`, and leaves what was at `path` before. With `durable`, the content and the name are
+    flushed to the disk before this returns, so that a database may refer to the file.
     """
     partial = path.parent / f".{uuid.uuid4().hex}.partial"
     try:
+        changed_folders = _folders_that_gain_an_entry(path) if durable else []
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
             file.writelines([content] if isinstance(content, bytes) else content)
@@ -51,8 +52,30 @@ def write_whole(path: Path, content: bytes | Iterable[bytes], *, durable: bool =
                 file.flush()
                 os.fsync(file.fileno())
         partial.replace(path)
+        for folder in changed_folders:
+            _flush_folder(folder)
     except OSError as error:
         raise ResightError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _folders_that_gain_an_entry(path: Path) -> list[Path]:
+    """The folders above a file that is yet to be written, up to and including the first one that exists."""
+    folders = []
+    for folder in path.parents:
+        folders.append(folder)
+        if folder.exists():
+            break
+    return folders
+
+
+def _flush_folder(folder: Path) -> None:
+    """Flush a folder's list of names, where that can be done. Windows and some network file systems refuse."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
