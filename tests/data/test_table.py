@@ -453,3 +453,10 @@ def test_ids_that_differ_only_in_their_unicode_form_stay_apart():
     ids = [unicodedata.normalize(form, "Zoë.jpg") for form in ("NFC", "NFD")]
     Path("pairs.csv").write_text("a,b\n" + ",".join(ids), "utf-8")
     assert read_pairs(Path("pairs.csv"), ids).to_numpy().tolist() == [ids]
+
+
+def test_skip_bad_is_not_suggested_for_a_table_that_goes_straight_to_a_verifier():
+    with pytest.raises(InputError, match="1 bad row") as raised:
+        annotations_of(pd.DataFrame({"path": ["missing.png"]}))
+
+    assert "--skip-bad" not in str(raised.value)

@@ -35,6 +35,7 @@ class Faults:
     unit: str = "row"  # what the file is made of
     headers: Mapping[str, str] = field(default_factory=dict)  # the file's own names for resight's columns
     labels: Mapping[object, object] = field(default_factory=dict)  # a data frame's index label for each row
+    skippable: bool = True  # whether `--skip-bad` applies to this file, so that the message may suggest it
     #: For each bad row, the problem with each of its bad cells, by the cell's header and value.
     rows: dict[object, dict[tuple[str, str], str]] = field(default_factory=dict)
 
@@ -50,7 +51,7 @@ class Faults:
                 self.rows.setdefault(row, {}).update(other.rows[row])
 
     def report(self) -> str:
-        """Return the message that lists the faults. Its last line says how to go on."""
+        """Return the message that lists the faults. If they can be skipped, its last line says how."""
         lines = [f"{self.source} has {self._count()}:"]
         seen = Counter[tuple[str, str]]()
         further_rows = defaultdict[tuple[str, str], list[object]](list)
@@ -63,7 +64,8 @@ class Faults:
                 further_rows[kind].append(row)
         for (column, problem), rows in further_rows.items():
             lines.append(f"  also {self.unit}s {_as_ranges(rows)}, {column}: {problem}")
-        lines.append("Correct these, or go on without them (--skip-bad).")
+        if self.skippable:
+            lines.append("Correct these, or go on without them (--skip-bad).")
         return "\n".join(lines)
 
     def settle(self, skip_bad: bool = False) -> None:

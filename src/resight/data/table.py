@@ -96,7 +96,7 @@ def annotations_of(table: pd.DataFrame) -> list[Annotation]:
     cells = table.assign(image_id=image_ids(table))
     rows = parse_rows(cells, Conventions())
     check_unique_ids(cells["image_id"], rows)
-    faults = Faults("The annotation table")
+    faults = Faults("The annotation table", skippable=False)
     record_faults(cells.index, rows, faults)
     faults.settle()
     return with_other_columns([row.to_annotation() for row in rows], table)

@@ -39,7 +39,7 @@ def read_occasions(path: Path, division: Division, dates: str | None, day_start:
     day begins `day_start` after midnight. Where a column divides the photos, the occasions need names but no dates.
     `dates` is the order of day, month and year, or None to infer it.
     """
-    faults = Faults(str(path))
+    faults = Faults(str(path), skippable=False)
     required = "start" if is_by_time(division) else "occasion"
     cells = _read_cells(path, required, faults)
     parser = _RowParser(
@@ -50,9 +50,7 @@ def read_occasions(path: Path, division: Division, dates: str | None, day_start:
         faults=faults,
     )
     occasions = [parser.parse(row, own_cells) for row, own_cells in cells.iterrows()]
-    if faults.rows:
-        without_advice = faults.report().rpartition("\n")[0]  # --skip-bad does not apply to this file
-        raise InputError(without_advice)
+    faults.settle()
 
     occasions = _without_shared_moments(in_date_order(occasions))
     if is_by_time(division):

@@ -138,7 +138,7 @@ def _read_sheets(files: Mapping[_Table, Path], faults: Faults) -> dict[_Table, S
     faults.source = str(files[_OBSERVATIONS])
     sheets = {_OBSERVATIONS: _read_sheet(files[_OBSERVATIONS], _OBSERVATIONS, faults)}
     for table in (_MEDIA, _DEPLOYMENTS):
-        table_faults = Faults(str(files[table]))
+        table_faults = Faults(str(files[table]), skippable=False)
         sheets[table] = _read_sheet(files[table], table, table_faults)
         table_faults.settle()
     return sheets
