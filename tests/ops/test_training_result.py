@@ -16,7 +16,7 @@ from resight.ops.training_result import _read_predictions
 def test_the_tables_are_the_runs_and_line_up(trained):
     result = trained.result
     table, predictions = result.pair_table(), result.predictions()
-    shared = ["a", "b", "fold", "label", "photobomb", "evaluation", "made"]
+    shared = ["a", "b", "fold", "label", "photobomb", "evaluation", "made", "lnbnn"]
     pd.testing.assert_frame_equal(table[shared], predictions[shared], check_dtype=False)
     assert set(trained.verifier.model.feature_names) < set(table)
     scored = predictions[predictions["evaluation"]]

@@ -77,6 +77,6 @@ class TrainingResult:
 
 
 def _read_predictions(path: Path) -> pd.DataFrame:
-    """The table as it was written: ids such as `007` and `NA` stay text, and numbers keep every digit."""
-    text_columns = ("a", "b", "label", SYNTHETIC)
-    return pd.read_csv(path, converters=dict.fromkeys(text_columns, as_cell), float_precision="round_trip")
+    """The table as it was written: ids such as `007` and `NA` stay text, and only a number can be missing."""
+    as_text = dict.fromkeys(("a", "b", "label", SYNTHETIC), as_cell)
+    return pd.read_csv(path, converters=as_text, keep_default_na=False, na_values={"lnbnn": [""]})
