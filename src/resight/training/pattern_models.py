@@ -5,9 +5,11 @@ fits one per fold, without that fold, and a final one on all folds. It chooses t
 `pattern_samples` does the fitting itself.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache as memoised
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -26,9 +28,13 @@ from resight.vision.description import Extractor, describe
 from resight.vision.pattern_model import PatternModel
 
 #: Part of the cache keys of fitted pattern models. Raise it when the same split would give another model.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
+#: The fold that each model leaves out. No fold has the last number.
+HELD_OUT = range(FOLDS + 1)
 #: The most positive pairs that a fold gives samples from. Each costs two chips and a match, for a small network.
 PAIRS_PER_FOLD = 100
+#: The pairs of a batch share their chips, which are all held in memory.
+PAIRS_PER_BATCH = 25
 #: The photos that give the reference descriptors. More would estimate commonness better, and slow every description.
 REFERENCE_PHOTOS = 96
 
@@ -38,45 +44,63 @@ def fit_pattern_models(split: Split, extractor: Extractor, cache: Cache) -> list
 
     The k-th has seen neither the photos nor the labels of fold k. The last has seen every fold.
     """
+    fitted = memoised(partial(_fit_all, split, extractor, cache))  # called only if a model is not in the cache
 
-    @memoised
-    def samples_by_fold() -> list[list[PairSamples]]:
-        """All the models share these samples, and none is taken if all the models are cached."""
-        describe_keypoints(split.population.annotations, extractor, cache)
-        return [_sample_fold(split, fold, extractor, cache) for fold in range(FOLDS)]
-
-    def fit_without(held_out: int) -> Arrays:
-        samples = []
-        for fold, fold_samples in enumerate(samples_by_fold()):
-            if fold != held_out:
-                samples += fold_samples
-        return _fit(samples, _reference_photos(split, held_out), extractor, cache).arrays()
+    def arrays(held_out: int) -> Arrays:
+        return fitted()[held_out].arrays()
 
     models = []
-    for held_out in range(FOLDS + 1):  # no fold has the last number
+    for held_out in HELD_OUT:
         key = digest(CACHE_VERSION, split.fingerprint, extractor, held_out)
-        models.append(PatternModel(**cache.fetch("pattern models", key, partial(fit_without, held_out))))
+        models.append(PatternModel(**cache.fetch("pattern models", key, partial(arrays, held_out))))
     return models
 
 
-def _fit(
-    samples: Sequence[PairSamples], reference_photos: Sequence[Annotation], extractor: Extractor, cache: Cache
-) -> PatternModel:
-    partial_model = fit_markings(samples)
-    sample_photo = partial(_sample_photo, extractor, partial_model, cache)
-    descriptors = run_all(sample_photo, reference_photos, "Collecting reference descriptors")
-    return fit_references(partial_model, descriptors)
+def _fit_all(split: Split, extractor: Extractor, cache: Cache) -> list[PatternModel]:
+    """Fit the models together, since they learn from largely the same photos."""
+    describe_keypoints(split.population.annotations, extractor, cache)
+    samples: list[list[PairSamples]] = [[] for _ in HELD_OUT]
+    for fold in range(FOLDS):
+        fold_samples = _sample_fold(split, fold, extractor, cache)
+        for held_out in HELD_OUT:
+            if held_out != fold:
+                samples[held_out] += fold_samples
+    partial_models = run_all(fit_markings, samples, "Fitting the networks that find markings", batch=1)
+    return _with_references(partial_models, split, extractor, cache)
+
+
+def _with_references(
+    partial_models: Sequence[PatternModel], split: Split, extractor: Extractor, cache: Cache
+) -> list[PatternModel]:
+    """Complete each model from its reference photos. A photo that serves several models is read once."""
+    models_by_photo: dict[int, list[PatternModel]] = defaultdict(list)
+    photos_by_model = [_reference_photos(split, held_out) for held_out in HELD_OUT]
+    for model, photos in zip(partial_models, photos_by_model, strict=True):
+        for photo in photos:
+            models_by_photo[photo].append(model)
+
+    tasks = [(split.population.annotations[photo], models) for photo, models in models_by_photo.items()]
+    sampled = run_all(partial(_sample_photo, extractor, cache), tasks, "Collecting reference descriptors")
+    descriptors = dict(zip(models_by_photo, sampled, strict=True))
+    return [
+        fit_references(model, [descriptors[photo][model] for photo in photos])
+        for model, photos in zip(partial_models, photos_by_model, strict=True)
+    ]
 
 
 def _sample_fold(split: Split, fold: int, extractor: Extractor, cache: Cache) -> list[PairSamples]:
+    """Return the samples of a fold's training pairs. A worker takes several at once, as neighbours share photos."""
     pairs = _training_pairs(split, fold, extractor, cache)
-    return run_all(partial(_sample_pair, extractor, cache), pairs, "Learning the markings")
+    batches = [pairs[start : start + PAIRS_PER_BATCH] for start in range(0, len(pairs), PAIRS_PER_BATCH)]
+    by_batch = run_all(partial(_sample_pairs, extractor, cache), batches, "Learning the markings", batch=1)
+    return list(chain.from_iterable(by_batch))
 
 
 def _training_pairs(split: Split, fold: int, extractor: Extractor, cache: Cache) -> list[Pair]:
-    """Return random positive pairs of a fold, from the half whose backgrounds differ most.
+    """Return random positive pairs of a fold, animal by animal.
 
-    In the others the scenery matches too, and the network would take it for markings.
+    They come from the half whose backgrounds differ most. In the others the scenery matches too, and the network would
+    take it for markings.
     """
     annotations = split.population.annotations
     is_positive = split.pairs["label"] == "positive"
@@ -89,28 +113,38 @@ def _training_pairs(split: Split, fold: int, extractor: Extractor, cache: Cache)
     least_alike_first = np.argsort(np.round(similarities, 4), kind="stable")
     unlike_half = least_alike_first[: (len(pairs) + 1) // 2]
     chosen = np.random.default_rng(SPLIT_SEED).permutation(unlike_half)[:PAIRS_PER_FOLD]
-    return [pairs[k] for k in chosen]
+    animals = split.population.animal[positives["i"]]
+    return [pairs[k] for k in sorted(chosen, key=lambda k: animals[k])]
 
 
-def _reference_photos(split: Split, held_out: int) -> list[Annotation]:
-    """Return random photos from outside the held-out fold. Every animal gives one before any gives a second."""
-    population = split.population
-    shuffled = np.random.default_rng(SPLIT_SEED).permutation(np.flatnonzero(split.fold != held_out))
-    rank_within_animal = pd.Series(shuffled).groupby(population.animal[shuffled]).cumcount().to_numpy()
-    chosen = shuffled[np.argsort(rank_within_animal, kind="stable")[:REFERENCE_PHOTOS]]
-    return [population.annotations[k] for k in chosen]
+def _reference_photos(split: Split, held_out: int) -> list[int]:
+    """Return the indices of random photos outside the held-out fold. Every animal gives one before any gives a second.
+
+    All the models draw in the same order, so that they share most of their photos.
+    """
+    shuffled = np.random.default_rng(SPLIT_SEED).permutation(len(split.fold))
+    shuffled = shuffled[split.fold[shuffled] != held_out]
+    rank_within_animal = pd.Series(shuffled).groupby(split.population.animal[shuffled]).cumcount().to_numpy()
+    return shuffled[np.argsort(rank_within_animal, kind="stable")[:REFERENCE_PHOTOS]].tolist()
 
 
-def _sample_pair(extractor: Extractor, cache: Cache, pair: Pair) -> PairSamples:
-    chips = [extractor.chip(annotation, cache) for annotation in pair]
-    matching = KeypointMatching(pair, extractor, cache, cache)
-    return sample_pair(chips, matching.correspondences, _content_seeded(*pair))
+def _sample_pairs(extractor: Extractor, cache: Cache, pairs: Sequence[Pair]) -> list[PairSamples]:
+    chip_of = memoised(partial(extractor.chip, cache=cache))
+    samples = []
+    for pair in pairs:
+        chips = [chip_of(annotation) for annotation in pair]
+        matching = KeypointMatching(pair, extractor, cache, cache)
+        samples.append(sample_pair(chips, matching.correspondences, _content_seeded(*pair)))
+    return samples
 
 
 def _sample_photo(
-    extractor: Extractor, pattern_model: PatternModel, cache: Cache, annotation: Annotation
-) -> NDArray[np.uint8]:
-    return sample_descriptors(extractor.chip(annotation, cache), pattern_model, _content_seeded(annotation))
+    extractor: Extractor, cache: Cache, task: tuple[Annotation, Sequence[PatternModel]]
+) -> dict[PatternModel, NDArray[np.uint8]]:
+    """Return the descriptors that one photo gives to each of several models."""
+    annotation, models = task
+    chip = extractor.chip(annotation, cache)
+    return {model: sample_descriptors(chip, model, _content_seeded(annotation)) for model in models}
 
 
 def _content_seeded(*annotations: Annotation) -> np.random.Generator:

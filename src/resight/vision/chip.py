@@ -19,7 +19,7 @@ MAX_ASPECT = 16
 MAX_ZOOM = 1.2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Chip:
     """The pixels of one annotation, and which of them are animal if that is known."""
 

@@ -6,9 +6,12 @@ commonplace a descriptor is among other animals. `pattern` uses all four to desc
 """
 
 from dataclasses import dataclass
+from threading import Lock
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
+from cachetools import cached
 from numpy.typing import NDArray
 
 from resight.runtime.arrays import Floats, Learned, Pixels
@@ -84,8 +87,12 @@ class PatternModel(Learned):
         return np.ascontiguousarray(highest, np.float32).T / np.float32(CODE_NORM**2)
 
 
+@cached(WeakKeyDictionary(), key=lambda chip: chip, lock=Lock())
 def markings_cues(chip: Chip) -> Floats:
-    """Return the network's input, (rows, columns, cues): colour, texture and position on a coarse grid."""
+    """Return the network's input, (rows, columns, cues): colour, texture and position on a coarse grid.
+
+    It is kept for as long as the chip is, since training shows one chip to several networks and pairs.
+    """
     small = cv2.resize(chip.pixels, working_size(chip.pixels.shape, CUE_SIDE), interpolation=cv2.INTER_AREA)
     (cells,) = gradient_cells(np.asarray(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)), [1])
     rows, columns = cells.shape[:2]
@@ -121,7 +128,7 @@ def lab_colours(pixels: Pixels, size: tuple[int, ...]) -> Floats:
 def _normalise_to_bytes(whitened: Floats, centre: Floats, codes: Codes) -> None:
     """Fill `codes` with rows of whole numbers, less their `centre`, scaled to the length `CODE_NORM` and rounded."""
     for i in range(len(whitened)):
-        squared_length = 1  # not 0, for a row of zeros
+        squared_length = np.int64(1)  # not 0, for a row of zeros
         for k in range(whitened.shape[1]):
             squared_length += np.int64(np.int32(whitened[i, k] - centre[k])) ** 2
         scale = np.float32(CODE_NORM / np.sqrt(squared_length))
