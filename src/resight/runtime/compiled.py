@@ -1,11 +1,14 @@
 """The decorator that compiles inner loops with numba, with the same options everywhere."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from numba import njit
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+#: No kernel is passed to another as a value, so the C wrapper that this would need is not worth compiling.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def compiled(function: Function) -> Function:
@@ -15,6 +18,6 @@ def compiled(function: Function) -> Function:
     pass in as an argument any value that another file defines.
     """
     try:
-        return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+        return cast(Function, njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # numba found no folder that it can write to
-        return cast(Function, njit(nogil=True, error_model="numpy")(function))
+        return cast(Function, njit(**_OPTIONS)(function))

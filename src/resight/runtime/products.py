@@ -56,10 +56,7 @@ def highest_products(groups: Bytes, b: Bytes) -> tuple[Whole, Whole]:
     A group must not be empty. This is much quicker than `products`, since the other products are never stored.
     """
     if not VNNI:
-        dot_products = _blas_products(b, groups.reshape(-1, b.shape[1])).reshape(len(b), *groups.shape[:2])
-        best = dot_products.argmax(axis=2, keepdims=True)
-        highest = np.take_along_axis(dot_products, best, axis=2)
-        return highest[..., 0].T.astype(np.int32), best[..., 0].T.astype(np.int32)
+        return _blas_highest_products(groups, b)
     panels = _panels(b)
     shape = (len(groups), len(panels) * TILE_COLUMNS)
     highest = np.full(shape, LOWEST, np.int32)
@@ -71,6 +68,17 @@ def highest_products(groups: Bytes, b: Bytes) -> tuple[Whole, Whole]:
 def _blas_products(a: Bytes, b: Bytes) -> NDArray[np.float32]:
     # Float32 holds every whole number up to 2²⁴, which no sum of 1,024 products of bytes exceeds: each is at most 2¹⁴.
     return a.astype(np.float32) @ b.astype(np.float32).T
+
+
+def _blas_highest_products(groups: Bytes, b: Bytes) -> tuple[Whole, Whole]:
+    """Take one group at a time, so that its products are still in the processor's cache when they are searched."""
+    highest, indices = np.empty((2, len(groups), len(b)), np.int32)
+    rows = np.arange(len(b))
+    for k, group in enumerate(groups):
+        dot_products = _blas_products(b, group)
+        indices[k] = dot_products.argmax(axis=1)
+        highest[k] = dot_products[rows, indices[k]]
+    return highest, indices
 
 
 def _unsigned_words(vectors: Bytes) -> Whole:

@@ -8,6 +8,7 @@ The offsets of a descriptor's cells are complex numbers x + iy, so that turning 
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
@@ -49,13 +50,14 @@ def gradient_cells(grey: Pixels, spacings: Sequence[float]) -> list[Floats]:
     do, so that one strong edge does not swamp a descriptor.
     """
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (3, 3), 0.7)
-    finest = _pooled_votes(np.pad(smooth, 1, "reflect"))
+    finest = _pooled_votes(cv2.copyMakeBorder(smooth, 1, 1, 1, 1, cv2.BORDER_REFLECT_101))
     rows, columns = finest.shape[:2]
     grids = []
     for spacing in spacings:
         blurred = cv2.GaussianBlur(finest, (0, 0), CELL_SIGMA * spacing)
         grid = cv2.resize(blurred, (round(columns / spacing), round(rows / spacing)))
-        grids.append(np.sqrt(np.maximum(grid, 0)))
+        np.maximum(grid, 0, out=grid)
+        grids.append(np.sqrt(grid, out=grid))
     return grids
 
 
@@ -65,10 +67,18 @@ def read_descriptors(cells: Floats, points: Indices, eighths: int = 0) -> NDArra
     The descriptors' axes are turned clockwise by so many `eighths` of a circle. That moves their cells and shifts
     each histogram by whole bins, so the image itself need not be turned.
     """
-    offsets = np.round(_CELL_OFFSETS * np.exp(2j * np.pi * eighths / BINS))
     if eighths:
         cells = np.roll(cells, -eighths, axis=2)
-    return _gather_descriptors(cells, points.astype(np.intp), offsets)
+    descriptors = np.empty((len(points), DESCRIPTOR_LENGTH), np.uint8)
+    _gather_descriptors(cells, points.astype(np.intp), _cell_offsets(eighths), descriptors)
+    return descriptors
+
+
+@cache
+def _cell_offsets(eighths: int) -> Indices:
+    """Return the rows and the columns, (2, cells), from a descriptor's point to its cells once it is turned."""
+    offsets = np.round(_CELL_OFFSETS * np.exp(2j * np.pi * eighths / BINS))
+    return np.array([offsets.imag, offsets.real], np.intp)
 
 
 @compiled
@@ -82,9 +92,7 @@ def _pooled_votes(padded: Floats) -> Floats:
     columns = padded.shape[1] // STEP
     width = columns * STEP
     cos_45 = np.float32(np.sqrt(0.5))
-    cells = np.zeros((rows, columns, BINS), np.float32)
-    components = np.empty((BINS // 2, width), np.float32)  # the other four directions are the negatives of these
-    floor = np.empty(width, np.float32)
+    cells = np.empty((rows, columns, BINS), np.float32)
     votes = np.empty((BINS, width), np.float32)  # summed down the lines of one row of cells
 
     for row in range(rows):
@@ -96,17 +104,11 @@ def _pooled_votes(padded: Floats) -> Floats:
             for x in range(width):
                 gx = line[x + 2] - line[x]
                 gy = below[x] - above[x]
-                floor[x] = np.sqrt(gx * gx + gy * gy) * np.float32(MIN_VOTE_COSINE)
-                components[0, x] = gx
-                components[1, x] = (gx + gy) * cos_45
-                components[2, x] = gy
-                components[3, x] = (gy - gx) * cos_45
-            for direction in range(BINS):
-                sign = np.float32(1 if direction < BINS // 2 else -1)
-                component = components[direction % (BINS // 2)]
-                totals = votes[direction]
-                for x in range(width):
-                    totals[x] += max(sign * component[x] - floor[x], np.float32(0))
+                floor = np.sqrt(gx * gx + gy * gy) * np.float32(MIN_VOTE_COSINE)
+                components = (gx, (gx + gy) * cos_45, gy, (gy - gx) * cos_45)
+                for direction in range(BINS // 2):
+                    votes[direction, x] += max(components[direction] - floor, np.float32(0))
+                    votes[direction + BINS // 2, x] += max(-components[direction] - floor, np.float32(0))
 
         for column in range(columns):
             for direction in range(BINS):
@@ -118,27 +120,28 @@ def _pooled_votes(padded: Floats) -> Floats:
 
 
 @compiled
-def _gather_descriptors(cells: Floats, points: Indices, offsets: Floats) -> NDArray[np.uint8]:
-    """Return the cells at `offsets` from each point, joined and normalised. Beyond the grid, its edge repeats."""
+def _gather_descriptors(cells: Floats, points: Indices, offsets: Indices, descriptors: NDArray[np.uint8]) -> None:
+    """Fill `descriptors` with the cells at `offsets` from each point, normalised. Beyond the grid, its edge repeats."""
     rows, columns, _ = cells.shape
-    squared_lengths = np.zeros((rows, columns), np.float32)
+    squared_lengths = np.empty((rows, columns), np.float32)
     for y in range(rows):
         for x in range(columns):
+            total = np.float32(0)
             for k in range(BINS):
-                squared_lengths[y, x] += cells[y, x, k] ** 2
+                total += cells[y, x, k] * cells[y, x, k]
+            squared_lengths[y, x] = total
 
-    descriptors = np.empty((len(points), DESCRIPTOR_LENGTH), np.uint8)
     unscaled = np.empty(DESCRIPTOR_LENGTH, np.float32)
     for i in range(len(points)):
         row, column = divmod(points[i], columns)
         squared_length = 1e-3  # not 0, for a blank area
         for cell in range(CELLS_PER_SIDE * CELLS_PER_SIDE):
-            y = min(max(row + int(offsets[cell].imag), 0), rows - 1)
-            x = min(max(column + int(offsets[cell].real), 0), columns - 1)
-            squared_length += squared_lengths[y, x]
+            # Unsigned indices spare numba a test for negative ones.
+            cell_y = np.uintp(min(max(row + offsets[0, cell], 0), rows - 1))
+            cell_x = np.uintp(min(max(column + offsets[1, cell], 0), columns - 1))
+            squared_length += squared_lengths[cell_y, cell_x]
             for k in range(BINS):
-                unscaled[cell * BINS + k] = cells[y, x, k]
+                unscaled[cell * BINS + k] = cells[cell_y, cell_x, k]
         scale = np.float32(DESCRIPTOR_NORM / np.sqrt(squared_length))
         for k in range(DESCRIPTOR_LENGTH):
             descriptors[i, k] = np.int32(min(unscaled[k] * scale + np.float32(0.5), np.float32(255)))
-    return descriptors

@@ -104,7 +104,7 @@ def to_distance(squared: Whole) -> Floats:
 @compiled
 def squared_lengths(vectors: Bytes) -> Whole:
     """Return the squared Euclidean length (n,) of each row of `vectors`."""
-    lengths = np.zeros(len(vectors), np.int32)
+    lengths = np.empty(len(vectors), np.int32)
     for i in range(len(vectors)):
         total = np.int32(0)
         for k in range(vectors.shape[1]):

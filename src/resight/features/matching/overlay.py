@@ -13,6 +13,7 @@ import numpy as np
 
 from resight.features.matching.warp import Warp
 from resight.runtime.arrays import Floats, Pixels
+from resight.runtime.compiled import compiled
 from resight.vision.gradients import STEP, gradient_cells, read_descriptors
 from resight.vision.pattern import SPACINGS, Pattern
 from resight.vision.pattern_model import CODE_NORM, PatternModel
@@ -32,10 +33,11 @@ class Overlay:
 
 def overlay(a: Pattern, b: Pattern, warp: Warp) -> Overlay:
     """Return `b` laid over `a`, given the warp that maps positions in `a` to positions in `b`."""
-    x, y = cv2.split(_pixel_map(a, b, warp))
-    on_grid = np.s_[STEP // 2 :: STEP, STEP // 2 :: STEP]
-    markings = _sample(b.markings, x[on_grid] / STEP, y[on_grid] / STEP, cv2.BORDER_CONSTANT)  # none beyond the window
-    grey = _sample(b.grey, x, y, cv2.BORDER_REPLICATE)
+    places = _pixel_map(a, b, warp)
+    grey = _sample_to_edge(b.grey, places)
+    # OpenCV measures from the centre of the first pixel. It gives no markings beyond the window of `b`.
+    x, y = (places[STEP // 2 :: STEP, STEP // 2 :: STEP, axis] / STEP - 0.5 for axis in range(2))
+    markings = cv2.remap(b.markings, x, y, cv2.INTER_LINEAR)
     shared = np.sqrt(markings.astype(np.float32) * a.markings) / 255
     return Overlay(a, grey, shared)
 
@@ -81,9 +83,24 @@ def _pixel_map(a: Pattern, b: Pattern, warp: Warp) -> Floats:
     return with_rim[rim_y:-rim_y, rim_x:-rim_x]
 
 
-def _sample(image: Pixels, x: Floats, y: Floats, border: int) -> Pixels:
-    """Return `image` interpolated at places that are measured from its corner. `x` and `y` are overwritten."""
-    # OpenCV measures from the centre of the first pixel.
-    x -= 0.5
-    y -= 0.5
-    return np.asarray(cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=border))
+def _sample_to_edge(image: Pixels, places: Floats) -> Pixels:
+    """Return `image` interpolated at `places` (height, width, 2) from its corner. Beyond the image, its edge repeats.
+
+    OpenCV can repeat an edge itself, but is much quicker where every place has four pixels around it.
+    """
+    height, width = image.shape
+    x, y = np.empty((2, *places.shape[:2]), np.float32)
+    _split_and_clip(places, width, height, x, y)
+    with_rim = cv2.copyMakeBorder(image, 0, 1, 0, 1, cv2.BORDER_REPLICATE)
+    return np.asarray(cv2.remap(with_rim, x, y, cv2.INTER_LINEAR))
+
+
+@compiled
+def _split_and_clip(places: Floats, width: int, height: int, x: Floats, y: Floats) -> None:
+    """Fill `x` and `y` with the places, measured from the centre of the first pixel and kept within the image."""
+    zero = np.float32(0)
+    half = np.float32(0.5)
+    for row in range(len(x)):
+        for column in range(x.shape[1]):
+            x[row, column] = min(max(places[row, column, 0] - half, zero), np.float32(width - 1))
+            y[row, column] = min(max(places[row, column, 1] - half, zero), np.float32(height - 1))
