@@ -41,6 +41,7 @@ _SCORING_LIBRARIES = (
     "pydantic",
     "python-dateutil",
     "simplejpeg",
+    "threadpoolctl",
     "tqdm",
 )
 #: The folders of the package that neither score nor serve.

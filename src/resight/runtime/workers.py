@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from resight.runtime.blas import one_blas_thread
 from resight.runtime.errors import WorkerDied
 from resight.runtime.files import prefer_this_package
 
@@ -24,6 +25,9 @@ Result = TypeVar("Result")
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+#: More of a worker's environment. By default glibc hands a freed image's memory back to the system, and fetching it
+#: again takes a tenth of the time to pose a photo. With these sizes in bytes, it keeps some. Other systems ignore them.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
 #: Batches per worker that may be submitted and not yet consumed. More keep the workers busy while one batch is slow,
 #: and fewer hold less in memory.
 BATCHES_AHEAD = 4
@@ -64,7 +68,7 @@ _resources: ContextVar[_Resources] = ContextVar("resources", default=_Resources(
 @contextmanager
 def computing(workers: int | None = None, scheduler: str | None = None) -> Iterator[None]:
     """Within the block, run work on `workers` of this machine's cores (default: all), or on a Dask `scheduler`."""
-    with ExitStack() as stack:
+    with one_blas_thread(), ExitStack() as stack:
         cluster = None
         if scheduler:
             from resight.runtime.cluster import connect
@@ -94,16 +98,24 @@ def run_each(function: Callable[[Item], Result], items: Sequence[Item], label: s
     process. Raises `WorkerDied` if a worker is killed or runs out of memory.
     """
     if len(items) <= batch:
-        return map(function, items)
+        return _run_here(function, items)
     from tqdm import tqdm
 
     cluster = _resources.get().cluster
     if cluster is None and worker_count() == 1:
-        results: Iterator[Result] = map(function, items)
+        results: Iterator[Result] = _run_here(function, items)
     else:
         results = _run_on_workers(function, items, batch, cluster or _local_workers())
     # With disable=None, the bar is shown only on a terminal.
     return iter(tqdm(results, label, len(items), unit="", leave=False, delay=PROGRESS_DELAY_SECONDS, disable=None))
+
+
+def _run_here(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield the results from this process, where each is computed with one thread, as it would be in a worker."""
+    for item in items:
+        with one_blas_thread():
+            result = function(item)
+        yield result
 
 
 def _local_workers() -> Workers:
@@ -111,7 +123,7 @@ def _local_workers() -> Workers:
 
     prefer_this_package()
     count = worker_count()
-    return Workers(get_reusable_executor(count, timeout=IDLE_SECONDS, env=ONE_THREAD), count)
+    return Workers(get_reusable_executor(count, timeout=IDLE_SECONDS, env=ONE_THREAD | KEEP_FREED_MEMORY), count)
 
 
 def _run_on_workers(
