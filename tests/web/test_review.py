@@ -246,3 +246,24 @@ def test_the_service_identifies_without_writing_and_follows_the_catalogue(identi
         assert files == {path: path.read_bytes() for path in Path("cat").rglob("*") if path.is_file()}
         identify("3a")
         assert ask("3b")["individual"] == "R-0001"
+
+
+def test_a_broken_catalogue_is_the_services_fault_and_its_paths_go_only_to_the_log(identify, stored, caplog):
+    identify("1a")
+    survey("asked/t.csv", "1b")
+    folder = Path("cat").absolute()
+    query = {"query": Path("asked/1b.png").read_bytes()}
+
+    with TestClient(create_app(stored, Settings(workers=1, catalogue=folder))) as client:
+        next((folder / "models").iterdir()).unlink()
+        lost_model = client.post("/identify", files=query)
+        bad_request = client.post("/identify", files=query, data={"same": "site"})
+        (folder / "catalogue.db").write_bytes(b"")
+        damaged_database = client.post("/identify", files=query)
+
+    assert bad_request.status_code == 422
+    for response in (lost_model, damaged_database):
+        assert response.status_code == 503
+        assert str(folder) not in response.text
+    logged = [message for message in caplog.messages if message.startswith("Cannot serve /identify")]
+    assert [str(folder) in message for message in logged] == [True, True]

@@ -3,7 +3,8 @@
 It takes the steps of the identify journey on a state in memory, and saves nothing.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -48,8 +49,12 @@ class Reader:
         self._searchers: dict[int, Searcher] = {}  # the latest that was opened, by its revision
 
     def look_up(self, photo: Photo, columns: Mapping[str, str], same: Sequence[str]) -> Identification:
-        """What `identify` would make of this one annotation. Its candidates must agree in the columns `same`."""
-        stored = self.catalogue.state()
+        """What `identify` would make of this one annotation. Its candidates must agree in the columns `same`.
+
+        Raises `InputError` only for a fault of the query, and a plain `ResightError` for one of the catalogue.
+        """
+        with _blaming_the_catalogue():
+            stored = self.catalogue.state()
         query = _query_entry(stored, photo, columns, same)
         for entry in stored.added:
             if entry.key == query.key and entry.id in stored.active:
@@ -58,7 +63,11 @@ class Reader:
         state = replace(stored, revision=query.transaction, added=[*stored.added, query])
         state = state.after(stated_links(state))
         if stored.added:
-            state = state.with_results(self._search(stored, state, query.id))
+            with _blaming_the_catalogue():
+                own_columns = self.catalogue.own_columns(stored.model)
+            own_columns.values(query.annotation)  # raises for a cell of the query that the model cannot read
+            with _blaming_the_catalogue():
+                state = state.with_results(self._search(stored, state, query.id))
         state = state.after(automatic_events(state))
         return _identification(stored, state, query.id)
 
@@ -76,6 +85,15 @@ class Reader:
             except OSError as error:
                 raise ResightError("The catalogue's index is being replaced. Try again.") from error
         return self._searchers[state.revision]
+
+
+@contextmanager
+def _blaming_the_catalogue() -> Iterator[None]:
+    """Turn an `InputError` into a `ResightError`. The catalogue is a command's input, but not a client's."""
+    try:
+        yield
+    except InputError as error:
+        raise ResightError(str(error)) from error
 
 
 def _query_entry(state: State, photo: Photo, columns: Mapping[str, str], same: Sequence[str]) -> Entry:

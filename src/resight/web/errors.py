@@ -48,6 +48,7 @@ def explain_errors(app: FastAPI) -> None:
 
 
 async def _on_resight_error(request: Request, error: ResightError) -> JSONResponse:
+    """Pass the message on whole, which a reviewer needs. The service's `Dispatcher` withholds those on its files."""
     if isinstance(error, Refused):
         return error.response()
     status = 422 if isinstance(error, InputError) else 503

@@ -1,6 +1,7 @@
 """The bridge between the routes, which run in an event loop, and the worker processes, which compare photos."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing
 from functools import partial
@@ -11,6 +12,7 @@ from typing import TypeVar
 from fastapi import FastAPI
 
 from resight.runtime.cache import Cache
+from resight.runtime.errors import InputError, ResightError
 from resight.web.errors import Refused
 from resight.web.service.forms import FormPhoto
 from resight.web.service.jobs import Upload, Worker
@@ -50,7 +52,8 @@ class Dispatcher:
     ) -> Result:
         """Wait for a free worker, and return what the job gives for the photos. Its verdicts count under `route`.
 
-        The files come into memory only once a worker is free, so that waiting requests cost little.
+        The files come into memory only once a worker is free, so that waiting requests cost little. A failure that
+        is not the request's fault is only logged in full, since its message may name the server's files.
         """
         with self._monitor.timing("queue"):
             await self._free_workers.acquire()
@@ -62,6 +65,11 @@ class Dispatcher:
             raise Refused("request", "its worker was stopped or ran out of memory. Try again", 503) from None
         except NoWorkers:
             raise Refused("request", "the service's workers cannot start. Try again shortly", 503) from None
+        except InputError:
+            raise
+        except ResightError as error:
+            logging.getLogger("resight").error("Cannot serve %s: %s", route, error)
+            raise Refused("request", "the service cannot use its catalogue or model. Its log says why", 503) from None
         finally:
             self._free_workers.release()
         self._monitor.observe_stages(report.seconds)

@@ -23,7 +23,10 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
     408: {"model": Problem, "description": "The upload took too long"},
     413: {"model": Problem, "description": "Too many bytes, pixels or candidates"},
     422: {"model": Problem, "description": "A field is missing, unknown or unusable"},
-    503: {"model": Problem, "description": "The service is busy, or lost a worker. Retry-After says when to try again"},
+    503: {
+        "model": Problem,
+        "description": "Busy, or without a worker or its catalogue. Retry-After says when to retry",
+    },
 }
 
 
