@@ -41,10 +41,16 @@ class Refused(InputError):
 
 
 def explain_errors(app: FastAPI) -> None:
-    """Make the app answer with a `Problem` for resight's errors, and for those of FastAPI and Starlette."""
+    """Make the app answer with a `Problem` for resight's errors, those of FastAPI and Starlette, and any bug."""
     app.exception_handler(ResightError)(_on_resight_error)
     app.exception_handler(HTTPException)(_on_http_error)
     app.exception_handler(RequestValidationError)(_on_invalid_request)
+    app.exception_handler(Exception)(_on_bug)
+
+
+async def _on_bug(request: Request, error: Exception) -> JSONResponse:
+    """Say nothing of the cause. Starlette raises the error again afterwards, so the server logs its traceback."""
+    return Refused("request", "met an unexpected error. The server's log has the details", 500).response()
 
 
 async def _on_resight_error(request: Request, error: ResightError) -> JSONResponse:
