@@ -218,6 +218,13 @@ def test_other_pages_cannot_post(page, headers):
     assert page.post("/undo", json={"revision": 1}, headers=headers).status_code == 403
 
 
+def test_a_body_that_is_too_large_or_of_unknown_length_is_told_so(page):
+    too_large = page.post("/undo", json={"revision": 1, "padding": "x" * 1_000_000})
+    chunked = page.post("/undo", content=iter([b"{}"]), headers={"content-type": "application/json"})
+
+    assert (too_large.status_code, chunked.status_code) == (413, 411)
+
+
 def test_other_pages_cannot_show_the_photos(page):
     assert page.get("/pictures/chip/1", headers={"sec-fetch-site": "cross-site"}).status_code == 403
     assert page.get("/", headers={"sec-fetch-site": "cross-site"}).status_code == 200

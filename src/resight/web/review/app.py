@@ -24,7 +24,7 @@ from resight.web.review import pictures
 from resight.web.review.session import Action, ReviewSession, require_unchanged
 from resight.web.site import create_site
 
-#: No action of the page comes near this size, so a larger request is not from it.
+#: No action of the page comes near this size, and a body is read into memory whole.
 MAX_BYTES = 1_000_000
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
@@ -60,30 +60,58 @@ class Redrawing(Action):
 
 @dataclass
 class OwnPageGuard:
-    """Refuses what another site asks for, also under a name that it has pointed at this machine."""
+    """Refuses what another site makes the reviewer's browser ask for, and bodies that are too large."""
 
     app: ASGIApp
     host: str
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Pass the request on, or answer it with status 403."""
-        if scope["type"] == "http" and not self._own(Request(scope)):
-            refusal = Refused("request", "does not come from the review page", 403)
+        """Pass the request on, or answer it with a refusal."""
+        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
+        if refusal:
             return await refusal.response()(scope, receive, send)
         await self.app(scope, receive, send)
 
-    def _own(self, request: Request) -> bool:
-        headers = request.headers
-        name = headers.get("host", "").rsplit(":", 1)[0]
-        known = name.casefold() in ("localhost", self.host.casefold())
+    def _refusal(self, request: Request) -> Refused | None:
+        is_post = request.method == "POST"
+        suits_its_method = _sends_json(request) if is_post else _is_not_embedded_elsewhere(request)
+        if not (self._names_this_server(request) and _has_own_origin(request) and suits_its_method):
+            return Refused("request", "does not come from the review page", 403)
+        if not is_post:
+            return None
+        if "content-length" not in request.headers:
+            return Refused("request", "must state its length", 411)
+        if int(request.headers["content-length"]) >= MAX_BYTES:
+            return Refused("request", f"must be smaller than {MAX_BYTES:,} bytes", 413)
+        return None
+
+    def _names_this_server(self, request: Request) -> bool:
+        """Whether the Host header is localhost, the name given as `--host`, or an IP address.
+
+        This stops DNS rebinding: another site points its own name at this machine, and the browser then takes that
+        site's scripts for this server's own. Such requests still carry that site's name.
+        """
+        name = request.headers.get("host", "").rsplit(":", 1)[0]
         with suppress(ValueError):
-            known = known or bool(ipaddress.ip_address(name.strip("[]")))
-        if not known or headers.get("origin", "//" + headers["host"]).partition("//")[2] != headers["host"]:
-            return False
-        if request.method == "POST":  # a form cannot send JSON
-            small = int(headers.get("content-length", MAX_BYTES)) < MAX_BYTES
-            return small and headers.get("content-type", "").startswith("application/json")
-        return request.scope["path"] == "/" or headers.get("sec-fetch-site", "none") in ("none", "same-origin")
+            ipaddress.ip_address(name.strip("[]"))
+            return True
+        return bool(name) and name.casefold() in ("localhost", self.host.casefold())
+
+
+def _has_own_origin(request: Request) -> bool:
+    """Whether the page that sent the request is on this host and port. Browsers say so with every POST."""
+    origin = request.headers.get("origin")
+    return origin is None or origin.partition("//")[2] == request.headers["host"]
+
+
+def _sends_json(request: Request) -> bool:
+    """Whether the body is JSON. Another site's form cannot send that, nor may its scripts without our consent."""
+    return request.headers.get("content-type", "").startswith("application/json")
+
+
+def _is_not_embedded_elsewhere(request: Request) -> bool:
+    """Whether no other site asked for this, as an <img> of a photo would. Any site may link to the page itself."""
+    return request.scope["path"] == "/" or request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
 
 
 def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: str = "") -> FastAPI:
