@@ -1,7 +1,13 @@
 """The events in a catalogue's log, from which its individuals are derived.
 
-The log only grows. To take something back is to add an `UNDO` or a `REVOKE` event. Users know events as "decisions",
-which is the word in messages, in docs/reference.md and in the database.
+The log only grows, so taking something back adds an event too. An `UNDO` takes back a whole transaction: the latest one
+by a person. A `REVOKE` takes back one event, of any age and source. The review page labels both buttons "Undo".
+
+A **link** is a `POSITIVE` event that is no person's answer. The model's links are sure matches, and a table's links
+join the photos of one encounter.
+
+The database, the page's JSON and some messages call events "decisions". That has nothing to do with a verdict's
+`decision`, so the code here says "event".
 """
 
 import json

@@ -85,7 +85,7 @@ def identify(
         listing=make_listing(state, rows, catalogue.cache),
         unnamed=count_unnamed(state, rows),
         summary=summarise(state),
-        notes=notes + _notes_on_losses(catalogue),
+        notes=notes + _notes_on_lost_files(catalogue),
     )
 
 
@@ -116,7 +116,7 @@ def _open_or_create(
     return verifier
 
 
-def _notes_on_losses(catalogue: Catalogue) -> list[str]:
+def _notes_on_lost_files(catalogue: Catalogue) -> list[str]:
     """Notes on the photos and the model of which the catalogue's copies are missing or damaged."""
     state = catalogue.state()
     notes = []

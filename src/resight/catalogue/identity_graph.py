@@ -26,7 +26,7 @@ class Name(NamedTuple):
 
 @dataclass(eq=False)
 class Animal:
-    """Annotations that are one animal. With a name it is an individual. Without one, it awaits a decision."""
+    """Annotations that are one animal. With a name it is an individual. Without one, its annotations are unplaced."""
 
     members: list[int] = field(default_factory=list)  # annotation ids, with those that are excluded
     pictures: set[str] = field(default_factory=set)  # the members' `Photo.picture`

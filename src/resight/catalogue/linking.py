@@ -1,7 +1,7 @@
 """Automatic linking: the links and the new individuals that the model is sure enough of to need no person.
 
 It is the step that updates the identity graph after a table, a search or an answer has been saved. What it leaves open
-becomes a question.
+becomes a question. A "link" here is the model's. Those that join a table's encounters come from `stating`.
 """
 
 from collections.abc import Iterator
@@ -41,7 +41,11 @@ def free_names(state: State) -> Iterator[str]:
 
 
 def _sure_links(state: State) -> list[Event]:
-    """One round of links, strongest first. Two individuals are only ever merged by a person."""
+    """One round of links, strongest first.
+
+    The model never merges two individuals. A person's answer can, and so can a table: by giving both one name, or by
+    putting them in one encounter, unless they conflict.
+    """
     pairs = _linkable_pairs(state)
     if not pairs:
         return []
@@ -60,10 +64,10 @@ def _sure_links(state: State) -> list[Event]:
 def _linkable_pairs(state: State) -> list[CandidatePair]:
     """The candidate pairs that reach the link threshold, and that nothing reserves for a person."""
     conflicting = _conflicting_matches(state)
-    on_hold = {state.graph[annotation_id] for annotation_id in _annotations_on_hold(state)} | conflicting.keys()
+    left_alone = {state.graph[annotation_id] for annotation_id in _annotations_left_alone(state)} | conflicting.keys()
 
     def may_link(animal: Animal, other: Animal) -> bool:
-        if not animal.name and animal in on_hold:
+        if not animal.name and animal in left_alone:
             return False
         return other not in conflicting.get(animal, ())
 
@@ -101,13 +105,13 @@ def _new_individuals(state: State) -> list[Event]:
                 clusters.join(animal, other)
     animals = state.graph.animals()
     named_clusters = {clusters.find(animal) for animal in animals if animal.name}
-    on_hold = _annotations_on_hold(state) | {animal.members[0] for animal in _conflicting_matches(state)}
+    left_alone = _annotations_left_alone(state) | {animal.members[0] for animal in _conflicting_matches(state)}
     matchable = _matchable_annotations(state)
 
     names = free_names(state)
     events = []
     for animal in animals:
-        if clusters.find(animal) in named_clusters or not on_hold.isdisjoint(animal.members):
+        if clusters.find(animal) in named_clusters or not left_alone.isdisjoint(animal.members):
             continue
         if evidence := matchable.intersection(animal.members):
             named_clusters.add(clusters.find(animal))
@@ -121,13 +125,23 @@ def _matchable_annotations(state: State) -> set[int]:
     return {entry.id for entry in state.active.values() if entry.search_key not in failed}
 
 
-def _annotations_on_hold(state: State) -> set[int]:
-    """The ids that the model leaves alone: they await a search, or a person was unsure or took something back."""
-    on_hold = state.unsearched | state.awaiting_scores
+def _annotations_left_alone(state: State) -> set[int]:
+    """The ids of the annotations whose animals the model neither links nor marks new, as long as they have no name."""
+    awaiting_search = state.unsearched | state.awaiting_scores  # this passes once the search is saved
+    return awaiting_search | _reserved_for_a_person(state)
+
+
+def _reserved_for_a_person(state: State) -> set[int]:
+    """The ids of the annotations on which a person answered "cannot tell", revoked an event or undid an answer.
+
+    The model would otherwise decide what a person could not, or redo what they took back. No new photo, search or
+    model ends this. It stops mattering once a person or a table gives the animal an individual.
+    """
+    reserved: set[int] = set()
     for event in state.events_of(EventKind.INCOMPARABLE, EventKind.REVOKE):
         if event.source == Source.PERSON:
-            on_hold |= event.annotation_ids
+            reserved |= event.annotation_ids
     for event in state.history:
         if event.kind == EventKind.UNDO:
-            on_hold |= event.annotation_ids
-    return on_hold
+            reserved |= event.annotation_ids
+    return reserved

@@ -110,7 +110,7 @@ class Search(NamedTuple):
     """The record that an annotation has been searched for."""
 
     search_key: str
-    gallery_size: int  # how many annotations it might have matched. More of them give more chance matches
+    gallery_size: int  # how many annotations it was allowed to match. More of them give more chance matches
     outcome: SearchOutcome = SearchOutcome.COMPLETE
 
 

@@ -9,8 +9,8 @@ from resight.catalogue.state import State
 class Status(StrEnum):
     """The values of the `status` column."""
 
-    MATCHED = "matched"  # a later encounter of an individual
-    NEW = "new"  # an individual's first encounter
+    MATCHED = "matched"  # any other encounter of an individual
+    NEW = "new"  # the individual's encounter that was added first, which need not be the earliest in time
     REVIEW = "review"  # it has no individual yet
     EXCLUDED = "excluded"
 

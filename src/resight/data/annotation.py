@@ -45,9 +45,10 @@ class Annotation:
 
     @cached_property
     def key(self) -> str:
-        """A hash of all that decides the annotation's pixels: the photo, box, angle, mask and spine.
+        """A hash of what decides the annotation's pixels: the photo, box, angle, mask and spine.
 
         It keys the cache and fixes the order within a pair. Models and catalogues store it, so it must not change.
+        `prepared` is not in it, so one photo must not be used both as a prepared chip and as a plain photo.
         """
         geometry = [float(value) + 0.0 for value in (*self.box, self.theta)]  # the sum turns -0.0 into 0.0
         mask_hash = self.mask.sha256 if self.mask else None

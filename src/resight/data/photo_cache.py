@@ -2,6 +2,10 @@
 
 `photos.open_photo` decodes the whole file, and a large catalogue would spend that time again on every search. The
 cache keeps the resulting `Photo`: for a file by its path, size and times, and for an upload by its content.
+
+Files are opened while a table is read, which needs no verifier. So their records, with the EXIF time and place, always
+go to the user's cache, `Cache.default()`, even for a verifier that has another cache or none. Only `RESIGHT_CACHE` and
+`RESIGHT_CACHE_GB` change that. An upload's record goes to the cache that the service gives.
 """
 
 import hashlib

@@ -66,14 +66,17 @@ class Photo:
     time: datetime | None = None  # from EXIF
     place: tuple[float, float] | None = None  # latitude and longitude, from EXIF
     orientation: int = 1  # how the stored pixels are turned, as EXIF numbers it
-    picture: str = ""  # a hash of the pixels, which copies share even if their metadata differs
+    #: A hash of the upright pixels, so that copies share it even if their metadata differs. A JPEG is hashed as decoded
+    #: at an eighth of its size, which is quick. So it does not share the hash with a PNG that was made from it.
+    picture: str = ""
     redecoded: bool | None = field(default=None, compare=False)  # see `is_redecoded`. Older catalogues do not say
 
     @cached_property
     def is_redecoded(self) -> bool:
-        """Whether `read_pixels` gives other pixels than Pillow's plain decoding, which `picture` is a hash of.
+        """Whether Pillow alone would give the wrong pixels, so that `read_pixels` decodes the file in its own way.
 
-        That is so if they are rescaled from 16 bits, or come from the page of a TIFF that follows a preview.
+        That is so for a 16-bit file that uses few of its bits, and would look black unless rescaled, and for a TIFF
+        whose first page is only a preview. `picture` is still a hash of what Pillow alone gives, since it is stored.
         """
         if self.redecoded is not None:
             return self.redecoded

@@ -1,4 +1,4 @@
-"""One annotation against many: finding the few candidates that are worth verifying.
+"""One annotation against many: finding the few candidates that are worth giving to the verifier.
 
 Training uses it to find hard pairs, a catalogue to find candidates, and `resight search` to rank photos for a user.
 From the top down:

@@ -37,6 +37,8 @@ SEGMENT_SIZE = 1000
 #: Scanning this many keypoints takes about as long as a look-up in the inverted index.
 MAX_EXACT_KEYPOINTS = 64_000
 
+#: A keypoint's frame is its place in the chip: position and size in pixels, and angle in radians. Its weight is the
+#: probability that it lies on the animal, and not on the background.
 FRAME_FIELDS = [("xy", "f4", 2), ("scale", "f4"), ("angle", "f4"), ("weight", "f4")]
 Keypoints = NDArray[np.void]  # a row per keypoint, with its `descriptor` in signed bytes and the `FRAME_FIELDS`
 
@@ -147,7 +149,11 @@ def _split(rows: Keypoints, counts: list[int]) -> list[Keypoints]:
 
 
 def _keypoints_of(extractor: Extractor, cache: Cache, annotation: Annotation) -> Keypoints:
-    """Return an annotation's best keypoints. Their turned copies are left out, since a query brings its own."""
+    """Return an annotation's best keypoints, each with only its first descriptor.
+
+    A description has further descriptors of a keypoint, its turned copies, at the other angles at which the animal may
+    lie. It is enough for one side of a pair to have those, and the query does.
+    """
     description = describe(annotation, extractor, cache)
     rows = np.zeros(len(description.xy), [("descriptor", "i1", description.descriptors.shape[2]), *FRAME_FIELDS])
     rows["descriptor"] = signed(description.descriptors[:, 0])

@@ -3,7 +3,7 @@
 Each descriptor of the query votes for the annotations that hold its few nearest neighbours. A vote is the margin by
 which that neighbour is nearer than the first one beyond the few, so a pattern that many animals share counts for
 little. The annotations with the most votes are shortlisted, and each is scored by those of its votes that agree on
-one geometry.
+one geometry. That check is *spatial verification*. It is what "verified" means here, where the verifier plays no part.
 """
 
 from collections.abc import Callable, Sequence
@@ -30,7 +30,8 @@ from resight.vision.description import Description, Extractor, describe
 VERSION = 2
 #: Neighbours that each descriptor votes for. More let it reach more photos of one animal, and more wrong ones.
 VOTING_NEIGHBOURS = 4
-#: Annotations that are verified and scored. The thesis keeps 3 per individual, which would score its other photos 0.
+#: Annotations that get a score. Twice as many are spatially verified, and the cut between them is by all of their votes
+#: (see `rank`). The thesis keeps 3 per individual, which would score its other photos 0.
 SHORTLIST = 60
 
 
@@ -39,7 +40,7 @@ class Shortlist(NamedTuple):
 
     position: Indices  # in the index
     score: Floats  # the sum of the votes that pass spatial verification
-    unverified: Floats  # the sum of all the votes
+    unverified: Floats  # the sum of all the votes, whether or not they pass it
 
 
 class _Votes(NamedTuple):
@@ -60,11 +61,13 @@ def rank(
 ) -> Shortlist:
     """Return the best `shortlist` annotations for one query, among the positions that `allowed` marks.
 
-    Only the query's best `query_keypoints` vote. The time is in proportion to them.
+    The best are those with the most weighted votes before spatial verification, which sets their scores but not who is
+    listed. Only the query's best `query_keypoints` vote. The time is in proportion to them.
     """
     votes = _cast_votes(query, index, allowed, query_keypoints)
 
-    # The stored keypoints' weights are still to come and may change the order, but reading them all would be slow.
+    # Votes are weighted by the stored keypoints too, but reading those for every annotation would be slow. So twice
+    # the shortlist is taken without them, which leaves room for the weights to change the order.
     positions = _most_voted(votes, 2 * shortlist)
     votes = votes.take(np.flatnonzero(np.isin(votes.position, positions)))
     votes = votes.take(np.argsort(votes.position, kind="stable"))
@@ -72,11 +75,11 @@ def rank(
 
     stored = _stored_keypoints(index, positions, votes, bounds)
     strength = votes.strength * np.sqrt(stored["weight"])
-    verified = _pass_verification(query, stored, votes, bounds)
-    score = np.add.reduceat(strength * verified, bounds[:-1])
-    unverified = np.add.reduceat(strength, bounds[:-1])
-    best = np.argsort(-unverified, kind="stable")[:shortlist]
-    return Shortlist(positions[best], score[best], unverified[best])
+    is_inlier = _pass_spatial_verification(query, stored, votes, bounds)
+    score = np.add.reduceat(strength * is_inlier, bounds[:-1])
+    all_votes = np.add.reduceat(strength, bounds[:-1])
+    best = np.argsort(-all_votes, kind="stable")[:shortlist]
+    return Shortlist(positions[best], score[best], all_votes[best])
 
 
 def rank_all(
@@ -181,7 +184,7 @@ def _stored_keypoints(index: Index, positions: Indices, votes: _Votes, bounds: I
     return stored
 
 
-def _pass_verification(query: Description, stored: Keypoints, votes: _Votes, bounds: Indices) -> Mask:
+def _pass_spatial_verification(query: Description, stored: Keypoints, votes: _Votes, bounds: Indices) -> Mask:
     """Return whether each vote agrees with the best geometry between the query and the annotation that it is for."""
     # The candidate is the first chip of each pair, since it is the second whose descriptors are turned.
     xy = np.array([stored["xy"], query.xy[votes.query_keypoint]], float)

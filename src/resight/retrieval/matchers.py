@@ -23,7 +23,7 @@ MIN_RERANKED = 30
 #: The matcher `fast` verifies few candidates, and gives up some deep matches for its speed.
 FAST_SHORTLIST = 10
 #: It also has few keypoints, so a true match can fail spatial verification, and all its votes must count.
-FAST_UNVERIFIED_WEIGHT = 0.3
+FAST_ALL_VOTES_WEIGHT = 0.3
 
 
 def matcher_named(
@@ -42,7 +42,7 @@ def untrained_matchers(extractor: Extractor, top: int) -> dict[str, Matcher]:
     quick = QuickExtractor("upright" if extractor.pose == "box" else "any")
     matchers: dict[str, Matcher] = {
         "lnbnn": partial(lnbnn_scores, extractor, cache, max(top, SHORTLIST)),
-        "fast": partial(lnbnn_scores, quick, cache, max(top, FAST_SHORTLIST), unverified_weight=FAST_UNVERIFIED_WEIGHT),
+        "fast": partial(lnbnn_scores, quick, cache, max(top, FAST_SHORTLIST), all_votes_weight=FAST_ALL_VOTES_WEIGHT),
     }
     for name in CLASSIC_MATCHERS:
         matchers[name] = partial(classic_scores, name, extractor, cache)

@@ -23,7 +23,7 @@ from resight.vision.chip import Chip
 from resight.vision.description import Extractor
 
 #: The weight of LNBNN's votes before spatial verification, which is so small that they only break ties.
-UNVERIFIED_WEIGHT = 1e-3
+ALL_VOTES_WEIGHT = 1e-3
 #: Likewise the weight of the first ranking among the candidates that are re-ranked.
 FIRST_RANKING_WEIGHT = 1e-9
 #: Classic descriptions that a worker keeps in memory. Every query reads them all, so more spare the disk.
@@ -32,7 +32,7 @@ DESCRIPTIONS_IN_MEMORY = 4096
 
 @dataclass(frozen=True)
 class SearchRequest:
-    """Queries, the database to look for them in, and which pairs of the two may be matched."""
+    """What a matcher is given: queries, the database to look for them in, and the pairs that may be matched."""
 
     queries: Sequence[Annotation]
     database: Sequence[Annotation]
@@ -66,13 +66,13 @@ def lnbnn_scores(
     cache: Cache,
     shortlist: int,
     request: SearchRequest,
-    unverified_weight: float = UNVERIFIED_WEIGHT,
+    all_votes_weight: float = ALL_VOTES_WEIGHT,
 ) -> Floats:
     """Score each query's best `shortlist` candidates by their LNBNN votes, and all others 0."""
     index, positions = _index_of(request.database, extractor, cache, request.database_name)
     ranking = rank_all(request.queries, index, positions, lambda k: request.allowed[k], extractor, cache, shortlist)
     scores = np.zeros(request.allowed.shape)
-    scores[ranking["query"], ranking["candidate"]] = ranking["score"] + unverified_weight * ranking["unverified"]
+    scores[ranking["query"], ranking["candidate"]] = ranking["score"] + all_votes_weight * ranking["unverified"]
     return scores
 
 

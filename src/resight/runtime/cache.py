@@ -45,7 +45,10 @@ def digest(*parts: object) -> str:
 
 @dataclass(frozen=True)
 class Cache:
-    """A folder with one file per entry. With no folder, nothing is kept and everything is computed."""
+    """A folder with one file per entry. With no folder, nothing that is fetched through it is kept.
+
+    The records of photo files go to `Cache.default()`, whichever cache a verifier has. See `data.photo_cache`.
+    """
 
     folder: Path | None = None
     max_bytes: float = 10e9

@@ -3,6 +3,12 @@
 A command declares its outputs before it starts. They are refused at once if they name an input, a photo, a model, a
 database, or a part of a catalogue. Inputs that come to light only while reading, such as the photos that a table
 lists, are reported by the readers through `protect`.
+
+This package lies below those that define what is protected, so their layouts are repeated here. Keep them in step:
+
+- a catalogue's file and folder names, with `catalogue.store` and `catalogue.backups`;
+- the member `model.json` that marks a verifier file, with `model.file_format`;
+- the file `MLmodel` that marks a model's folder, with MLflow.
 """
 
 import os

@@ -145,6 +145,7 @@ class Pool(Generic[State]):
         except (EOFError, OSError):  # it died while idle, so another worker may have the job
             self._jobs.put((job, future))
             raise
+        # A job that was cancelled still runs, since after the echo the process waits for one. Its outcome is dropped.
         is_wanted = future.set_running_or_notify_cancel()
         outcome = _Outcome(error=WorkerLost())  # unless the process answers
         try:
