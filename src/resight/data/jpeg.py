@@ -18,6 +18,8 @@ START_OF_IMAGE = b"\xff\xd8"
 END_OF_IMAGE = b"\xff\xd9"
 START_OF_SCAN = 0xDA
 SEQUENTIAL_FRAMES = (0xC0, 0xC1)  # the markers of a JPEG that is not progressive
+FRAMES = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}  # the markers of every segment that gives the picture's size
+FRAME_HEIGHT_OFFSET = 5  # of the two bytes of the height, from the start of such a marker
 METADATA = (*range(0xE0, 0xF0), 0xFE)  # the markers of application segments and comments
 #: How the header of a sequential scan should end: it holds every coefficient, from 0 to 63.
 EVERY_COEFFICIENT = bytes([0, 63, 0])
@@ -38,6 +40,7 @@ class _Segment(NamedTuple):
     kind: int  # the marker's second byte
     header: bytes  # from the marker on
     data: bytes  # empty, except in a scan
+    start: int  # where its marker is in the file
 
 
 def jpeg_damage(content: bytes, reduced: Image.Image) -> str | None:
@@ -58,6 +61,19 @@ def jpeg_damage(content: bytes, reduced: Image.Image) -> str | None:
     if _DATA_LOST.search(warning):
         return "a part of its picture is missing or corrupt"
     return None
+
+
+def with_height(content: bytes, at_most: int) -> bytes:
+    """Return a JPEG whose header declares no more than so many rows. A decoder then skips the data of the rest."""
+    frame = next((segment for segment in _segments(content) if segment.kind in FRAMES), None)
+    if frame is None:
+        return content
+    start = frame.start + FRAME_HEIGHT_OFFSET
+    end = start + 2
+    if int.from_bytes(content[start:end]) <= at_most:
+        return content
+    whole = memoryview(content)
+    return b"".join([whole[:start], at_most.to_bytes(2), whole[end:]])
 
 
 def _may_have_filled_blocks(reduced: Image.Image) -> bool:
@@ -86,7 +102,7 @@ def _without_harmless_flaws(content: bytes) -> bytes:
     """The same picture with clean headers. Only the first warning is reported, so a harmless one would hide damage."""
     parts = [START_OF_IMAGE]
     is_sequential = False
-    for kind, header, data in _segments(content):
+    for kind, header, data, _ in _segments(content):
         if kind in SEQUENTIAL_FRAMES:
             is_sequential = True
         if kind == START_OF_SCAN and is_sequential:  # some phones end this header with zeros
@@ -106,5 +122,5 @@ def _segments(content: bytes) -> Iterator[_Segment]:
         next_marker = _MARKER.search(content, header_end)
         data_end = next_marker.start() if next_marker else len(content)
         data = content[header_end:data_end] if kind == START_OF_SCAN else b""
-        yield _Segment(kind, content[marker.start() : header_end], data)
+        yield _Segment(kind, content[marker.start() : header_end], data, marker.start())
         marker = next_marker

@@ -1,8 +1,8 @@
 """Checking and decoding photos.
 
 `open_photo` checks a file from end to end while a table is read, and returns a small record of it, the `Photo`.
-Much later, and only if a chip is not cached, `read_pixels` decodes that photo upright. The modules `exif`, `jpeg`,
-`raw` and `depth` handle what Pillow alone would miss or get wrong.
+Much later, and only if a chip is not cached, `LazyPixels` decodes the part that it needs, upright. The modules `exif`,
+`jpeg`, `raw` and `depth` handle what Pillow alone would miss or get wrong, and `turning` and `jpeg_rows` save memory.
 """
 
 import hashlib
@@ -19,12 +19,14 @@ from pathlib import Path
 
 import numpy as np
 from pi_heif import register_heif_opener
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from resight.data.depth import is_underfilled, rescale_underfilled, to_eight_bits
 from resight.data.exif import exif_place, exif_time
 from resight.data.jpeg import START_OF_IMAGE, jpeg_damage
+from resight.data.jpeg_rows import decode_rows
 from resight.data.raw import RAW_SUFFIXES, RawFile, has_raw_signature, seek_full_image
+from resight.data.turning import Bounds, Turn
 from resight.runtime.arrays import Pixels
 from resight.runtime.errors import InputError
 
@@ -127,15 +129,15 @@ def open_photo(source: Path | bytes, max_pixels: float = MAX_PIXELS) -> Photo:
         # Both are taken before the pixels are loaded, since loading turns a TIFF and drops its orientation.
         stored_size = image.size
         orientation = image.getexif().get(ExifTags.Base.Orientation)
-        upright = ImageOps.exif_transpose(image)
-        if upright.size != stored_size:
+        image.load()
+        if Turn.of(image).size != stored_size:
             width, height = height, width
 
         damage = jpeg_damage(content, image) if _is_jpeg(content) else None
         if damage:
             raise InputError(f"is damaged ({damage})")
         redecoded = _needs_redecoding(image, content)
-        picture = _hash_first_page(content) if _follows_preview(image) else _hash_pixels(upright)
+        picture = _hash_first_page(content) if _follows_preview(image) else _hash_pixels(image)
     return Photo(
         source=source,
         sha256=hashlib.sha256(content).hexdigest(),
@@ -149,24 +151,61 @@ def open_photo(source: Path | bytes, max_pixels: float = MAX_PIXELS) -> Photo:
     )
 
 
-def read_pixels(photo: Photo, scale: float = 1, backdrop: int = NEUTRAL_GREY) -> Pixels:
-    """Return the upright picture as RGB bytes, shape (height, width, 3). What is transparent gets the `backdrop` grey.
+class LazyPixels:
+    """The upright picture as RGB bytes, like an array of `shape` (height, width, 3) that can only be sliced.
 
-    To save time, a JPEG comes at a half, a quarter or an eighth of its size, if that is at least `scale`.
+    `pixels[top:bottom, left:right]` converts only that part, and of a JPEG it keeps only those rows. To save time, a
+    JPEG comes at a half, a quarter or an eighth of its size, if that is at least `scale`. What is transparent gets the
+    `backdrop` grey.
     """
-    content = read_file(photo)
-    with _decoding(content) as stored:
-        if photo.is_redecoded:
-            seek_full_image(stored)
-        stored.draft(None, (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
-        image = rescale_underfilled(stored, content) if is_underfilled(stored, content) else stored
-        image = ImageOps.exif_transpose(image)
-        if image.mode.startswith(("I", "F")):  # grey, in integers of 16 or 32 bits or in floats
-            image = Image.fromarray(to_eight_bits(np.asarray(image)))
-        if image.has_transparency_data:
-            background = Image.new("RGBA", image.size, (backdrop, backdrop, backdrop))
-            image = Image.alpha_composite(background, image.convert("RGBA"))
-        return np.asarray(image.convert("RGB"))
+
+    def __init__(self, photo: Photo, scale: float = 1, backdrop: int = NEUTRAL_GREY) -> None:
+        self._content = read_file(photo)
+        self._backdrop = backdrop
+        self._decoded: Image.Image | None = None  # as it is stored. A JPEG waits until the part is known
+        with _decoding(self._content) as stored:
+            if photo.is_redecoded:
+                seek_full_image(stored)
+            full_width = stored.width
+            drafted = stored.draft(None, (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
+            if drafted and _is_jpeg(self._content):
+                _, (_, _, exact_width, _) = drafted
+                self._reduction = round(full_width / exact_width)
+                self._turn = Turn.of(stored)
+            else:
+                image = rescale_underfilled(stored, self._content) if is_underfilled(stored, self._content) else stored
+                image.load()
+                self._turn = Turn.of(image)
+                is_deep_grey = image.mode.startswith(("I", "F"))  # in integers of 16 or 32 bits, or in floats
+                self._decoded = Image.fromarray(to_eight_bits(np.asarray(image))) if is_deep_grey else image
+        width, height = self._turn.size
+        self.shape = (height, width, 3)
+
+    def __getitem__(self, part: tuple[slice, slice]) -> Pixels:
+        rows, columns = part
+        top, bottom, _ = rows.indices(self.shape[0])
+        left, right, _ = columns.indices(self.shape[1])
+        return _stacked(self._strips((left, top, right, bottom)), (bottom - top, right - left, 3))
+
+    def brightest_channel(self) -> Pixels:
+        """Return the largest of each pixel's three values, shape (height, width)."""
+        height, width, _ = self.shape
+        strips = (np.maximum.reduce(list(strip.transpose(2, 0, 1))) for strip in self._strips((0, 0, width, height)))
+        return _stacked(strips, (height, width))
+
+    def _strips(self, part: Bounds) -> Iterator[Pixels]:
+        stored = self._decoded
+        if stored is None:
+            _, top, _, bottom = self._turn.stored_bounds(part)
+            with _naming_damage():
+                stored = decode_rows(self._content, self._reduction, top, bottom)
+        for strip in self._turn.strips(stored, part):
+            yield _as_rgb(strip, self._backdrop)
+
+
+def read_pixels(photo: Photo, scale: float = 1, backdrop: int = NEUTRAL_GREY) -> Pixels:
+    """Return the whole of a photo's `LazyPixels`, shape (height, width, 3)."""
+    return LazyPixels(photo, scale, backdrop)[:, :]
 
 
 def read_file(photo: Photo) -> bytes:
@@ -201,15 +240,36 @@ def _is_raw(source: Path | bytes, content: bytes) -> bool:
     return has_raw_signature(content) or (has_raw_suffix and not _is_jpeg(content))
 
 
-def _hash_pixels(upright: Image.Image) -> str:
+def _as_rgb(image: Image.Image, backdrop: int) -> Pixels:
+    if image.has_transparency_data:
+        background = Image.new("RGBA", image.size, (backdrop, backdrop, backdrop))
+        image = Image.alpha_composite(background, image.convert("RGBA"))
+    return np.asarray(image.convert("RGB"))
+
+
+def _stacked(strips: Iterator[Pixels], shape: tuple[int, ...]) -> Pixels:
+    """Join strips of rows. Unlike `np.concatenate`, this holds only one of them at a time."""
+    pixels = np.empty(shape, np.uint8)
+    top = 0
+    for strip in strips:
+        pixels[top : top + len(strip)] = strip
+        top += len(strip)
+    return pixels
+
+
+def _hash_pixels(image: Image.Image) -> str:
     """A `Photo.picture`. Catalogues know their photos by it, so it must not change, even where `read_pixels` does."""
-    palette = bytes(upright.getpalette() or ())
-    return hashlib.sha256(upright.tobytes() + palette).hexdigest()
+    image.load()
+    hashed = hashlib.sha256()
+    for strip in Turn.of(image).strips(image):
+        hashed.update(strip.tobytes())
+    hashed.update(bytes(image.getpalette() or ()))
+    return hashed.hexdigest()
 
 
 def _hash_first_page(content: bytes) -> str:
     with _decoding(content) as image:
-        return _hash_pixels(ImageOps.exif_transpose(image))
+        return _hash_pixels(image)
 
 
 def _follows_preview(image: Image.Image) -> bool:
@@ -243,10 +303,16 @@ def _decoding(content: bytes, max_pixels: float = MAX_PIXELS) -> Iterator[Image.
     """Open an image. Pillow decodes lazily, so its errors anywhere within the block become `InputError`."""
     if not content:
         raise InputError("is empty")
+    with _naming_damage(max_pixels), Image.open(io.BytesIO(content), formats=FORMATS) as image:
+        _check_size(image, max_pixels)
+        yield image
+
+
+@contextmanager
+def _naming_damage(max_pixels: float = MAX_PIXELS) -> Iterator[None]:
+    """Turn Pillow's errors within the block into `InputError`."""
     try:
-        with Image.open(io.BytesIO(content), formats=FORMATS) as image:
-            _check_size(image, max_pixels)
-            yield image
+        yield
     except Image.DecompressionBombError as error:
         raise PhotoTooLarge(f"is over the limit of {max_pixels / 1e6:g} megapixels") from error
     except UnidentifiedImageError as error:

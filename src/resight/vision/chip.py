@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from resight.data.annotation import Annotation
-from resight.data.photos import NEUTRAL_GREY, read_pixels
+from resight.data.photos import NEUTRAL_GREY, LazyPixels
 from resight.runtime.arrays import Floats, Pixels
 from resight.vision.foreground import estimate_foreground
 
@@ -39,14 +39,14 @@ def cut_chip(annotation: Annotation, size: int) -> Chip:
     """
     photo = annotation.photo
     scale = _chip_scale(annotation, size)
-    pixels = _cut_box(read_pixels(photo, scale), annotation, scale, fill=NEUTRAL_GREY)
+    pixels = _cut_box(LazyPixels(photo, scale), annotation, scale, fill=NEUTRAL_GREY)
     if annotation.mask is None:
         return Chip(pixels, None)
 
-    mask = read_pixels(annotation.mask, backdrop=0).max(axis=2)
+    mask = LazyPixels(annotation.mask, backdrop=0).brightest_channel()
     mask = cv2.resize(mask, (photo.width, photo.height))
     white = max(int(mask.max()), 1)  # masks come both as 0/1 and as 0/255
-    full_range = np.asarray(cv2.convertScaleAbs(mask, alpha=255 / white))
+    full_range = np.asarray(cv2.convertScaleAbs(mask, dst=mask, alpha=255 / white))
     return Chip(pixels, _cut_box(full_range, annotation, scale, fill=0).astype(np.float32) / 255)
 
 
@@ -73,7 +73,7 @@ def _rotation(theta: float) -> Floats:
     return np.array([[cos, -sin], [sin, cos]])
 
 
-def _cut_box(image: Pixels, annotation: Annotation, scale: float, fill: int) -> Pixels:
+def _cut_box(image: Pixels | LazyPixels, annotation: Annotation, scale: float, fill: int) -> Pixels:
     """Return the annotation's box from `image`, which shows the whole photo but may have been decoded smaller."""
     photo = annotation.photo
     x, y, width, height = annotation.box
