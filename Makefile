@@ -11,7 +11,7 @@ COMMA := ,
 SWEPT := $(findstring $(COMMA),$(ARGS))$(findstring experiment=,$(ARGS))$(findstring --config,$(ARGS))
 
 .PHONY: train sweep ui serve bento test test-slow test-demo lint bench bench-features bench-experiments bench-formats bench-service bench-catalogue install deep pins
-.PHONY: bench-release bench-products
+.PHONY: bench-release bench-products bench-overheads
 
 train: $(READY)
 	@$(BIN)/resight train $(TABLE) $(ARGS)
@@ -54,6 +54,9 @@ bench-experiments: $(READY)
 
 bench-formats: $(READY)
 	$(BIN)/python benchmarks/formats.py $(ARGS)
+
+bench-overheads: $(READY)
+	$(BIN)/python benchmarks/overheads.py $(ARGS)
 
 bench-service: $(READY)
 	$(BIN)/python benchmarks/service.py $(ARGS)

@@ -27,7 +27,7 @@ def test_the_tables_are_the_runs_and_line_up(trained):
 def test_the_address_is_the_runs_page_and_stays_out_of_the_json(trained):
     result = trained.result
     experiment = Store.locate(result.tracking_uri).client.get_experiment_by_name("herd").experiment_id
-    assert result.url() == f"http://127.0.0.1:5000/#/experiments/{experiment}/runs/{result.run_id}"
+    assert result.url().startswith(f"http://127.0.0.1:5000/#/experiments/{experiment}/runs/{result.run_id}?")
     assert result.url("http://localhost:81/").startswith("http://localhost:81/#/experiments/")
     assert " ".join(asdict(result)) == "name version alias why champion run_id metrics notes candidates"
 

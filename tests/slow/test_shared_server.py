@@ -58,7 +58,7 @@ def test_every_command_works_on_a_server(cli, address, herd, verifier, monkeypat
         assert list(result.pair_table()["b"]) == list(result.predictions()["b"])
         with_password = replace(result, tracking_uri=address.replace("//", "//ann:secret@"))
         assert with_password.url() == result.url()
-        assert re.fullmatch(rf"{address}/#/experiments/\d+/runs/{result.run_id}", result.url())
+        assert re.fullmatch(rf"{address}/#/experiments/\d+/runs/{result.run_id}\?.*", result.url())
     verdict = cli("verify", herd.a, herd.b, "--model", "shared", "--json").json
     assert (verdict["model_version"], verdict["p_positive"]) == ("shared:1", verifier.verify(herd.a, herd.b).p_positive)
     for arguments in (["models"], ["promote", "shared", 1], ["export", "--model", "shared", "-o", "m.resight"]):

@@ -22,6 +22,7 @@ There are two shorter ways in: `rows.read_row` for a single row, as in `verify` 
 `table.annotations_of` for a data frame that a caller has made.
 
 Photos are checked and decoded by `photos`, with `exif`, `jpeg`, `raw` and `depth` for what Pillow misses.
+`turning` and `jpeg_rows` let it keep only the part of a large photo that a box needs.
 `photo_cache` remembers each check, and `in_memory` turns arrays and PIL images into photos.
 
 The other modules serve the later layers. `pairs` reads pair files. `encounters` says which photos are one sighting.

@@ -30,6 +30,23 @@ def caveats(split: Split, cv: CrossValidation) -> list[str]:
     return notes
 
 
+def recapture_share(cv: CrossValidation) -> float:
+    """The share of the positive evaluation pairs whose photos are known to come from different encounters."""
+    return float(cv.table.loc[(cv.table["label"] == "positive") & cv.table["evaluation"], "recapture"].mean())
+
+
+def lacks_encounters(cv: CrossValidation) -> bool:
+    """Whether most true matches may be near copies, for all that the table says."""
+    return recapture_share(cv) < 0.5
+
+
+def unmarked_sides(population: Population, cv: CrossValidation) -> tuple[int, int] | None:
+    """The counts of `divided_animals`, if they suggest left and right sides that the table does not mark."""
+    positives = cv.table[(cv.table["label"] == "positive") & is_real(cv.table)]
+    divided, often_seen = divided_animals(population, positives.join(cv.verdicts["p_positive"]))
+    return (divided, often_seen) if divided >= max(DIVIDED_FRACTION * often_seen, MIN_DIVIDED) else None
+
+
 def divided_animals(population: Population, positives: pd.DataFrame) -> tuple[int, int]:
     """How many animals have two groups of photos that match only within themselves, and how many are often seen.
 
@@ -59,15 +76,14 @@ def _about_labels(split: Split) -> Iterator[str]:
 
 
 def _about_metadata(population: Population, cv: CrossValidation) -> Iterator[str]:
-    positives = cv.table[(cv.table["label"] == "positive") & is_real(cv.table)]
-    if positives.loc[positives["evaluation"], "recapture"].mean() < 0.5:
+    if lacks_encounters(cv):
         yield (
             "Most photos have no encounter or time, so near copies cannot be told from recaptures. "
             "Scores will be lower in the field, and a budget set on near copies fails there. "
             "Add an 'encounter' or 'time' column."
         )
-    divided, often_seen = divided_animals(population, positives.join(cv.verdicts["p_positive"]))
-    if divided >= max(DIVIDED_FRACTION * often_seen, MIN_DIVIDED):
+    if sides := unmarked_sides(population, cv):
+        divided, often_seen = sides
         yield (
             f"Viewpoints are missing, and the photos of {divided} of {often_seen} often seen animals fall into groups "
             "that never match, as left and right flanks do. If so, add a 'viewpoint' column: until then, such pairs "

@@ -9,7 +9,7 @@ Only this package uses Hydra, MLflow, Great Expectations and BentoML. The layers
 - Data checks (Great Expectations): `checks` validates the pair table, and `drift` a log of the service. Both go
   through `validation`, which runs a suite unless its outcome is cached.
 - Tracking (MLflow): `store` finds the database, `tracking` writes a run, and `model_entries` says what is shown for
-  each model. `comparing` records `resight compare`.
+  each model. `lineage` describes the run's data, `links` leads to its pages, and `comparing` records `resight compare`.
 - The registry (MLflow): `registry` adds versions, `champion` decides which is the default, `model_versions` reads and
   writes MLflow's entries, and `registry_lock` admits one writer. `references` finds the version that a name stands
   for, and `loading` opens it or a file.

@@ -7,6 +7,7 @@ from typing import Any
 from resight.data.reading import Dataset
 from resight.evaluation.matcher_comparison import PLOTTED_RANKS, MatcherComparison, compare_matchers
 from resight.evaluation.training_record import trained_on
+from resight.ops.lineage import annotation_input
 from resight.ops.loading import load_verifier
 from resight.ops.store import Store
 from resight.ops.tracking import start_run
@@ -54,19 +55,20 @@ def run_comparison(
 
     comparison = compare_matchers(dataset, matchers, max_queries)
     comparison.write(output)
-    run_id = log_comparison(comparison, str(data.absolute()), {**params, "queries": comparison.queries})
+    run_id = log_comparison(comparison, dataset, str(data.absolute()), {**params, "queries": comparison.queries})
     return {**comparison.as_dict(), **params, "output": str(output), "run_id": run_id, "notes": notes}
 
 
-def log_comparison(comparison: MatcherComparison, data: str, params: Mapping[str, Any]) -> str:
+def log_comparison(comparison: MatcherComparison, dataset: Dataset, data: str, params: Mapping[str, Any]) -> str:
     """Log a comparison on the table `data`, with its metrics as `matcher/metric` and its files. Return the run's id."""
     store = Store.locate()
     figures = comparison.summary.set_index("matcher").stack().dropna()
     metrics = {f"{matcher}/{metric}": float(value) for (matcher, metric), value in figures.items()}
     tags = {"data": data, "recommended": comparison.summary["matcher"].iloc[0]}
+    inputs = [annotation_input(dataset, data, context="evaluation")]
     with store.reporting():
         store.prepare()
-        with start_run(store, store.experiment(EXPERIMENT), data[-RUN_NAME_LENGTH:], tags) as run:
+        with start_run(store, store.experiment(EXPERIMENT), data[-RUN_NAME_LENGTH:], tags, inputs) as run:
             run.log(params=params, metrics=metrics)
             comparison.write(run.folder)
     return run.id

@@ -70,6 +70,7 @@ class Experiment:
     cache: Cache
     warnings: list[str]  # about the user's table
     progress: Progress = field(default_factory=Progress)
+    is_demo: bool = False  # the data is the synthetic herd
     _features: dict[str, FittedFeatures] = field(default_factory=dict)
     _pair_tables: dict[str, PairTable] = field(default_factory=dict)
     _checks: dict[str, list[Check]] = field(default_factory=dict)

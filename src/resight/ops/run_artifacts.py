@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import yaml
 
+from resight.evaluation.advice import next_steps, situation
 from resight.evaluation.caveats import caveats
 from resight.evaluation.metrics import out_of_fold_metrics
 from resight.evaluation.report import Report
@@ -78,7 +79,8 @@ def log_report(
     notes = [*experiment.warnings, *caveats(split, candidate.cv), *candidate.notes, *report.notes]
     extractor = candidate.cv.features.extractor
     settings = candidate.config.flat() | {"chosen.pose": extractor.pose, "chosen.orientation": extractor.orientation}
-    description = "\n\n".join(["Start with `report.html`, under Artifacts.", *notes])
+    steps = next_steps(situation(split, candidate.cv, metrics, report.tables, experiment.is_demo))
+    description = "\n\n".join(["Start with `report.html`, under Artifacts.", " ".join(steps), *notes])
     run.log(params=settings, metrics=metrics, tags={"mlflow.note.content": description})
     report.write(
         run.folder,
@@ -86,6 +88,7 @@ def log_report(
         name=experiment.name,
         label=candidate.label,
         run_id=run.id,
+        next_steps=steps,
         notes=notes,
         settings=settings,
     )

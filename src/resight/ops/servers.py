@@ -30,6 +30,7 @@ MAX_BENTO_NAME_LENGTH = 63
 
 def run_ui(host: str, port: int) -> int:
     """Serve MLflow's pages for the local store until they are stopped, and return the exit code."""
+    from resight.ops.links import latest_experiment, link
     from resight.ops.store import Store
 
     store = Store.locate()
@@ -37,11 +38,12 @@ def run_ui(host: str, port: int) -> int:
         raise InputError("MLFLOW_TRACKING_URI names a server, which has its own UI. Open that address in a browser.")
     with store.reporting():
         store.prepare()
+        runs_page = link(store, latest_experiment(store), ui="")
     os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
     command = ["mlflow", "server", "--backend-store-uri", store.uri]
     command += ["--default-artifact-root", store.artifact_root, "--no-serve-artifacts"]
     command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
-    return _run_server(command, host, port)
+    return _run_server(command, host, port, page=runs_page)
 
 
 def run_service(verifier: "Verifier", host: str, port: int, **options: object) -> int:
@@ -109,12 +111,13 @@ def _service_folder(verifier: "Verifier") -> Iterator[Path]:
         yield folder
 
 
-def _run_server(command: list[str], host: str, port: int, *, guarded: bool = True) -> int:
+def _run_server(command: list[str], host: str, port: int, *, guarded: bool = True, page: str = "") -> int:
     """Run `python -m COMMAND` until it ends or this process is told to, and return its exit code.
 
-    A server that is not `guarded` by a key draws a warning if other machines can reach it.
+    A server that is not `guarded` by a key draws a warning if other machines can reach it. `page` ends the link that
+    is printed.
     """
-    address = announce(host, port, guarded)
+    address = announce(host, port, guarded, page)
     with subprocess.Popen([sys.executable, "-m", *command, "--host", address, "--port", str(port)]) as server:
         for stop_signal in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop_signal, lambda *_: server.terminate())

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Unpack
 
 import pandas as pd
+from mlflow.entities import DatasetInput
 
 from resight.catalogue.adopting import adopt_model
 from resight.catalogue.store import Catalogue, is_catalogue
@@ -26,6 +27,7 @@ from resight.model.model import Model
 from resight.ops.composition import describe, load_configs
 from resight.ops.config import Config
 from resight.ops.experiment import Candidate, Experiment
+from resight.ops.lineage import annotation_input, pair_input
 from resight.ops.loading import load_registered, load_verifier
 from resight.ops.model_entries import model_params
 from resight.ops.own_features import read_feature_files
@@ -44,7 +46,7 @@ from resight.runtime.progress import Progress
 from resight.runtime.workers import computed, computing
 from resight.training.cascade import Detectors, fit_cascade, fit_detectors
 from resight.training.final_model import fit_final_model, fit_linking_thresholds
-from resight.training.labels import read_population
+from resight.training.labels import population_of
 from resight.training.split import Split, split_animals
 from resight.training.table_warnings import log_table_warnings
 from resight.verifier import Verifier
@@ -125,9 +127,11 @@ def run_training(job: TrainingJob) -> TrainingResult:
     """The train journey: read, split, fit features, pair table, checks, cross-validate, fit, report, register."""
     computed_before = computed.copy()
     dataset, warnings = _read(job)
-    split = split_animals(read_population(dataset, job.pair_files, job.config.data.encounter_gap))
+    pairs = [dataset.pairs(file, labelled=True) for file in job.pair_files]
+    inputs = [annotation_input(dataset, job.data), *map(pair_input, pairs, job.pair_files)]
+    split = split_animals(population_of(dataset, pairs, job.config.data.encounter_gap))
     log.info("Training %s on %d annotations of %d animals", job.name, len(split.fold), split.population.animal_count)
-    experiment = Experiment(job.name, split, Cache.default(), warnings, _progress(job, split))
+    experiment = Experiment(job.name, split, Cache.default(), warnings, _progress(job, split), job.is_demo)
 
     def try_config(config: Config, label: str, run: Run) -> Candidate:
         log_config(config, run)
@@ -139,8 +143,8 @@ def run_training(job: TrainingJob) -> TrainingResult:
         return Candidate(label, config, pair_table, checks, cv, reported=cv, notes=features.notes)
 
     with job.store.reporting():
-        with _start_run(job, split.fingerprint) as run:
-            winner = _find_winner(job, Tuner(experiment, try_config), run)  # calls `try_config` once per config
+        with _start_run(job, split.fingerprint, inputs) as run:
+            winner = _find_winner(job, Tuner(experiment, try_config), run)
             model, detectors = _fit(winner, run, experiment.progress)
             findings = log_report(experiment, winner, run, computed_before, detectors)
             experiment.progress.start(Stage.REGISTRY)
@@ -220,11 +224,11 @@ def _run_name(job: TrainingJob) -> str:
     return f"sweep of {len(job.configs)}" if job.is_sweep else describe(job.config)
 
 
-def _start_run(job: TrainingJob, fingerprint: str) -> AbstractContextManager[Run]:
+def _start_run(job: TrainingJob, fingerprint: str, inputs: Sequence[DatasetInput]) -> AbstractContextManager[Run]:
     job.store.prepare()
     data = "a data frame" if isinstance(job.data, pd.DataFrame) else str(Path(job.data).absolute())
     tags = {"fingerprint": fingerprint, "data": data}
-    return start_run(job.store, job.store.experiment(job.name), _run_name(job), tags)
+    return start_run(job.store, job.store.experiment(job.name), _run_name(job), tags, inputs)
 
 
 def _find_winner(job: TrainingJob, tuner: Tuner, run: Run) -> Candidate:

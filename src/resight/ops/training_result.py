@@ -5,18 +5,15 @@ from dataclasses import InitVar, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import urlsplit
 
 import pandas as pd
 from mlflow.entities import RunInfo
 
 from resight.data.sheets import as_cell
+from resight.ops.links import link
 from resight.ops.store import Store
 from resight.runtime.errors import ResightError
 from resight.training.pair_table import SYNTHETIC
-
-#: Where `resight ui` serves a local store, unless it is given another address.
-LOCAL_UI = "http://127.0.0.1:5000"
 
 
 @dataclass(frozen=True)
@@ -53,11 +50,7 @@ class TrainingResult:
         served elsewhere, give that address as `ui`.
         """
         store = self._store()
-        address = urlsplit(store.uri)
-        if ui is None and address.scheme in ("http", "https"):
-            ui = f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}"
-        experiment = self._run_info(store).experiment_id
-        return f"{(ui or LOCAL_UI).rstrip('/')}/#/experiments/{experiment}/runs/{self.run_id}"
+        return link(store, self._run_info(store).experiment_id, self.run_id, ui=ui)
 
     def _store(self) -> Store:
         store = Store.locate(vars(self).get("tracking_uri"))

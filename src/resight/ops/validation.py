@@ -62,7 +62,7 @@ def run_suite(
 def table_digest(table: pd.DataFrame) -> str:
     """Return a hash of a table's column names, types and values."""
     rows = pd.util.hash_pandas_object(table, index=False).to_numpy() if table.shape[1] else np.zeros(len(table))
-    return digest(list(table.columns), [str(dtype) for dtype in table.dtypes], hashlib.sha256(rows).hexdigest())
+    return digest(list(table.columns), [str(dtype) for dtype in table.dtypes], hashlib.sha256(rows.data).hexdigest())
 
 
 class _Validator:

@@ -8,8 +8,8 @@ import sys
 from resight.runtime.errors import InputError
 
 
-def announce(host: str, port: int, guarded: bool = True) -> str:
-    """Print where a server is about to start, and return the host's IP address.
+def announce(host: str, port: int, guarded: bool = True, page: str = "") -> str:
+    """Print where a server is about to start, as a link to its `page`, and return the host's IP address.
 
     Raises `InputError` if the port is not free. `guarded` says whether the server asks for a key. If it does not,
     and other machines can reach it, a warning is logged.
@@ -24,5 +24,5 @@ def announce(host: str, port: int, guarded: bool = True) -> str:
     if not guarded and not ipaddress.ip_address(ip_address).is_loopback:
         warning = "Warning: anyone who can reach %s may use this server. Set RESIGHT_API_KEY to guard it."
         logging.getLogger("resight").warning(warning, host)
-    print(f"Starting at http://{host}:{port} (Ctrl+C stops it)", file=sys.stderr)
+    print(f"Starting at http://{host}:{port}{page} (Ctrl+C stops it)", file=sys.stderr)
     return ip_address

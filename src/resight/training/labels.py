@@ -90,7 +90,12 @@ def read_population(dataset: Dataset, pairs: Sequence[Path | pd.DataFrame], enco
 
     A later file outranks an earlier one, and every file outranks the reviews.
     """
-    explicit = [dataset.pairs(source, labelled=True) for source in reversed(pairs)]
+    return population_of(dataset, [dataset.pairs(source, labelled=True) for source in pairs], encounter_gap)
+
+
+def population_of(dataset: Dataset, pairs: Sequence[pd.DataFrame], encounter_gap: float) -> Population:
+    """The same as `read_population`, from pair files that have been read already."""
+    explicit = list(reversed(pairs))
     if dataset.reviews is not None:
         explicit.append(dataset.reviews)
     labels = pd.concat(explicit) if explicit else None

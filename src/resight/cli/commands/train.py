@@ -75,7 +75,9 @@ def run(args: Namespace) -> Result:
         promote=not args.no_promote,
         **reading_options(args),
     )
-    return asdict(result), "\n".join(["", *_score_lines(result), *_next_steps(result, data, args)])
+    return asdict(result), "\n".join(
+        ["", *_score_lines(result), *_next_steps(result, data, args), *_way_to_run(result)]
+    )
 
 
 def _show_configs(overrides: list[str], args: Namespace) -> Result:
@@ -166,8 +168,16 @@ def _next_steps(result: "TrainingResult", data: str | None, args: Namespace) -> 
         ]
     photos = "demo/a.jpg demo/b.jpg" if data is None else "A.jpg B.jpg"
     lines.append(f"Next: {resight} verify {photos} --model {model}")
-    lines.append(f"  or: {resight} ui, and read report.html among the run's artifacts")
     return lines
+
+
+def _way_to_run(result: "TrainingResult") -> list[str]:
+    """Link to the run's page in MLflow, which for a local store needs `resight ui` to be running."""
+    from resight.ops.links import LOCAL_UI
+
+    url = result.url()
+    start_ui = f"run {program('resight')} ui, and " if url.startswith(f"{LOCAL_UI}/") else ""
+    return [f"To read report.html among the run's artifacts, {start_ui}open", f"  {url}"]
 
 
 def _data_words(data: str | None, args: Namespace) -> list[str]:
