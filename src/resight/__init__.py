@@ -13,8 +13,8 @@ from resight.runtime.version import __version__ as __version__
 if TYPE_CHECKING:
     from resight.data.reading import read_annotations
     from resight.model.explanation import Explanation
+    from resight.ops.launching import train
     from resight.ops.searching import search
-    from resight.ops.training import train
     from resight.ops.training_result import TrainingResult
     from resight.ops.verifying import plot_evidence
     from resight.training.boats import BOA
@@ -42,7 +42,7 @@ _LAZY_MODULES = {
     "plot_evidence": "ops.verifying",
     "read_annotations": "data.reading",
     "search": "ops.searching",
-    "train": "ops.training",
+    "train": "ops.launching",
     "TrainingResult": "ops.training_result",
     "Verdict": "verifier",
     "Verifier": "verifier",

@@ -1,5 +1,9 @@
 """A whole training run. The quick tests read the one shared run, and those that train again are mostly slow."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,6 +44,23 @@ def test_the_run_logs_what_is_needed_to_compare_it(trained, project):
 def test_every_run_has_the_basic_figures(trained, monkeypatch, name):
     monkeypatch.chdir(trained.folder)
     assert f"figures/{name}.png" in artifacts(trained.result.run_id)
+
+
+def test_bad_data_is_refused_before_the_slow_imports():
+    Path("t.csv").write_text("path,identity\nmissing.jpg,F1\n")
+    script = "import sys; from resight.cli.main import main; print(main(['train', 't.csv']), *sys.modules)"
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    code, *modules = ended.stdout.split()
+    assert code == "2"
+    assert "missing.jpg" in ended.stderr
+    assert {"mlflow", "great_expectations", "matplotlib"}.isdisjoint(modules)
+
+
+def test_the_report_opens_with_what_to_do_next(trained):
+    page = artifact(trained.folder, "report.html").read_text()
+    opening = page[: page.index("On animals that it had never seen")]
+    assert "What to do next" in opening
+    assert "<code>" in opening
 
 
 def test_synthetic_pairs_are_in_every_fold_but_never_evaluated(pair_table):

@@ -23,6 +23,8 @@ from resight.runtime.version import __version__
 from resight.runtime.workers import computing
 
 EXIT_INTERRUPTED = 130  # the exit code that shells give to Ctrl+C
+#: New objects between two searches for garbage. At Python's own 700, those take a tenth of the frameworks' import time.
+GC_THRESHOLD = 20_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -79,6 +81,7 @@ def _print_error(error: ResightError, words: list[str], *, as_json: bool) -> Non
 def _prepare_process() -> None:
     """Make the process-wide choices that suit a command, and that a library must not make for its caller."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads: its idle threads would spin
+    gc.set_threshold(GC_THRESHOLD)
     atexit.register(gc.freeze)  # collecting the frameworks' objects at exit takes a second or more
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows console cannot show every name

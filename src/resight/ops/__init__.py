@@ -2,7 +2,8 @@
 
 Only this package uses Hydra, MLflow, Great Expectations and BentoML. The layers below it take plain data.
 
-- The run: `training` lists the steps of the journey. `experiment` cross-validates one config, `tuning` tries several,
+- The run: `launching` turns the arguments of `train` into the job of `training_job`, and has its data read. `training`
+  lists the other steps of the journey. `experiment` cross-validates one config, `tuning` tries several,
   and `run_artifacts` records what they found. `optuna_study` proposes trials from the `ranges` of a search.
 - Settings (Hydra): `composition` turns files and overrides into the `Config` of `config`. `hydra_state` isolates it.
   `requested` gathers the settings of one call of `train`, and shows them.

@@ -4,16 +4,18 @@ from collections.abc import Callable
 from dataclasses import InitVar, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from mlflow.entities import RunInfo
 
 from resight.data.sheets import as_cell
 from resight.ops.links import link
 from resight.ops.store import Store
 from resight.runtime.errors import ResightError
 from resight.training.pair_table import SYNTHETIC
+
+if TYPE_CHECKING:
+    from mlflow.entities import RunInfo
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class TrainingResult:
             raise ResightError(f"The run's MLflow store is no longer at {store.database}.")
         return store
 
-    def _run_info(self, store: Store) -> RunInfo:
+    def _run_info(self, store: Store) -> "RunInfo":
         with store.reporting():
             return store.client.get_run(self.run_id).info
 

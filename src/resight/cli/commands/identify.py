@@ -82,7 +82,7 @@ def run(args: Namespace) -> Result:
 
 
 def _usual_verifier() -> "Verifier":
-    from resight.ops.training import usual_verifier  # slow to import, and only a new catalogue needs it
+    from resight.ops.launching import usual_verifier  # slow to import, and only a new catalogue needs it
 
     return usual_verifier()
 

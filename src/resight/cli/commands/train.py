@@ -62,7 +62,7 @@ def run(args: Namespace) -> Result:
         raise InputError("--resolve goes with --cfg job, which prints the settings.")
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signal_number, _stop)
-    from resight.ops.training import train
+    from resight.ops.launching import train
 
     result = train(
         data,
@@ -75,9 +75,8 @@ def run(args: Namespace) -> Result:
         promote=not args.no_promote,
         **reading_options(args),
     )
-    return asdict(result), "\n".join(
-        ["", *_score_lines(result), *_next_steps(result, data, args), *_way_to_run(result)]
-    )
+    lines = ["", *_score_lines(result), *_next_steps(result, data, args), *_way_to_run(result)]
+    return asdict(result), "\n".join(lines)
 
 
 def _show_configs(overrides: list[str], args: Namespace) -> Result:
