@@ -45,14 +45,17 @@ def test_a_feature_file_goes_from_training_to_the_verdict_of_a_bento(cli, herd, 
     shutil.copy(ROOT / "examples/corners.py", ".")
     Path("counting.py").write_text(COUNTING)
     write_table_with_lengths(herd)
-    own = ["features=thesis", "features.files=[corners.py,counting.py]", "features.columns=[length]"]
+    own = ["features.files=[corners.py,counting.py]", "features.columns=[length]"]
+    weak = ["features=thesis", "features.keypoints=30"]  # so that there is room to help
 
-    result = resight.train("herd.csv", pairs=herd.pairs, name="own", overrides=[*SMALL, *own, "compute.workers=2"])
+    result = resight.train(
+        "herd.csv", pairs=herd.pairs, name="own", overrides=[*SMALL, *weak, *own, "compute.workers=2"]
+    )
 
     metrics = Store.locate().client.get_run(result.run_id).data.metrics
-    assert metrics["own/corners.py/gain"] > max(metrics["own/counting.py/gain"], 0)
+    assert metrics["own/corners.py/gain_low"] > 0 >= metrics["own/counting.py/gain_low"]
     assert metrics["own/column length/importance"] > 0
-    assert "corners(agreeing)" in artifact(Path(), "report.html").read_text()
+    assert "corners(agreeing)" in artifact(Path(), "pair_table.parquet").with_name("report.html").read_text()
     assert "corners.py" in artifact(Path(), "data_checks.html").read_text()
     assert "thesis + corners.py + counting.py" in cli("models").out
     for _, rows in pd.read_parquet(artifact(Path(), "pair_table.parquet")).groupby("fold"):
