@@ -110,7 +110,7 @@ def test_evaluation_pairs_do_not_depend_on_settings_and_no_promote_holds(retrain
 
 
 def test_a_failed_check_stops_the_run_with_its_report_and_registers_nothing(retrain, project):
-    with pytest.raises(InputError, match="Too many pairs lack viewpoint, quality, time or place"):
+    with pytest.raises(InputError, match="Too many pairs lack viewpoint, quality, time, place"):
         retrain("checks.max_nan_metadata=0.01")
     client = Store.locate().client
     run = client.search_runs([client.get_experiment_by_name("herd").experiment_id])[0]

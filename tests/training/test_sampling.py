@@ -31,3 +31,19 @@ def test_with_reuse_only_each_photos_top_strangers_lie_outside_the_evaluation_pa
 
     assert top_pairs < sampled(reuse=True) <= top_pairs | evaluation_pairs
     assert len(sampled(reuse=False) - top_pairs - evaluation_pairs) > 300
+
+
+def test_with_reuse_every_photo_still_meets_another_species(tmp_path):
+    paths = [save(tmp_path / f"{k}.png", np.array([[0, k]], np.uint8)) for k in range(36)]
+    animal = np.arange(36) // 2
+    table = pd.DataFrame({"path": paths, "identity": animal, "species": np.where(animal % 2, "lynx", "serval")})
+    split = split_animals(gather(table, None, 1))
+    query, candidate = np.nonzero(split.fold[:, None] == split.fold)
+    species = split.population.species
+    ranking = pd.DataFrame({"query": query, "candidate": candidate, "score": species[query] == species[candidate]})
+    sampling = Sampling([1, 1, 1, 1], [1, 0, 1, 0], [0, 0, 0, 0], True, enough_labels=0, synthetic_per_fold=0)
+
+    pairs = ranked_sample(split, ranking, sampling, np.random.default_rng(0))[["i", "j"]].to_numpy()
+
+    across_species = pairs[species[pairs[:, 0]] != species[pairs[:, 1]]]
+    assert set(across_species.ravel()) == set(range(36))

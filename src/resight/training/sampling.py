@@ -3,8 +3,9 @@
 Random pairs would nearly all be easy negatives. So, as in Crall's thesis, each photo is searched for within its fold,
 and pairs of each match state are taken from the top, the middle and the bottom of the result.
 
-Only the strangers at the top are hard to come by. With `reuse`, all other pairs are taken from the evaluation pairs,
-whose features are computed anyway. That leaks nothing, since a fold's forest sees only the other folds' pairs.
+With `reuse`, most pairs are taken from the evaluation pairs, whose features are computed anyway. That leaks nothing,
+since a fold's forest sees only the other folds' pairs. Two kinds of pair are then added, because the evaluation pairs
+lack them: the strangers at the top of the ranking, and animals of another species.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,7 +20,7 @@ from numpy.typing import NDArray
 from resight.data.pairs import STATES
 from resight.features.feature_set import describe_keypoints
 from resight.retrieval.lnbnn import rank_annotations
-from resight.runtime.arrays import Indices
+from resight.runtime.arrays import Indices, agree
 from resight.runtime.cache import Cache
 from resight.training.split import FOLDS, Split, thin
 from resight.vision.description import Extractor
@@ -36,7 +37,7 @@ class Sampling:
     positive: Sequence[int]
     negative: Sequence[int]
     incomparable: Sequence[int]
-    reuse: bool  # take all but the top strangers from the evaluation pairs
+    reuse: bool  # take most pairs from the evaluation pairs
     enough_labels: int  # with fewer photobomb or incomparable labels than this, synthetic examples stand in
     synthetic_per_fold: int  # how many photos get a second animal pasted in
 
@@ -90,6 +91,9 @@ def ranked_sample(split: Split, ranking: pd.DataFrame, sampling: Sampling, rng: 
             may_take = np.isin(candidates, evaluation_partners.get(query, []))
             top_strangers = np.flatnonzero(labels == "negative")[: sampling.negative[0]]
             may_take[top_strangers] = True
+            species = split.population.species
+            of_other_species = np.flatnonzero(~agree(species[query], species[candidates]))
+            may_take[of_other_species[-1:]] = True  # the last, which `pick` takes from the bottom
         for state in STATES:
             picked = pick(candidates[may_take & (labels == state)], getattr(sampling, state), rng)
             chosen += [(query, candidate) for candidate in picked]
