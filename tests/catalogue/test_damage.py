@@ -25,7 +25,7 @@ from resight.catalogue.tables import read_labelled
 from resight.cli.main import main
 from resight.data.photos import open_photo
 from resight.data.table import annotations_of
-from resight.runtime.errors import InputError
+from resight.runtime.errors import InputError, ResightError
 from resight.web.review.app import create_review
 
 DATABASE = Path("cat/catalogue.db")
@@ -306,7 +306,7 @@ def everyday_work(cli, add):
     for work in (serve, train, review):
         try:
             work()
-        except InputError as error:
+        except ResightError as error:
             errors.append(str(error))
     return errors
 
