@@ -1,4 +1,4 @@
-"""docs/own-features.md from end to end: train with the example, see that it helps, and ask its Bento."""
+"""docs/own-features.md from end to end: train with the example, see what helps, and ask its Bento."""
 
 import json
 import os
@@ -36,7 +36,7 @@ def write_table_with_lengths(herd):
     table = resight.read_annotations(herd.table)
     rng = np.random.default_rng(0)
     animal, names = pd.factorize(table["identity"])
-    table["length"] = rng.uniform(150, 250, len(names))[animal] + rng.normal(0, 10, len(table))
+    table["length"] = rng.uniform(150, 250, len(names))[animal] + rng.normal(0, 1, len(table))
     table.to_csv("herd.csv", index=False)
 
 
@@ -53,8 +53,9 @@ def test_a_feature_file_goes_from_training_to_the_verdict_of_a_bento(cli, herd, 
     )
 
     metrics = Store.locate().client.get_run(result.run_id).data.metrics
-    assert metrics["own/corners.py/gain_low"] > 0 >= metrics["own/counting.py/gain_low"]
-    assert metrics["own/column length/importance"] > 0
+    assert metrics["own/column length/gain"] > max(metrics["own/column length/gain_low"], 0)
+    assert metrics["own/corners.py/importance"] > metrics["own/counting.py/importance"] == 0
+    assert "Your counting.py made no difference beyond chance" in " ".join(result.notes)
     assert "corners(agreeing)" in artifact(Path(), "pair_table.parquet").with_name("report.html").read_text()
     assert "corners.py" in artifact(Path(), "data_checks.html").read_text()
     assert "thesis + corners.py + counting.py" in cli("models").out

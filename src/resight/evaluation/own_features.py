@@ -49,6 +49,7 @@ def gains(cv: CrossValidation) -> pd.DataFrame:
         fit_ahead((learner, other_folds(fold)) for fold in range(FOLDS))
         score_without, resampled_without = scores(OutOfFold.of(learner, cv.table))
         low, high = interval(resampled_with - resampled_without)
+        importance = importances[names].sum()
         rows.append(
             {
                 "origin": origin,
@@ -57,8 +58,8 @@ def gains(cv: CrossValidation) -> pd.DataFrame:
                 "gain": score_with - score_without,
                 "gain_low": low,
                 "gain_high": high,
-                "outcome": _outcome(low, high),
-                "importance": importances[names].sum(),
+                "outcome": _outcome(low, high, importance),
+                "importance": importance,
             }
         )
     return pd.DataFrame(rows)
@@ -116,7 +117,10 @@ def _without(learner: Learner, names: list[str]) -> Learner:
     return replace(learner, examples=fewer)
 
 
-def _outcome(low: float, high: float) -> str:
-    if low > 0:
+def _outcome(low: float, high: float, importance: float) -> str:
+    """A refitted model scores a little differently by chance alone, so features that no tree uses get no credit."""
+    if importance > 0 and low > 0:
         return "helped"
-    return "did harm" if high < 0 else "made no difference beyond chance"
+    if importance > 0 and high < 0:
+        return "did harm"
+    return "made no difference beyond chance"
