@@ -99,7 +99,8 @@ def test_its_bento_serves_the_same_verdict_with_either_package(bento_source, her
 
 def test_its_store_lists_and_evaluates_its_versions(release, herd, cli, monkeypatch):
     monkeypatch.chdir(release.folder)
-    assert cli("models", "--json").json == json.loads(release.run("models", "--json"))
+    (listed_then,) = json.loads(release.run("models", "--json"))["models"]
+    assert cli("models", "--json").json == {"models": [listed_then | {"feature_files": []}]}
 
     # One model alone is never scored on its own animals, but two are compared by their out-of-fold verdicts.
     training_data = [herd.table, "--pairs", herd.pairs, "--where", "species=striped"]

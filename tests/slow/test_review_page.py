@@ -135,7 +135,7 @@ def test_one_gesture_is_one_action_on_what_is_shown(identify, stored, page):
         expect(page.locator("#error")).to_be_hidden()
 
 
-def test_an_exclusion_during_a_split_is_kept_and_the_search_shows(identify, page):
+def test_an_exclusion_during_a_split_is_kept(identify, page):
     identify("1a", "1b", "1c")
     with reviewing(page) as address:
         page.goto(f"{address}/#animal/1")
@@ -147,11 +147,24 @@ def test_an_exclusion_during_a_split_is_kept_and_the_search_shows(identify, page
         page.locator("#animal input").nth(1).check()
         page.click("#exclude")
         held[0].continue_()
-        expect(page.locator("#searching")).to_have_text("Searching for 1 photo")
         expect(page.locator("#left")).to_contain_text("2 individuals", timeout=60_000)
-        expect(page.locator("#searching")).to_be_hidden()
         expect(page.locator("#error")).to_be_hidden()
     assert individuals("cat") == {"R-0001": "1a", "R-0002": "1c"}
+
+
+def test_the_search_after_a_split_shows_until_it_ends(identify, page):
+    identify("1a", "1b", "1c")
+    with reviewing(page) as address:
+        page.goto(f"{address}/#animal/1")
+        page.locator("#animal input").nth(2).check()
+        held = []  # the page's question whether the search has ended, which it soon has
+        page.route("**/progress", lambda route: held.append(route), times=1)
+        with page.expect_request("**/progress"):
+            page.click("#split")
+        expect(page.locator("#searching")).to_have_text("Searching for 1 photo")
+        held[0].continue_()
+        expect(page.locator("#left")).to_contain_text("2 individuals", timeout=60_000)
+        expect(page.locator("#searching")).to_be_hidden()
 
 
 def test_a_second_catalogue_on_the_port_shows_its_own_photos_and_takes_no_stale_answer(identify, stored, page):
