@@ -11,7 +11,6 @@ from resight.runtime.errors import InputError, ResightError
 from resight.runtime.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from resight.data.reading import read_annotations
     from resight.model.explanation import Explanation
     from resight.ops.launching import train
     from resight.ops.searching import search
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from resight.ops.verifying import plot_evidence
     from resight.training.boats import BOA
     from resight.verifier import Verdict, Verifier
+    from resight.vision.reading import read_annotations
 
 __all__ = [
     "BOA",
@@ -40,7 +40,7 @@ _LAZY_MODULES = {
     "BOA": "training.boats",
     "Explanation": "model.explanation",
     "plot_evidence": "ops.verifying",
-    "read_annotations": "data.reading",
+    "read_annotations": "vision.reading",
     "search": "ops.searching",
     "train": "ops.launching",
     "TrainingResult": "ops.training_result",

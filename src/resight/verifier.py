@@ -25,6 +25,7 @@ from resight.features.stages import compute_stage_features
 from resight.model.cascade import FULL
 from resight.model.decision import decide
 from resight.model.file_format import describe_model, load_model, save_model
+from resight.model.guards import apply_guards
 from resight.model.model import Model
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError, ResightError
@@ -194,10 +195,11 @@ class Verifier:
         return Verified(verdicts, full.features.set_axis(remaining))
 
     def verify_in_full(self, pairs: Sequence[Pair]) -> Verified:
-        """The verify journey: annotations, descriptions, features, probabilities, decision."""
+        """The verify journey: annotations, descriptions, features, probabilities, decision, guards."""
         features = compute_features(pairs, self.model.features, self.cache)  # describes each photo, then each pair
         predictions = self.model.predict(features)
         verdicts = decide(predictions, self.model.calibration, self.model.thresholds)
+        verdicts = apply_guards(verdicts, pairs, self.model, self.cache)
         return Verified(verdicts.assign(stage=FULL, model_version=self.version), features)
 
     def _stop_early(self, pairs: Sequence[Pair]) -> pd.DataFrame:

@@ -7,9 +7,9 @@ from helpers import stand_ins, survey
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from resight import read_annotations
 from resight.catalogue.events import Event, EventKind
 from resight.catalogue.store import Catalogue
-from resight.data.reading import read_annotations
 from resight.runtime.errors import InputError
 from resight.survey.histories import HistorySettings, Treatment, capture_histories
 from resight.survey.history_formats import write_mark, write_rmark

@@ -17,17 +17,18 @@ from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue, is_catalogue
 from resight.data.pairs import COLUMNS as PAIR_COLUMNS
 from resight.data.photos import Photo
-from resight.data.reading import Data, Dataset, Options, path_of, read_data
+from resight.data.reading import Data, Dataset, Options, path_of
 from resight.data.sheets import write_sheet
 from resight.data.table import COLUMNS
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
+from resight.vision.reading import read_dataset
 
 
 def read_labelled(data: Data, **options: Unpack[Options]) -> Dataset:
     """The dataset in a user's files or in a catalogue. Of a catalogue's labels, it has only what people confirmed."""
     if not is_catalogue(path_of(data)):
-        return read_data(data, **options)
+        return read_dataset(data, **options)
     state = Catalogue(path_of(data)).state()
     identities, anonymous = confirmed_identities(state)
     dataset = as_dataset(state, identities, needs_pixels=True, **options)
@@ -69,7 +70,7 @@ def as_dataset(
             rows[entry.id] |= {"path": str(_blank_picture(entry.photo, Path(folder))), "mask": ""}
         path = Path(folder, "catalogue.csv")
         _write_rows([rows[annotation_id] for annotation_id in entries], path)
-        dataset = read_data(path, **options)
+        dataset = read_dataset(path, **options)
     if not lost:
         return dataset
 

@@ -43,15 +43,25 @@ def add_reading(parser: ArgumentParser) -> None:
     )
     group.add_argument(
         "--boxes",
-        type=Path,
-        metavar="JSON",
-        help="MegaDetector's output, which gives boxes to the photos that have none",
+        metavar="auto|JSON",
+        help="give boxes to the photos that have none: auto runs a detector, and JSON is MegaDetector's output",
+    )
+    group.add_argument(
+        "--detector", metavar="NAME", help="the detector of --boxes auto: a name on Hugging Face, or a folder"
     )
     group.add_argument(
         "--confidence",
         type=float,
         metavar="C",
         help="ignore detections below this confidence (default: the file's own threshold, or 0.2)",
+    )
+    group.add_argument(
+        "--sides", choices=("auto",), help="fill an empty viewpoint with left or right, as learned from the photos"
+    )
+    group.add_argument(
+        "--stations",
+        metavar="CSV|folders",
+        help="the camera stations: a sheet of their deployments, or folders if each first-level folder is one",
     )
     group.add_argument(
         "--dates", choices=("dmy", "mdy", "ymd"), help="the order of day, month and year, where that is ambiguous"
@@ -82,7 +92,10 @@ def reading_options(args: Namespace) -> "Options":
         "columns": dict(args.column),
         "images": args.images,
         "boxes": args.boxes,
+        "detector": args.detector,
         "confidence": args.confidence,
+        "sides": args.sides,
+        "stations": args.stations,
         "dates": args.dates,
         "date_pattern": args.date_pattern,
         "where": dict(args.where),
@@ -96,7 +109,7 @@ def reading_words(args: Namespace) -> list[str]:
     for flag in ("where", "column"):
         for condition in getattr(args, flag):
             words += [f"--{flag}", "=".join(condition)]
-    for flag in ("format", "images", "boxes", "confidence", "dates", "date_pattern"):
+    for flag in ("format", "images", "boxes", "detector", "confidence", "sides", "stations", "dates", "date_pattern"):
         value = getattr(args, flag)
         if value is not None:
             words += [f"--{flag.replace('_', '-')}", str(value)]
@@ -107,9 +120,9 @@ def reading_words(args: Namespace) -> list[str]:
 
 def dataset_of(args: Namespace) -> "Dataset":
     """Read DATA as the options say. Its notes are logged, and its faults are raised or skipped."""
-    from resight.data.reading import read_data
+    from resight.vision.reading import read_dataset
 
-    return read_data(args.data, **reading_options(args)).report_or_raise()
+    return read_dataset(args.data, **reading_options(args)).report_or_raise()
 
 
 def _key_and_value(text: str) -> tuple[str, str]:

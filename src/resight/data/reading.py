@@ -1,7 +1,7 @@
 """`read_data`: from a user's files, in any format, to a `Dataset`. The package's docstring explains the steps."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -47,6 +47,8 @@ from resight.runtime.outputs import protect
 File = str | os.PathLike[str]
 #: A file or a folder, or a data frame in place of a CSV file.
 Data: TypeAlias = File | pd.DataFrame
+#: Returns a listing in which the photos that had no box have a detector's.
+AddBoxes: TypeAlias = Callable[[Listing, Finder], Listing]
 
 
 class Options(TypedDict, total=False):
@@ -55,8 +57,11 @@ class Options(TypedDict, total=False):
     format: str | None  # in place of recognising it
     columns: Mapping[str, str] | None  # the file's header for each of resight's columns that is named
     images: File | None  # the folder of the photos
-    boxes: File | None  # MegaDetector's output for the photos
+    boxes: File | None  # MegaDetector's output for the photos, or `auto` to run a detector
+    detector: str | None  # that detector's name on Hugging Face, or its folder
     confidence: float | None  # the least that a detection needs
+    sides: str | None  # `auto` to infer left and right
+    stations: File | None  # a deployment sheet, or `folders`
     dates: str | None  # the order of day, month and year
     date_pattern: str | None  # for dates in the photos' names
     where: Mapping[str, str] | None  # the value that a row must have in each column that is named
@@ -124,20 +129,11 @@ def as_source(data: Data) -> Path | pd.DataFrame:
     return Path(data)
 
 
-def read_annotations(data: Data, **options: Unpack[Options]) -> pd.DataFrame:
-    """Read a table, a data frame, an export, a folder of photos or one photo, and check every row and photo.
-
-    Returns the annotation table. It has all of resight's columns, with None where a value is unknown, and then the
-    file's other columns. Paths are absolute, boxes are in upright pixels, and time and place fall back on EXIF.
-    Raises `InputError`, with every faulty row, unless `skip_bad` is given.
-    """
-    return read_data(data, **options).report_or_raise().table
-
-
-def read_data(data: Data, **options: Unpack[Options]) -> Dataset:
+def read_data(data: Data, add_detected_boxes: AddBoxes | None = None, /, **options: Unpack[Options]) -> Dataset:
     """Read a table, a data frame, an export, a folder of photos or one photo.
 
     Faulty rows are left out and listed in the dataset. `InputError` is raised only for what stops all reading.
+    The options that look at what the photos show are carried out by `vision.reading.read_dataset`, which calls this.
     """
     _check_options(options)
     date_pattern = DatePattern.parse(text) if (text := options.get("date_pattern")) else None
@@ -152,7 +148,9 @@ def read_data(data: Data, **options: Unpack[Options]) -> Dataset:
         finder = _find_photos(listing, choices, options.get("images"))
         tag_groups = _complete_columns(listing, finder, choices)
         ids_before_boxes = set(listing.ours["image_id"])
-        if boxes := options.get("boxes"):
+        if add_detected_boxes:
+            listing = add_detected_boxes(listing, finder)
+        elif boxes := options.get("boxes"):
             listing = add_boxes(listing, finder, read_json(Path(boxes)), Path(boxes), confidence)
 
         # Select rows, and parse them.

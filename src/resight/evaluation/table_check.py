@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from resight.data.reading import Dataset, Options, read_data
+from resight.data.reading import Dataset, Options
 from resight.data.sheets import write_sheet
 from resight.data.table import write_annotations
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole
 from resight.training.table_summary import summarise_table
+from resight.vision.reading import read_dataset
 
 
 class BadRows(InputError):
@@ -26,7 +27,7 @@ def check_table(data: str, reading: Options, output: Path | None, preview: Path 
     `output` is where to write the clean table. `preview` is where to draw a contact sheet of chips in the given
     `pose`, and adds the keys `pose` and `preview`. Bad rows raise `BadRows`, unless `reading` says to skip them.
     """
-    dataset = read_data(data, **reading)
+    dataset = read_dataset(data, **reading)
     if dataset.table.empty:
         dataset.report_or_raise()  # raises, with the reason why no row is usable
     summary = summarise_table(dataset, Cache.default())

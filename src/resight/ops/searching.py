@@ -12,7 +12,7 @@ import pandas as pd
 
 from resight.data.in_memory import is_picture
 from resight.data.photos import read_file
-from resight.data.reading import Data, Dataset, Options, read_data
+from resight.data.reading import Data, Dataset, Options
 from resight.data.rows import FILES
 from resight.ops.loading import ModelChoice, load_verifier
 from resight.retrieval.matchers import MATCHER_NAMES, VERIFIER, matcher_named
@@ -22,6 +22,7 @@ from resight.runtime.errors import InputError
 from resight.training.table_warnings import log_table_warnings
 from resight.verifier import Subject, as_annotation, as_row
 from resight.vision.preparation import POSES
+from resight.vision.reading import read_dataset
 
 #: The image id of a query that is a picture in memory, and has none of its own.
 PICTURE_ID = "query"
@@ -67,13 +68,13 @@ def search_data(
     pose: str,
 ) -> tuple[pd.DataFrame, Dataset, Dataset]:
     """Return the candidates, as `search` does, and the datasets of the queries and of the data."""
-    database = read_data(data, **reading).report_or_raise()
+    database = read_dataset(data, **reading).report_or_raise()
     log_table_warnings(database.table, database.annotations, Cache.default())
     database_path = _resolved(data)
     if queries is data or (database_path and _resolved(queries) == database_path):
         asked = database
     else:
-        asked = read_data(
+        asked = read_dataset(
             queries, dates=reading.get("dates"), skip_bad=reading.get("skip_bad", False)
         ).report_or_raise()
 

@@ -62,10 +62,10 @@ def score_to_file(
 
     The verdicts are written part by part, so the number of pairs is not limited by memory.
     """
-    from resight.data.reading import read_data  # `verify` needs none of the readers
+    from resight.vision.reading import read_dataset  # `verify` needs none of the readers
 
     verifier = load_verifier(model)
-    dataset = read_data(data, **reading).report_or_raise()
+    dataset = read_dataset(data, **reading).report_or_raise()
     pairs = dataset.pairs(pair_file) if pair_file else None
     decisions = Counter[str]()
     stages = Counter[str]()

@@ -18,10 +18,11 @@ from resight.catalogue.tables import as_dataset, image_ids
 from resight.data.annotation import Annotation
 from resight.data.codes import codes_of
 from resight.data.encounters import clock_seconds, find_encounters
-from resight.data.reading import Dataset, Options, read_data
+from resight.data.reading import Dataset, Options
 from resight.data.sheets import squash
 from resight.runtime.cache import Cache
 from resight.training.table_warnings import table_warnings
+from resight.vision.reading import read_dataset
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def read_source(path: Path, options: Options) -> Source:
     if is_catalogue(path):
         source = _from_catalogue(path, options)
     else:
-        source = _from_dataset(read_data(path, **options).report_or_raise())
+        source = _from_dataset(read_dataset(path, **options).report_or_raise())
     if options.get("where") and _where_splits_individuals(source.table, path, options):
         logging.getLogger("resight").warning(
             "Warning: --where selects photos, and left out some of these individuals' because the cell is empty. "
@@ -97,7 +98,7 @@ def _where_splits_individuals(selected: pd.DataFrame, path: Path, options: Optio
     if is_catalogue(path):
         everything = _from_catalogue(path, unfiltered).table
     else:
-        everything = _with_provisional_identities(read_data(path, **unfiltered).table)
+        everything = _with_provisional_identities(read_dataset(path, **unfiltered).table)
     same_individuals = everything[everything["identity"].isin(selected["identity"])]
     left_out = same_individuals[~same_individuals["image_id"].isin(selected["image_id"])]
     filtered_on = {squash(name) for name in options.get("where") or ()}

@@ -1,0 +1,44 @@
+"""Reading a user's data with every option: `data.reading`, and then the options that look at what the photos show."""
+
+from functools import partial
+from typing import Unpack
+
+import pandas as pd
+
+from resight.data.reading import Data, Dataset, Options, read_data
+from resight.runtime.errors import InputError
+
+AUTO = "auto"
+
+
+def read_annotations(data: Data, **options: Unpack[Options]) -> pd.DataFrame:
+    """Read a table, a data frame, an export, a folder of photos or one photo, and check every row and photo.
+
+    Returns the annotation table. It has all of resight's columns, with None where a value is unknown, and then the
+    file's other columns. Paths are absolute, boxes are in upright pixels, and time and place fall back on EXIF.
+    Raises `InputError`, with every faulty row, unless `skip_bad` is given.
+    """
+    return read_dataset(data, **options).report_or_raise().table
+
+
+def read_dataset(data: Data, **options: Unpack[Options]) -> Dataset:
+    """Return the dataset that `read_data` does, with detected boxes and inferred sides if the options ask for them."""
+    sides = options.get("sides")
+    if sides not in (None, AUTO):
+        raise InputError(f"--sides is {sides!r}, and its only value is {AUTO}.")
+    detects = options.get("boxes") == AUTO  # a `Path` never equals it, and so can name a file called `auto`
+    if options.get("detector") and not detects:
+        raise InputError(f"--detector is used only with --boxes {AUTO}.")
+
+    # These modules are slow to import, and most reading needs neither.
+    add_boxes = None
+    if detects:
+        from resight.vision.detecting import add_detected_boxes
+
+        add_boxes = partial(add_detected_boxes, detector=options.get("detector"), confidence=options.get("confidence"))
+    dataset = read_data(data, add_boxes, **options)
+    if sides:
+        from resight.vision.side_filling import with_inferred_sides
+
+        dataset = with_inferred_sides(dataset)
+    return dataset
