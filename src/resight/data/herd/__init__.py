@@ -5,6 +5,7 @@
 - `survey` writes the herd as a user would hold it: photos, an annotation table and a pair file.
 - `sightings` decides who was seen when, where and with whom, and what the observer wrote down.
 - `scene` takes one photo: scenery, animals, bushes, light, lens and box.
+- `camera_traps` writes a study with fixed cameras instead, and `trap_frame` takes one of its frames.
 - `animal` draws one animal, and `canvas` has the picture operations that both use.
 - `folder` writes the files without replacing anything of the user's.
 

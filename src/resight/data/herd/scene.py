@@ -59,7 +59,7 @@ def photograph(shot: Shot) -> Arrays:
     place_rng = np.random.default_rng([*encounter_seed, 0])
     frame_rng = np.random.default_rng([*encounter_seed, shot.frame + 1])
 
-    picture = _draw_scenery(place_rng)
+    picture = draw_scenery(place_rng)
     picture, subject = _add_animals(picture, shot, frame_rng)
     in_thicket = shot.hidden and frame_rng.random() < 0.5  # the other hidden animals are blurred
     _plant_cover(picture, frame_rng, shot.difficulty, in_thicket)
@@ -74,8 +74,8 @@ def photograph(shot: Shot) -> Arrays:
     return {"jpeg": np.asarray(jpeg), "box": np.array([x, y, width, height])}
 
 
-def _draw_scenery(rng: Generator) -> Picture:
-    """Patchy grassland under a strip of sky, with a few bushes near the horizon."""
+def draw_scenery(rng: Generator) -> Picture:
+    """Return patchy grassland under a strip of sky, with a few bushes near the horizon."""
     horizon = rng.uniform(20, 110)
     dryness = rng.random()
     grass = LUSH_GRASS * (1 - dryness) + DRY_GRASS * dryness
@@ -97,19 +97,19 @@ def _draw_scenery(rng: Generator) -> Picture:
 def _add_animals(scenery: Picture, shot: Shot, rng: Generator) -> tuple[Picture, Picture]:
     """The scenery with the subject and any companion in it, and the subject's own sprite."""
     zoom = rng.uniform(0.85, 1.05)
-    subject = _pose_animal(shot, shot.animal, rng, zoom)
+    subject = pose_animal(shot, shot.animal, rng, zoom)
     if shot.companion is not None:
         sideways = rng.choice([-1, 1]) * rng.uniform(70, 130)
         # The companion stands farther away, so it is smaller and higher in the photo.
-        companion = _pose_animal(shot, shot.companion, rng, 0.9 * zoom, shift_x=sideways, shift_y=-85)
+        companion = pose_animal(shot, shot.companion, rng, 0.9 * zoom, shift_x=sideways, shift_y=-85)
         scenery = overlay(scenery, companion)
     return overlay(scenery, subject), subject
 
 
-def _pose_animal(
+def pose_animal(
     shot: Shot, animal: int, rng: Generator, zoom: float, shift_x: float = 0, shift_y: float = 0
 ) -> Picture:
-    """A sprite of the animal that shows the shot's side, zoomed about the photo's centre and then shifted."""
+    """Return a sprite of the animal that shows the shot's side, zoomed about the photo's centre and then shifted."""
     shows_left = shot.side == "left"
     coat_seed = (shot.seed, animal, shows_left)  # an animal's two flanks have different markings
     sprite = draw_animal(shot.species, coat_seed, rng)
