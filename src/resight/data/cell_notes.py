@@ -14,7 +14,7 @@ from resight.data.faults import some
 from resight.data.rows import NO_FIX, ParsedRow
 from resight.data.times import is_clock
 
-NAME_COLUMNS = ("identity", "encounter", "group", "species")
+NAME_COLUMNS = ("identity", "encounter", "group", "species", "station")
 PLACE_COLUMNS = ("latitude", "longitude")
 #: Different cells that one note quotes: enough to show the kinds, and few enough to read.
 MAX_QUOTED = 8

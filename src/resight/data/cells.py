@@ -221,4 +221,5 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "encounter": parse_name,
     "group": parse_name,
     "species": parse_name,
+    "station": parse_name,
 }

@@ -37,13 +37,15 @@ def choose_columns(listing: Listing, choices: Mapping[str, str]) -> None:
 def carried_columns(listing: Listing, tag_groups: Collection[str]) -> pd.DataFrame:
     """Return the file's columns that made none of resight's, and the tag groups, for the end of the table.
 
-    A tag group is left out only if one of resight's columns has its name. A column that would pass for one of
-    resight's when the table is read back gets the prefix `original_`.
+    A tag group is left out only if one of resight's columns has its name. The same goes for the station's header,
+    such as `site`, by which a model or a catalogue may know it. A column that would pass for one of resight's when the
+    table is read back gets the prefix `original_`.
     """
     used: set[str] = set()
     for headers in listing.origin.values():
         used.update(headers)
     used -= {group for group in tag_groups if squash(group) not in listing.ours}
+    used -= {header for header in listing.origin.get("station", ()) if squash(header) != "station"}
     unused = [header for header in listing.theirs.columns if header not in used]
     return listing.theirs[unused].astype(object).set_axis(_safe_headers(unused), axis=1)
 

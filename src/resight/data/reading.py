@@ -16,6 +16,7 @@ from resight.data.annotation import Annotation
 from resight.data.cell_notes import notes_on_cells
 from resight.data.cells import is_missing
 from resight.data.columns import carried_columns, choose_columns
+from resight.data.deployments import deployment_table
 from resight.data.faults import Faults, log_notes, some
 from resight.data.formats import read_json, read_listing
 from resight.data.formats.listing import Listing
@@ -26,7 +27,9 @@ from resight.data.pairs import read_pairs
 from resight.data.paths import Finder, files_below, match_ends
 from resight.data.rows import FILES, Conventions, ParsedRow
 from resight.data.selection import select_by_cells, select_by_period, split_conditions
+from resight.data.set_aside import SET_ASIDE, split_set_aside
 from resight.data.sheets import squash
+from resight.data.stations import FOLDERS, put_stations_from_folders
 from resight.data.table import (
     KnownAnnotations,
     annotations_of,
@@ -80,6 +83,10 @@ class Dataset:
     reviews: pd.DataFrame | None  # pairs that the file itself labels, with the columns of a pair file
     listed: set[str]  # every image id in the file, whether or not its row is selected or sound
     skip_bad: bool
+    #: The selected, sound rows that show no animal to identify: the table's columns, and the reason in `set_aside`.
+    set_aside: pd.DataFrame
+    #: When and where the cameras worked, as `deployment_table` gives it. It is empty if nothing says so.
+    deployments: pd.DataFrame
     anonymous: frozenset[str] = frozenset()  # identities that join photos, but may be any other animal's too
     unreviewed: int = 0  # annotations that await review, if this is a catalogue
     known: KnownAnnotations | None = field(default=None, repr=False, compare=False)  # see `annotations`
@@ -97,15 +104,18 @@ class Dataset:
             annotations = annotations_of(self.table)
         return dict(zip(ids, annotations, strict=True))
 
-    def report_or_raise(self) -> "Dataset":
+    def report_or_raise(self, *, needs_animals: bool = True) -> "Dataset":
         """Log the notes, raise the faults or with `skip_bad` log them, and return this dataset.
 
-        Also raises `InputError` if no row is left.
+        Also raises `InputError` if no row is left. Unless the caller `needs_animals`, one that is set aside will do.
         """
         log_notes(self.notes)
         self.faults.settle(self.skip_bad)
-        if self.table.empty:
+        if self.table.empty and self.set_aside.empty:
             raise InputError(f"{self.faults.source} has no usable photos.")
+        if self.table.empty and needs_animals:
+            reasons = some(self.set_aside[SET_ASIDE].unique())
+            raise InputError(f"{self.faults.source} has no usable photos, since all are set aside: {reasons}.")
         return self
 
     def pairs(self, source: Path | pd.DataFrame, *, labelled: bool = False) -> pd.DataFrame:
@@ -147,6 +157,8 @@ def read_data(data: Data, add_detected_boxes: AddBoxes | None = None, /, **optio
         listing = read_listing(source, options.get("format"), choices, confidence, faults)
         finder = _find_photos(listing, choices, options.get("images"))
         tag_groups = _complete_columns(listing, finder, choices)
+        if options.get("stations") == FOLDERS:  # a `Path` never equals it, and so can name a sheet called `folders`
+            put_stations_from_folders(listing)
         ids_before_boxes = set(listing.ours["image_id"])
         if add_detected_boxes:
             listing = add_detected_boxes(listing, finder)
@@ -168,11 +180,12 @@ def read_data(data: Data, add_detected_boxes: AddBoxes | None = None, /, **optio
     notes += period_notes
 
     # Build the table from the sound rows.
-    usable = _set_faulty_rows_aside(listing, cells.index, rows, in_period, faults)
+    usable = _leave_out_faulty_rows(listing, cells.index, rows, in_period, faults)
     cells = cells[usable]
     rows = list(compress(rows, usable))
     notes += notes_on_cells(cells, rows)
-    table = build_table(cells["image_id"], rows, carried_columns(listing, tag_groups)[selected][usable])
+    all_rows = build_table(cells["image_id"], rows, carried_columns(listing, tag_groups)[selected][usable])
+    table, set_aside = split_set_aside(all_rows)
     return Dataset(
         table=table,
         format=listing.format,
@@ -182,7 +195,9 @@ def read_data(data: Data, add_detected_boxes: AddBoxes | None = None, /, **optio
         reviews=None if listing.reviews is None else _pairs_within(table, listing.reviews),
         listed=ids_before_boxes | set(listing.ours["image_id"]),
         skip_bad=options.get("skip_bad", False),
-        known=KnownAnnotations.of(table, rows),
+        set_aside=set_aside,
+        deployments=deployment_table(),
+        known=KnownAnnotations.of(all_rows, rows),
     )
 
 
@@ -278,7 +293,7 @@ def _conventions(listing: Listing, finder: Finder, dates: str | None) -> Convent
     return Conventions(finder, orders, listing.stored_pixels)
 
 
-def _set_faulty_rows_aside(
+def _leave_out_faulty_rows(
     listing: Listing, numbers: pd.Index, rows: Sequence[ParsedRow], wanted: Mask, faults: Faults
 ) -> Mask:
     """Add the faults of the `wanted` rows to the file's, in the file's own words. Returns the wanted, sound rows.

@@ -26,8 +26,9 @@ from resight.runtime.errors import InputError
 
 #: The columns that name a file.
 FILES = ("path", "mask")
-#: Every column that resight itself reads in a row. Any other is the user's own.
-OUR_COLUMNS = frozenset(("image_id", *FILES, *PARSERS, "date", "bbox_fraction"))
+#: Every column that resight itself reads in a row. Any other is the user's own. So is `station`, in that a model
+#: may take it for a feature.
+OUR_COLUMNS = frozenset(("image_id", *FILES, *PARSERS, "date", "bbox_fraction")) - {"station"}
 #: The latitudes and longitudes that stand for an unknown place.
 NO_FIX = ((None, None), (0, 0), (-1, -1))
 #: A mask may be a scaled copy of its photo. Their aspect ratios may differ by this share, as rounding makes them.
@@ -69,6 +70,7 @@ class ParsedRow:
     encounter: str | None
     group: str | None
     species: str | None
+    station: str | None
     faults: list[Fault] = field(default_factory=list)
 
     @property

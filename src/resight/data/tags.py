@@ -33,6 +33,7 @@ GROUPS_FOR_COLUMN = {
     "identity": ("identity", "individual", "individuals", "individual id", "animal id"),
     "species": ("species", "scientific name"),
     "viewpoint": ("viewpoint", "flank", "side"),
+    "station": ("station",),
 }
 
 

@@ -55,13 +55,14 @@ def cells_of_files(files: list[str]) -> pd.DataFrame:
     rows = []
     for file in files:
         *folders, _ = re.split(r"[\\/]", file)
-        rows.append({_folder_header(depth): name for depth, name in enumerate(folders, 1)})
+        rows.append({folder_header(depth): name for depth, name in enumerate(folders, 1)})
     cells = pd.DataFrame(rows, dtype=object).fillna("")
     cells = cells.assign(file=pd.Series(files, dtype=object))
     return cells.set_axis(range(1, len(files) + 1))
 
 
-def _folder_header(depth: int) -> str:
+def folder_header(depth: int) -> str:
+    """Return the header for the folders at this depth, where 1 is the outermost."""
     return "folder" if depth == 1 else f"folder{depth}"
 
 

@@ -16,6 +16,7 @@ from resight.data.formats.date_parts import PARTIAL_DATES_NOTE, put_date_from_pa
 from resight.data.formats.json_files import cells_of_objects
 from resight.data.formats.listing import Format, Listing
 from resight.data.formats.species import separate_parts, separate_species
+from resight.data.rows import OUR_COLUMNS
 from resight.data.sheets import Sheet, squash
 from resight.data.table import COLUMNS
 from resight.data.viewpoints import are_viewpoints
@@ -49,6 +50,7 @@ SYNONYMS = {
     "encounter": ("encounter", "encounter id"),
     "group": ("group", "group id", "event id", "sighting id", "sequence id"),
     "species": ("species", "scientific name", "taxon"),
+    "station": ("station",),
     "mask": ("mask", "mask path"),
 }
 #: Headers that may hold other things than the viewpoint. One is taken only if its cells are viewpoints.
@@ -62,6 +64,7 @@ WATER_SURFACE = {"above", "below"}
 
 #: Every header that means something by itself, and those among them that name the photo. Both are squashed.
 KNOWN_HEADERS = {squash(header) for headers in (*SYNONYMS.values(), VIEWPOINT_HEADERS) for header in headers}
+KNOWN_HEADERS.remove("station")  # which also counts as the user's own column, as in `OUR_COLUMNS`
 PATH_HEADERS = set(map(squash, SYNONYMS["path"]))
 
 
@@ -82,8 +85,8 @@ def read_table(sheet: Sheet, path: Path, format: Format) -> Listing:
     """Return a listing with a row per row of the sheet, which was read from `path`."""
     is_miewid = format is Format.MIEWID
     listing = Listing(format, sheet.cells, path.parent, anywhere=is_miewid, notes=sheet.notes, stored_pixels=is_miewid)
-    if listing.has_headers(*COLUMNS):
-        # A table that `check` wrote has every column. Nothing is inferred from the other headers that it carries.
+    if listing.has_headers(*OUR_COLUMNS.intersection(COLUMNS)):
+        # A table that `check` wrote has all of these. Nothing is inferred from the other headers that it carries.
         _take_synonyms(listing)
     else:
         _infer_columns(listing)
