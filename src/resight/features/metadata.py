@@ -14,6 +14,7 @@ from resight.data.viewpoints import viewpoint_code, viewpoint_distance
 from resight.features.group import FeatureGroup, KeypointMatching
 from resight.runtime.cache import Cache
 from resight.vision.description import Extractor
+from resight.vision.sides import given_viewpoint
 
 VIEWPOINT = ("global(view_min)", "global(view_max)", "global(view_delta)")
 QUALITY = ("global(qual_min)", "global(qual_max)", "global(qual_delta)")
@@ -51,10 +52,12 @@ class MetadataFeatures(FeatureGroup[Annotation]):
 def global_features(a: Annotation, b: Annotation) -> list[float]:
     """The values of `GLOBAL_NAMES`, with gaps in hours, km and km/h.
 
-    What is unknown is NaN. Where only one of two values is known, it counts as the minimum.
+    What is unknown is NaN. Where only one of two values is known, it counts as the minimum. An inferred side counts as
+    unknown, because a forest would trust it as far as a given one.
     """
-    view_min, view_max = np.sort([viewpoint_code(a.viewpoint), viewpoint_code(b.viewpoint)])
-    view_delta = viewpoint_distance(a.viewpoint, b.viewpoint)
+    viewpoints = given_viewpoint(a), given_viewpoint(b)
+    view_min, view_max = np.sort([viewpoint_code(viewpoint) for viewpoint in viewpoints])
+    view_delta = viewpoint_distance(*viewpoints)
     quality_min, quality_max = np.sort([a.quality or np.nan, b.quality or np.nan])
     hours = abs(posix_seconds(a.time) - posix_seconds(b.time)) / SECONDS_PER_HOUR
     km = great_circle_km(*sorted([a.place, b.place])) if a.place and b.place else np.nan

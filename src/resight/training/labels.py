@@ -1,7 +1,8 @@
 """Who is who in a training table, and the label that this gives each pair. It is the first step of training.
 
 As in Crall's thesis, a pair is incomparable if its viewpoints are too far apart. Otherwise it is positive for one
-animal and negative for two. A label that a pair file gives explicitly outranks that rule.
+animal and negative for two. A label that a pair file gives explicitly outranks that rule. An inferred side
+is too unsure to make a label, so a pair that only inferred sides put too far apart has none.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -23,6 +24,7 @@ from resight.data.times import posix_seconds
 from resight.data.viewpoints import viewpoint_distance
 from resight.runtime.arrays import Indices, Mask
 from resight.runtime.union_find import connected_components
+from resight.vision.sides import has_inferred_side
 
 #: Viewpoints that are up to so many eighths of a circle apart show enough of the same markings to be compared.
 MAX_VIEWPOINT_DISTANCE = 1
@@ -48,6 +50,7 @@ class Population:
     group: Indices
     viewpoint: Indices
     comparable: Mask  # (viewpoints, viewpoints): whether two `viewpoint` codes can be compared
+    inferred: Mask  # whether the viewpoint was inferred from the photo, and not given
     explicit: pd.DataFrame  # the pairs that were labelled one by one: `i` < `j`, `label`, `photobomb`
     left_out: int  # how many of the table's annotations have no identity and no labelled pair
 
@@ -66,11 +69,12 @@ class Population:
         return pd.Index(self.ids).get_indexer(pd.Index(ids))
 
     def labels(self, i: Indices, j: Indices) -> NDArray[Any]:
-        """The match state that names and viewpoints give each pair, or an empty string where a name is missing."""
+        """The match state that names and viewpoints give each pair, or an empty string where they leave it open."""
         same = self.animal[i] == self.animal[j]
         known = same | (self.named[i] & self.named[j])
         comparable = self.comparable[self.viewpoint[i], self.viewpoint[j]]
-        return np.select([~known, ~comparable, same], ["", "incomparable", "positive"], "negative")
+        guessed_apart = ~comparable & (self.inferred[i] | self.inferred[j])
+        return np.select([~known | guessed_apart, ~comparable, same], ["", "incomparable", "positive"], "negative")
 
     def near_copies(self, i: Indices, j: Indices) -> Mask:
         """Whether each pair is of one animal in one photo, encounter or group, so that its match proves little."""
@@ -147,6 +151,7 @@ def gather(
         group=_joined_by_copies(_codes(rows["group"]), animal, photo),
         viewpoint=viewpoint,
         comparable=comparable,
+        inferred=np.array([has_inferred_side(annotation) for annotation in annotations], bool),
         explicit=explicit[~is_copy_of_itself],
         left_out=len(table) - len(rows),
     )

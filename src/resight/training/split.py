@@ -135,7 +135,7 @@ def _units(population: Population) -> Indices:
 def _recaptured(population: Population) -> Indices:
     """Annotations that are in a positive pair, at least one for each animal that has such a pair."""
     members = _first_of_each_animal(population, np.arange(len(population.ids)))
-    pairs = population.pairs(*_pairs_within_animals(population, members).T)
+    pairs = population.pairs(*pairs_within_animals(population, members).T)
     return pairs.loc[pairs["label"] == "positive", "i"].to_numpy(int)
 
 
@@ -143,7 +143,7 @@ def _first_of_each_animal(population: Population, members: Indices) -> Indices:
     return pd.Series(members).groupby(population.animal[members]).head(PHOTOS_PER_ANIMAL).to_numpy()
 
 
-def _pairs_within_animals(population: Population, members: Indices) -> Indices:
+def pairs_within_animals(population: Population, members: Indices) -> Indices:
     """Every two members that show one animal, shape (n, 2)."""
     photos = pd.DataFrame({"photo": members, "animal": population.animal[members]})
     return photos.merge(photos, on="animal")[["photo_x", "photo_y"]].to_numpy()
@@ -153,7 +153,7 @@ def _draw_pairs(population: Population, members: Indices, rng: Generator, scale:
     """Random pairs of each match state among one fold's annotations. No pair is of two species."""
     photos = thin(population, members, rng)
     random_pairs = rng.choice(photos, (RANDOM_CANDIDATES, 2))
-    candidates = np.concatenate([_pairs_within_animals(population, photos), random_pairs])
+    candidates = np.concatenate([pairs_within_animals(population, photos), random_pairs])
     species = population.species[candidates]
     of_one_species = (species[:, 0] == species[:, 1]) | (species.min(axis=1) < 0)
     pairs = population.pairs(*candidates[of_one_species].T)
