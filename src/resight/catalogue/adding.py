@@ -7,14 +7,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from resight.catalogue.adopting import adopt_within
+from resight.catalogue.deployments import stated_deployments
 from resight.catalogue.linking import link_automatically
 from resight.catalogue.listing import with_only_edits
 from resight.catalogue.lost_photos import is_lost
 from resight.catalogue.records import Entry, SearchResults
+from resight.catalogue.setting_aside import stated_set_aside, without_reasons
 from resight.catalogue.state import State
 from resight.catalogue.stating import notes_on, stated_links, stated_names
 from resight.catalogue.store import Catalogue, user_name
 from resight.data.cells import as_text
+from resight.data.deployments import Deployment
 from resight.data.photos import Photo
 from resight.data.reading import Dataset
 from resight.data.sheets import squash
@@ -33,8 +36,17 @@ SCORED_COLUMNS = ("time", "latitude", "longitude", "quality")
 def read_rows(dataset: Dataset, same: Sequence[str], source: str) -> list[Entry]:
     """An entry with no id for each row of a dataset, which came from the file or folder named `source`.
 
-    `same` has the columns in which a row's candidates must agree with it.
+    The rows that are set aside come last, with the cell `set_aside`. `same` has the columns in which a row's
+    candidates must agree with it.
     """
+    rows = _entries_of(dataset, same, source)
+    if len(dataset.set_aside):
+        rows += _entries_of(replace(dataset, table=dataset.set_aside), same, source)
+    _require_one_name_per_annotation(rows)
+    return rows
+
+
+def _entries_of(dataset: Dataset, same: Sequence[str], source: str) -> list[Entry]:
     table = dataset.table
     if "added_from" not in map(str.casefold, table.columns):
         folders = table.get("folder", [""] * len(table))
@@ -44,12 +56,17 @@ def read_rows(dataset: Dataset, same: Sequence[str], source: str) -> list[Entry]
     for annotation, record in zip(dataset.annotations.values(), table.map(as_text).to_dict("records"), strict=True):
         cells = {column: cell for column, cell in record.items() if cell}
         rows.append(Entry(0, 0, annotation.photo, annotation.mask, cells, same_columns))
-    _require_one_name_per_annotation(rows)
     return rows
 
 
-def store_rows(catalogue: Catalogue, rows: Sequence[Entry], verifier: Verifier | None, source: str) -> list[str]:
-    """Save the rows of the table `source`, with the names and encounters that they state. Returns notes for the user.
+def store_rows(
+    catalogue: Catalogue,
+    rows: Sequence[Entry],
+    verifier: Verifier | None,
+    source: str,
+    deployments: Sequence[Deployment] = (),
+) -> list[str]:
+    """Save the rows of the table `source`, with all that they state and the deployments. Returns notes for the user.
 
     It is one transaction, which also adopts `verifier` if there is one. The caller holds the catalogue's lock.
     """
@@ -60,10 +77,12 @@ def store_rows(catalogue: Catalogue, rows: Sequence[Entry], verifier: Verifier |
             adopt_within(transaction, catalogue, verifier)
         transaction.put_entries(_with_substitute_photos(transaction.state, rows, catalogue.cache))
 
-        changed = _changed_entries(transaction.state, rows, transaction.id)
+        changed = _changed_entries(transaction.state, without_reasons(rows), transaction.id)
         if outdated := _with_outdated_scores(catalogue, transaction.state, changed):
             transaction.replace_results(_results_without(transaction.state, outdated))
         transaction.put_entries(changed)
+        transaction.append(stated_set_aside(transaction.state, rows))
+        transaction.append(stated_deployments(transaction.state, deployments))
 
         notes = notes_on(transaction.state, {entry.id for entry in changed})
         transaction.append(stated_names(transaction.state) + stated_links(transaction.state))

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Collection
 
+from resight.catalogue.bursts import group_bursts
 from resight.catalogue.searching import Searcher, due_for_search, save_results
 from resight.catalogue.store import Catalogue
 from resight.runtime.errors import ResightError
@@ -27,6 +28,7 @@ def search_unless_locked(catalogue: Catalogue, annotation_ids: Collection[int]) 
     with catalogue.locked(wait=False) as has_lock:
         if not has_lock:
             return
+        group_bursts(catalogue)  # a restored frame may belong to one
         state = catalogue.state()
         if due := due_for_search(catalogue, state).intersection(annotation_ids):
             results = Searcher(catalogue, state).search_and_verify(state, due)

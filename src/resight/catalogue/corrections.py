@@ -1,4 +1,4 @@
-"""How a person puts a catalogue right: splitting an animal, redrawing a box, and taking events back.
+"""How a person puts a catalogue right: splitting an animal, redrawing a box, restoring a photo, and taking events back.
 
 Each function gives the events that record the correction, and saves nothing.
 """
@@ -11,12 +11,13 @@ from resight.catalogue.events import ANSWER_KINDS, Event, EventKind, Source
 from resight.catalogue.state import State
 from resight.data.annotation import Box
 from resight.runtime.errors import InputError
+from resight.runtime.union_find import UnionFind
 
 #: The fraction of the smaller box that must lie inside the other for both to hold one animal. A box that is shifted by
 #: a fifth of its width and height passes. The boxes of two animals that overlap by half do not.
 MIN_REDRAWN_OVERLAP = 0.6
 #: The events that a person is shown, and can revoke one by one.
-REVOCABLE_KINDS = (*ANSWER_KINDS, EventKind.NAME, EventKind.NEW, EventKind.BOX, EventKind.EXCLUDE)
+REVOCABLE_KINDS = (*ANSWER_KINDS, EventKind.NAME, EventKind.NEW, EventKind.BURST, EventKind.BOX, EventKind.EXCLUDE)
 #: The events that only complete another of their transaction, and so are revoked with it.
 COMPANION_KINDS = (EventKind.KEPT, EventKind.SEARCH_AGAIN, EventKind.STAYS, EventKind.LEAVES)
 
@@ -44,6 +45,7 @@ def redraw(state: State, annotation_id: int, box: Box, other_animal: bool = Fals
 
     It stays with its individual if the box was trimmed or widened. It leaves if the box was moved elsewhere, or if
     the person says that it holds an `other_animal`. The only photo of a given name stays, or that name would be lost.
+    A frame that was set aside is restored by its new box.
     """
     old_box = upright_bounds(state.entries[annotation_id].annotation)
     moved = overlap(old_box, box) < MIN_REDRAWN_OVERLAP
@@ -53,7 +55,22 @@ def redraw(state: State, annotation_id: int, box: Box, other_animal: bool = Fals
     return [
         Event(EventKind.LEAVES if leaves else EventKind.STAYS, annotation_id),
         Event(EventKind.BOX, annotation_id, value=json.dumps(box)),
+        *restore(state, state.set_aside.keys() & {annotation_id}),
     ]
+
+
+def restore(state: State, annotation_ids: Collection[int], source: Source = Source.PERSON) -> list[Event]:
+    """The events that bring back annotations which were excluded or set aside."""
+    exclusions = (event for event in state.events_of(EventKind.EXCLUDE) if event.a in annotation_ids)
+    return [Event(EventKind.REVOKE, event.a, value=str(event.id), source=source) for event in exclusions]
+
+
+def undo_burst(state: State, frame: int, source: Source = Source.PERSON) -> list[Event]:
+    """The events that part all the frames of this frame's burst. What was decided about each frame itself stays."""
+    events = state.events_of(EventKind.BURST)
+    guessed = UnionFind((event.a, event.b) for event in events)
+    undone = (event for event in events if guessed.find(event.a) == guessed.find(frame))
+    return [Event(EventKind.REVOKE, event.a, event.b, str(event.id), source) for event in undone]
 
 
 def last_answer(state: State) -> int | None:
@@ -74,11 +91,16 @@ def undo(state: State) -> list[Event]:
 
 
 def revoke(state: State, event_id: int) -> list[Event]:
-    """The events that take back one event, whoever made it and when. A split or a merge goes whole."""
+    """The events that take back one event, whoever made it and when. A split, a merge or a burst goes whole."""
     revocable = {event.id: event for event in state.events_of(*REVOCABLE_KINDS)}
     if event_id not in revocable:
         raise InputError("That decision is not in force.")
     revoked = revocable[event_id]
+    if revoked.kind == EventKind.BURST:
+        events = undo_burst(state, revoked.a)
+        frames = state.active.keys() & set[int]().union(*(event.annotation_ids for event in events))
+        return events + [Event(EventKind.SEARCH_AGAIN, frame) for frame in sorted(frames)]  # now they meet each other
+
     saved_with_it = _events_saved(state, revoked.transaction, revoked.source)
     companions = [event for event in saved_with_it if event.kind in COMPANION_KINDS]
     if revoked.kind == EventKind.BOX and _is_built_upon(state, revoked, companions):
@@ -117,7 +139,7 @@ def _revoke_consequences(state: State, taken_back: Sequence[Event]) -> list[Even
 
     revocations = []
     for event in state.events:
-        if event.source != Source.MODEL or event.transaction <= transaction:
+        if event.source != Source.MODEL or event.transaction <= transaction or event.kind == EventKind.BURST:
             continue
         if event.annotation_ids & searched and not event.annotation_ids & spared:
             revocations.append(Event(EventKind.REVOKE, value=str(event.id), source=Source.MODEL))

@@ -5,6 +5,10 @@ This is the only module that knows the stored names, which keep the spelling of 
     acts         transactions          searches.look   Search.search_key
     decisions    events                searches.met    Search.gallery_size
     annotations  entries               searches.blank  Search.outcome
+                                       scores.linkable Score.linkable in its lowest bit, and Score.caveat above that
+
+Format 2 has the tables of format 1, and more values in them: bursts, deployments and caveats. A database moves to it
+in the transaction that first stores one of those, so that earlier releases can use it until then, and refuse it after.
 
 SQLite notices a broken page, but not a changed letter. So the table `checksums` has a running CRC of each other table,
 which every transaction extends by the rows that it adds. Earlier releases neither write nor mind that table.
@@ -22,12 +26,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from resight.catalogue.events import Event, EventKind, Source
-from resight.catalogue.records import AdoptedModel, Entry, Score, Scores, Search, SearchOutcome, latest_searches
+from resight.catalogue.records import AdoptedModel, Caveat, Entry, Score, Scores, Search, SearchOutcome, latest_searches
 from resight.catalogue.state import State
 from resight.data.photos import Photo
 from resight.model.linking import Linking
 
-FORMAT_VERSION = 1
+FIRST_FORMAT = 1
+FORMAT_VERSION = 2
 #: How long to wait for another process's transaction. Adding a large table holds the database for a while.
 WAIT_SECONDS = 120
 #: `verify` compares these with the stored definitions, letter by letter.
@@ -76,7 +81,7 @@ class Table(StrEnum):
 
 
 APPEND_ONLY = (Table.TRANSACTIONS, Table.MODELS, Table.EVENTS)
-Row = Sequence[object]  # an `Event`, a `Search` and a `Score` are rows as they are
+Row = Sequence[object]  # an `Event` and a `Search` are rows as they are
 
 
 class Damage(Exception):
@@ -151,7 +156,7 @@ def read_state(db: sqlite3.Connection, photo_file: Callable[[str], Path]) -> Sta
             added=_read_entries(db, photo_file),
             history=_read_events(db),
             searches=_read_searches(db),
-            scores=Scores(map(Score._make, db.execute("SELECT * FROM scores"))),
+            scores=_read_scores(db),
         )
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise Damage(UNREADABLE_ROW) from error
@@ -189,6 +194,11 @@ def _read_searches(db: sqlite3.Connection) -> list[Search]:
     return latest_searches(Search(key, gallery_size, SearchOutcome(outcome)) for key, gallery_size, outcome in rows)
 
 
+def _read_scores(db: sqlite3.Connection) -> Scores:
+    rows = db.execute("SELECT * FROM scores")
+    return Scores(Score(query, candidate, p, bool(bits & 1), Caveat(bits >> 1)) for query, candidate, p, bits in rows)
+
+
 # Writing
 
 
@@ -196,7 +206,21 @@ def create_tables(db: sqlite3.Connection) -> None:
     """Give an empty database its tables and its format version."""
     for statement in SCHEMA:
         db.execute(statement)
-    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    db.execute(f"PRAGMA user_version = {FIRST_FORMAT}")
+
+
+def needs_latest_format(record: Event | Search | Score) -> bool:
+    """Whether a release that knows only the first format would misread the record."""
+    if isinstance(record, Event):
+        return record.kind in (EventKind.BURST, EventKind.DEPLOYMENT)
+    if isinstance(record, Search):
+        return record.outcome == SearchOutcome.IN_BURST
+    return record.caveat != Caveat.NONE
+
+
+def migrate(db: sqlite3.Connection, schema: str) -> None:
+    """Bring a database to the latest format, as part of the present SQLite transaction. No row has to change."""
+    db.execute(f"PRAGMA {schema}.user_version = {FORMAT_VERSION}")
 
 
 def model_row(model: AdoptedModel, transaction: int) -> Row:
@@ -209,6 +233,11 @@ def entry_row(entry: Entry) -> Row:
     """The entry's row of `Table.ENTRIES`."""
     mask = entry.mask.to_json() if entry.mask else None
     return entry.id, entry.transaction, entry.photo.to_json(), mask, json.dumps(entry.cells), json.dumps(entry.same)
+
+
+def score_row(score: Score) -> Row:
+    """The score's row of `Table.SCORES`."""
+    return score.query, score.candidate, score.p, int(score.linkable) | int(score.caveat) << 1
 
 
 def write_rows(db: sqlite3.Connection, schema: str, table: Table, rows: Sequence[Row]) -> None:
@@ -270,7 +299,8 @@ def verify(db: sqlite3.Connection) -> None:
     """Raise `Damage` unless the pages, the tables' definitions and all rows are sound."""
     if format_version(db) == 0:
         raise Damage("is empty")
-    if format_version(db) != FORMAT_VERSION or db.serialize()[WRITE_VERSION_OFFSET] > MAX_WRITE_VERSION:
+    is_known_format = FIRST_FORMAT <= format_version(db) <= FORMAT_VERSION
+    if not is_known_format or db.serialize()[WRITE_VERSION_OFFSET] > MAX_WRITE_VERSION:
         raise Damage("is damaged (its header has changed)")
     if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
         raise Damage("is damaged (its pages do not fit together)")

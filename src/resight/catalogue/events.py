@@ -4,7 +4,7 @@ The log only grows, so taking something back adds an event too. An `UNDO` takes 
 by a person. A `REVOKE` takes back one event, of any age and source. The review page labels both buttons "Undo".
 
 A **link** is a `POSITIVE` event that is no person's answer. The model's links are sure matches, and a table's links
-join the photos of one encounter.
+join the photos of one encounter. A `BURST` event is the model's guess from time and place alone, and is no link.
 
 The database, the page's JSON and some messages call events "decisions". That has nothing to do with a verdict's
 `decision`, so the code here says "event".
@@ -35,7 +35,9 @@ class EventKind(StrEnum):
     STAYS = "stays"  # saved with a new box: it holds the animal that the old box did
     LEAVES = "leaves"  # saved with a new box: it holds another animal
     SEARCH_AGAIN = "again"  # the scores of `a` no longer count
-    EXCLUDE = "exclude"  # `a` is left out of results
+    BURST = "burst"  # they are frames of one burst
+    EXCLUDE = "exclude"  # `a` is left out of results. From a table, it is set aside for the reason in `value`
+    DEPLOYMENT = "deployment"  # a station's cameras worked at the place and between the times in `value`, as JSON
     UNDO = "undo"  # the transaction whose number is in `value` no longer holds
     REVOKE = "revoke"  # the event whose id is in `value` no longer holds
 

@@ -9,14 +9,18 @@ import pandas as pd
 
 from resight.catalogue.adding import read_rows, store_rows
 from resight.catalogue.adopting import posed_for
+from resight.catalogue.bursts import group_bursts
 from resight.catalogue.listing import count_unnamed, make_listing
 from resight.catalogue.lost_photos import lost_entries, lost_note
-from resight.catalogue.records import Entry
+from resight.catalogue.records import Caveat, Entry
 from resight.catalogue.reviewing import Summary, summarise
 from resight.catalogue.searching import Searcher, due_for_search, save_results
+from resight.catalogue.state import State
 from resight.catalogue.statuses import Status
 from resight.catalogue.store import Catalogue
+from resight.data.deployments import Deployment
 from resight.data.reading import Dataset
+from resight.data.set_aside import SET_ASIDE
 from resight.training.table_warnings import table_warnings
 from resight.verifier import Verifier
 
@@ -61,12 +65,16 @@ def identify(
     """
     # Read.
     rows = read_rows(dataset, same, source) if dataset else []
+    deployments = list(map(Deployment._make, dataset.deployments.itertuples(index=False))) if dataset else []
     notes = table_warnings(dataset.table, dataset.annotations, catalogue.cache) if dataset else []
     verifier = _open_or_create(catalogue, rows, verifier, default_verifier)
 
     with catalogue.locked():
         # Store.
-        notes += store_rows(catalogue, rows, verifier, source)
+        notes += store_rows(catalogue, rows, verifier, source, deployments)
+
+        # Group the frames of camera traps into bursts.
+        group_bursts(catalogue)
         state = catalogue.state()
 
         # Once is usually enough, but meanwhile a reviewer may redraw a box, or a training may replace the model.
@@ -85,7 +93,7 @@ def identify(
         listing=make_listing(state, rows, catalogue.cache),
         unnamed=count_unnamed(state, rows),
         summary=summarise(state),
-        notes=notes + _notes_on_lost_files(catalogue),
+        notes=notes + _notes_on_guards(state) + _notes_on_lost_files(catalogue),
     )
 
 
@@ -99,14 +107,15 @@ def _open_or_create(
 
     Returns the verifier to adopt, or None to keep the catalogue's own.
     """
-    annotations = {row.image_id: row.annotation for row in rows}
+    animals = [row for row in rows if SET_ASIDE not in row.cells]
+    annotations = {row.image_id: row.annotation for row in animals}
     is_new = bool(rows) and not catalogue.exists()
     if is_new and verifier is None and default_verifier:
         verifier = default_verifier()
     if verifier:
         verifier.model.features.require_trust()
         verifier.model.features.columns.check(annotations)
-        verifier = posed_for(verifier, rows, catalogue.cache)
+        verifier = posed_for(verifier, animals, catalogue.cache)
     if is_new and verifier:
         catalogue.create(verifier)
     adopted = catalogue.state().model  # raises if the catalogue is missing or damaged
@@ -114,6 +123,24 @@ def _open_or_create(
         catalogue.require_trust(adopted)
         catalogue.own_columns(adopted).check(annotations)
     return verifier
+
+
+def _notes_on_guards(state: State) -> list[str]:
+    """Notes on why the guards have left annotations to review."""
+    caveats = [[pair.caveat for pair in state.candidates[animal].values()] for animal in state.animals if not animal.name]
+    unfamiliar = sum(any(Caveat.UNFAMILIAR in caveat for caveat in of_animal) for of_animal in caveats)
+    on_scenery = sum(any(Caveat.SCENERY in caveat for caveat in of_animal) for of_animal in caveats)
+    notes = []
+    if unfamiliar:
+        notes.append(
+            f"{unfamiliar:,} question(s) have photos unlike those that {state.model.version} was trained on, perhaps "
+            "of another species. On those it only ranks the candidates, and you decide."
+        )
+    if on_scenery:
+        notes.append(
+            f"{on_scenery:,} question(s) have a match that may come from scenery or a banner, and so was not linked."
+        )
+    return notes
 
 
 def _notes_on_lost_files(catalogue: Catalogue) -> list[str]:

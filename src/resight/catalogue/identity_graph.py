@@ -55,9 +55,9 @@ class Animal:
 class IdentityGraph:
     """The animals that some events make of some annotations. `graph[node]` is an annotation's or a name's animal.
 
-    People's answers and all names are applied first, newest first. Then come the links within encounters, and last the
-    model's links. A link that would join two conflicting animals is not applied. It goes into `blocked_links`, so that
-    a person is asked about it.
+    People's answers and all names are applied first, newest first. Then come the links within encounters, the
+    bursts, and last the model's links. A link that would join two conflicting animals is not applied. It goes into
+    `blocked_links`, so that a person is asked about it. A burst is only a guess, and gives way without a question.
     """
 
     def __init__(self, pictures: Mapping[int, str], events: Sequence[Event]) -> None:
@@ -79,6 +79,7 @@ class IdentityGraph:
         self._add_names(events)
         self._apply_answers_and_names(events, last_named)
         self._apply_links(event for event in events if event.is_link_from(Source.TABLE))
+        self._apply_bursts(event for event in events if event.kind == EventKind.BURST)
         redrawn = _boxes_of_unknown_animal(events)
         model_links = (event for event in events if event.is_link_from(Source.MODEL))
         self._apply_links(link for link in model_links if not _predates(link, redrawn))
@@ -149,6 +150,11 @@ class IdentityGraph:
             self.join(event.a, other)
         elif event.kind == EventKind.POSITIVE:
             self.blocked_links.append(event)
+
+    def _apply_bursts(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if not self[event.a].conflicts(self[event.b]):
+                self.join(event.a, event.b)
 
     def _apply_links(self, links: Iterable[Event]) -> None:
         for link in links:

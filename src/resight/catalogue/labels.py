@@ -1,6 +1,7 @@
 """What people have confirmed in a catalogue, as labels to train on. This leads from identify back to train.
 
-The model's own links are left out, since a model that learned from them would only grow surer of its mistakes.
+The model's own links and bursts are left out, since a model that learned from them would only grow surer of its
+mistakes.
 """
 
 from collections import Counter
@@ -81,7 +82,7 @@ def confirmed_answers(state: State, identities: dict[int, str]) -> list[Event]:
 def worth_retraining(state: State, open_questions: int) -> bool:
     """Whether people have confirmed many more resighted animals than the model has learned from."""
     identities = confirmed_identities(state).by_annotation
-    sightings = {(identity, state.encounters.find(member)) for member, identity in identities.items()}
+    sightings = {(identity, state.visits.find(member)) for member, identity in identities.items()}
     sightings_per_animal = Counter(identity for identity, _ in sightings)
     resighted = sum(count > 1 for count in sightings_per_animal.values())
 

@@ -4,12 +4,14 @@ It is the step that updates the identity graph after a table, a search or an ans
 becomes a question. A "link" here is the model's. Those that join a table's encounters come from `stating`.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations, count
+from itertools import combinations, count, product, starmap
 
+from resight.catalogue.corrections import undo_burst
 from resight.catalogue.events import NAMING_KINDS, Event, EventKind, Source
 from resight.catalogue.identity_graph import Animal
-from resight.catalogue.records import SearchOutcome
+from resight.catalogue.records import Caveat, SearchOutcome
 from resight.catalogue.state import CandidatePair, State
 from resight.catalogue.transaction import Transaction
 from resight.runtime.union_find import UnionFind
@@ -21,14 +23,14 @@ def link_automatically(transaction: Transaction) -> None:
 
 
 def automatic_events(state: State) -> list[Event]:
-    """The model's links, and then its new individuals. Once they are added, a second call gives nothing."""
+    """The bursts that the model takes back, its links and its new individuals. After them, a call gives nothing."""
     if state.model.linking is None:
         return []
-    links: list[Event] = []
-    while more := _sure_links(state):  # a link changes the candidates, and so may allow others
-        links += more
+    events: list[Event] = []
+    while more := _undo_mixed_bursts(state) or _sure_links(state):  # each changes the candidates, so more may follow
+        events += more
         state = state.after(more)
-    return links + _new_individuals(state)
+    return events + _new_individuals(state)
 
 
 def free_names(state: State) -> Iterator[str]:
@@ -38,6 +40,30 @@ def free_names(state: State) -> Iterator[str]:
         name = f"R-{number:04}"
         if name.casefold() not in used:
             yield name
+
+
+def _undo_mixed_bursts(state: State) -> list[Event]:
+    """Take back each unplaced burst of which some frames surely match one animal, and the others a different one."""
+    if not state.bursts:
+        return []
+    matches = defaultdict[int, set[Animal]](set)  # by frame
+    for pair in state.relevant_pairs:
+        if pair.linkable and pair.p >= state.thresholds.link and not state.graph.are_joined(pair.a, pair.b):
+            matches[pair.a].add(state.graph[pair.b])
+            matches[pair.b].add(state.graph[pair.a])
+
+    def disagree(first: int, second: int) -> bool:
+        if matches[first] & matches[second]:
+            return False
+        return any(one.conflicts(other) for one, other in product(matches[first], matches[second]))
+
+    events = []
+    for frame, burst in state.bursts.items():
+        if frame == burst[0] and not state.graph[frame].name:
+            matching = [member for member in burst if matches[member]]
+            if any(starmap(disagree, combinations(matching, 2))):
+                events += undo_burst(state, frame, Source.MODEL)
+    return events
 
 
 def _sure_links(state: State) -> list[Event]:
@@ -85,7 +111,8 @@ def _conflicting_matches(state: State) -> dict[Animal, set[Animal]]:
     """The animals that match several others which cannot be one, each with those others. Some such match is wrong."""
     conflicting: dict[Animal, set[Animal]] = {}
     for animal, candidates in state.candidates.items():
-        matches = [other for other, pair in candidates.items() if pair.p >= state.thresholds.link]
+        strong = {other: pair for other, pair in candidates.items() if pair.p >= state.thresholds.link}
+        matches = [other for other, pair in strong.items() if Caveat.NO_EVIDENCE_OF_SAME not in pair.caveat]
         for first, second in combinations(matches, 2):
             if first.conflicts(second):
                 conflicting.setdefault(animal, set()).update((first, second))
@@ -106,6 +133,7 @@ def _new_individuals(state: State) -> list[Event]:
     animals = state.graph.animals()
     named_clusters = {clusters.find(animal) for animal in animals if animal.name}
     left_alone = _annotations_left_alone(state) | {animal.members[0] for animal in _conflicting_matches(state)}
+    left_alone |= {animal.members[0] for animal in _not_told_from_a_candidate(state)}
     matchable = _matchable_annotations(state)
 
     names = free_names(state)
@@ -119,10 +147,29 @@ def _new_individuals(state: State) -> list[Event]:
     return events
 
 
+def _not_told_from_a_candidate(state: State) -> set[Animal]:
+    """The animals that have an open candidate against which no score, however low, shows that they differ."""
+    graph = state.graph
+    telling = (pair for pair in state.relevant_pairs if Caveat.NO_EVIDENCE_OF_DIFFERENT not in pair.caveat)
+    compared = {frozenset((graph[pair.a], graph[pair.b])) for pair in telling}
+    return {
+        animal
+        for animal, candidates in state.candidates.items()
+        if any(frozenset((animal, other)) not in compared for other in candidates)
+    }
+
+
 def _matchable_annotations(state: State) -> set[int]:
-    """The ids of the active annotations, without those whose search could not have found a match."""
+    """The ids of the unplaced annotations, without those whose search could not have found a match."""
     failed = {search.search_key for search in state.searches if search.outcome != SearchOutcome.COMPLETE}
-    return {entry.id for entry in state.active.values() if entry.search_key not in failed}
+    matchable = set()
+    for annotation_id in state.unplaced:
+        search_key = state.entries[annotation_id].search_key
+        caveats = [score.caveat for score in state.scores.involving(search_key)]
+        shows_nothing = bool(caveats) and all(Caveat.NO_EVIDENCE_OF_DIFFERENT in caveat for caveat in caveats)
+        if search_key not in failed and not shows_nothing:
+            matchable.add(annotation_id)
+    return matchable
 
 
 def _annotations_left_alone(state: State) -> set[int]:

@@ -13,10 +13,12 @@ from resight.catalogue.records import Entry
 from resight.catalogue.state import State
 from resight.catalogue.statuses import Status, standings
 from resight.catalogue.tables import image_ids
+from resight.data.set_aside import SET_ASIDE
 from resight.runtime.cache import Cache
 
 #: This column tells which names a user has edited, even if the catalogue has changed since.
 REVISION_COLUMN = "catalogue_revision"
+BURST_COLUMN = "burst"
 COLUMNS = ("image_id", "individual", "status", "path", "bbox", REVISION_COLUMN)
 
 
@@ -24,6 +26,7 @@ def make_listing(state: State, rows: Sequence[Entry], cache: Cache) -> pd.DataFr
     """A table with `COLUMNS`, for the rows that were just added or, with no rows, for every annotation.
 
     `bbox` is the box that the annotation was added with, since it is known by that one even after a person redraws it.
+    Camera traps add the columns `station`, `burst` and `set_aside`, each only if some row has a value in it.
     """
     standing_of = standings(state)
     entries = _stored_entries(state, rows)
@@ -33,7 +36,14 @@ def make_listing(state: State, rows: Sequence[Entry], cache: Cache) -> pd.DataFr
         individual, status = standing_of[entry.id]
         path = _readable_path(row, entry, cache)
         records.append((image_id, individual, status.value, path, entry.cells.get("bbox", ""), state.revision))
-    return pd.DataFrame(records, columns=COLUMNS)
+    listing = pd.DataFrame(records, columns=COLUMNS)
+
+    optional = {
+        "station": [entry.cells.get("station", "") for entry in entries],
+        BURST_COLUMN: [str(state.bursts.get(entry.id, [""])[0]) for entry in entries],  # its first annotation's number
+        SET_ASIDE: [state.set_aside.get(entry.id, "") for entry in entries],
+    }
+    return listing.assign(**{column: cells for column, cells in optional.items() if any(cells)})
 
 
 def count_unnamed(state: State, rows: Sequence[Entry]) -> Counter[Status]:
@@ -62,6 +72,7 @@ def with_only_edits(state: State, rows: Sequence[Entry]) -> list[Entry]:
         if REVISION_COLUMN in cells:
             del cells[REVISION_COLUMN]
             cells.pop("status", None)
+            cells.pop(BURST_COLUMN, None)
         if name and name not in edited:
             cells.pop("identity", None)
         stated.append(replace(row, cells=cells))

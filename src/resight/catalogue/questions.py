@@ -12,11 +12,15 @@ from typing import NamedTuple
 from resight.catalogue.events import Event, EventKind, Source
 from resight.catalogue.identity_graph import Animal
 from resight.catalogue.linking import free_names
-from resight.catalogue.state import CandidatePair, State
+from resight.catalogue.records import Caveat
+from resight.catalogue.state import UNCALIBRATED_MERGE_THRESHOLD, CandidatePair, State
 from resight.runtime.errors import InputError
 
 #: More candidates in a question would catch a few more matches, and make every "none of these" slower to give.
 MAX_CANDIDATES = 5
+#: How many of those places go to matches that may come from scenery, if there are other candidates. Every animal that
+#: passed one camera may match so, and would crowd out the rest. Yet animals do come back to a station.
+MAX_SCENERY_CANDIDATES = 2
 
 
 class Reply(StrEnum):
@@ -74,7 +78,7 @@ def questions(state: State) -> list[Question]:
             awaits_search=animal in awaiting_search,
             is_merge=bool(animal.name),
             minus_last_answered=0 if animal.name else -last_answered.get(animal, 0),
-            minus_best_p=-question.candidates[0].p if question.candidates else 0,
+            minus_best_p=-question.candidates[0].promise if question.candidates else 0,
         )
         queue[question] = position
     return sorted(queue, key=queue.__getitem__)
@@ -126,8 +130,15 @@ def _placing_question(state: State, animal: Animal) -> Question | None:
     members = state.animals[animal]
     if not state.unsearched.isdisjoint(members):
         return None
-    pairs = tuple(state.candidates[animal].values())[:MAX_CANDIDATES]
-    return Question(pairs[0].a if pairs else members[0], pairs)
+    pairs = _shortlist(list(state.candidates[animal].values()))
+    return Question(pairs[0].a if pairs else (state.best_frames(members[0]) or members)[0], pairs)
+
+
+def _shortlist(pairs: Sequence[CandidatePair]) -> tuple[CandidatePair, ...]:
+    """The candidates that fit in one question, best first. Most matches on scenery only fill the places left over."""
+    surplus = [pair for pair in pairs if Caveat.SCENERY in pair.caveat][MAX_SCENERY_CANDIDATES:]
+    preferred = [pair for pair in pairs if pair not in surplus]
+    return tuple(preferred + surplus)[:MAX_CANDIDATES]
 
 
 def _merge_question(state: State, individual: Animal) -> Question | None:
@@ -141,6 +152,8 @@ def _merge_question(state: State, individual: Animal) -> Question | None:
         if individual.has_given_name and other.has_given_name:
             # They are taken to differ, unless the model would link them or the pair is certain, as a blocked link is.
             threshold = min(state.thresholds.link, 1)
-        if pair.p >= threshold:
+        if Caveat.UNFAMILIAR in pair.caveat:
+            threshold = max(threshold, UNCALIBRATED_MERGE_THRESHOLD)
+        if pair.p >= threshold and Caveat.SCENERY not in pair.caveat:
             pairs.append(pair)
     return Question(pairs[0].a, tuple(pairs[:MAX_CANDIDATES])) if pairs else None

@@ -4,13 +4,14 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 from functools import cached_property
 from typing import NamedTuple
 
 from resight.data.annotation import Annotation, Box
 from resight.data.photos import Photo
 from resight.data.rows import read_row
+from resight.model.guards import reasons
 from resight.model.linking import Linking
 from resight.runtime.cache import digest
 
@@ -68,13 +69,36 @@ class Entry:
         return digest(self.id, mask, cells, self.redrawn, self.search_request)
 
 
+class Caveat(IntFlag):
+    """What a guard found wrong with a pair's probability. The values are stored, so they must not change."""
+
+    NONE = 0
+    NO_EVIDENCE_OF_SAME = 1  # however high it is
+    NO_EVIDENCE_OF_DIFFERENT = 2  # however low it is
+    SCENERY = 4  # it may come from scenery, and so is no guide even to what to look at first
+    UNFAMILIAR = NO_EVIDENCE_OF_SAME | NO_EVIDENCE_OF_DIFFERENT
+
+    @classmethod
+    def of(cls, reason: str) -> "Caveat":
+        """The caveat of a verdict with this reason."""
+        caveat = cls.NONE
+        if reason in reasons.NO_EVIDENCE_OF_SAME:
+            caveat |= cls.NO_EVIDENCE_OF_SAME
+        if reason in reasons.NO_EVIDENCE_OF_DIFFERENT:
+            caveat |= cls.NO_EVIDENCE_OF_DIFFERENT
+        if reason == reasons.SHARED_SCENERY:
+            caveat |= cls.SCENERY
+        return caveat
+
+
 class Score(NamedTuple):
     """The verifier's result for a query and one of its candidates, which are named by their search keys."""
 
     query: str
     candidate: str
     p: float  # the probability that they show one animal
-    linkable: bool  # whether the pair was verified in full, and no photobomb is suspected
+    linkable: bool  # whether the pair was verified in full, no photobomb is suspected, and no guard objects
+    caveat: Caveat = Caveat.NONE
 
 
 class Scores(tuple[Score, ...]):
@@ -104,6 +128,7 @@ class SearchOutcome(IntEnum):
     COMPLETE = 0
     NO_PATTERN = 1  # the chip has too few keypoints to match anything, so finding no match proves nothing
     PHOTO_LOST = 2  # searches went on without it
+    IN_BURST = 3  # better frames of its burst were searched for in its place
 
 
 class Search(NamedTuple):

@@ -3,6 +3,7 @@
 The keys of the dictionaries are those that the page's scripts read.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +12,14 @@ from resight.catalogue.events import Event, EventKind
 from resight.catalogue.identity_graph import with_former_boxes
 from resight.catalogue.labels import worth_retraining
 from resight.catalogue.questions import Question, questions
-from resight.catalogue.records import Entry
+from resight.catalogue.records import Caveat, Entry
 from resight.catalogue.state import CandidatePair, State
+from resight.model.guards import reasons
 from resight.runtime.cache import digest
 
 #: How many of an animal's latest photos are offered beside a question. Each costs the browser a thumbnail.
 MAX_PHOTOS_SHOWN = 12
+CAPTION_COLUMNS = ("image_id", "station", "time", "viewpoint", "species")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Summary:
 
     questions: int
     individuals: int
+    bursts: int
+    set_aside: int  # how many frames and boxes
     model_version: str
     budget_holds: bool  # whether the model has an error budget for these animals, and so may link by itself
     retrain: bool  # whether people have answered enough for a better model
@@ -47,6 +52,7 @@ def progress(state: State) -> dict[str, Any]:
         "open": len(state.unplaced),
         "unsearched": len(state.unsearched),
         "individuals": summary.individuals,
+        "set_aside": summary.set_aside,
         "model_version": summary.model_version,
         "budget_holds": summary.budget_holds,
         "retrain": summary.retrain,
@@ -61,20 +67,36 @@ def all_animals(state: State) -> dict[str, Any]:
         {"name": animal.name, "count": len(members), "cover": _photo_view(state, members[0])}
         for animal, members in state.animals.items()
     ]
-    excluded = sorted(state.entries.keys() - state.active.keys())
+    excluded = sorted(state.entries.keys() - state.active.keys() - state.set_aside.keys())
     return {"animals": animals, "excluded": [_photo_view(state, annotation_id) for annotation_id in excluded]}
+
+
+def set_aside_photos(state: State) -> dict[str, Any]:
+    """The frames and boxes that are set aside, by their reason. The rarest reason comes first."""
+    by_reason = defaultdict[str, list[dict[str, Any]]](list)
+    for annotation_id, reason in state.set_aside.items():
+        by_reason[reason].append(_photo_view(state, annotation_id))
+    rarest_first = sorted(by_reason, key=lambda reason: len(by_reason[reason]))
+    return {"groups": [{"reason": reason, "photos": by_reason[reason]} for reason in rarest_first]}
 
 
 def animal_details(state: State, annotation_id: int) -> dict[str, Any]:
     """An annotation's animal: its name, its photos, and the events on them that can be revoked, newest first."""
     animal = state.graph[annotation_id]
     events = []
+    bursts_listed = set()
     for event, on_former_box in zip(state.events, with_former_boxes(state.events), strict=True):
         if event.kind not in REVOCABLE_KINDS:
             continue
         about = event if event.kind == EventKind.EXCLUDE else on_former_box  # an exclusion outlasts the box
-        if any(state.graph[node] is animal for node in about.annotation_ids):
+        members = [node for node in about.annotation_ids if state.graph[node] is animal]
+        if members and event.kind != EventKind.BURST:
             events.append(_event_view(state, event))
+        elif members:  # a burst is listed once, by its first and last frames
+            burst = state.bursts.get(members[0])
+            if burst and burst[0] not in bursts_listed:
+                bursts_listed.add(burst[0])
+                events.append(_event_view(state, event._replace(a=burst[0], b=burst[-1], value=str(len(burst)))))
     photos = [_photo_view(state, member) for member in sorted(animal.members)]
     return {"name": animal.name, "photos": photos, "decisions": events[::-1]}
 
@@ -89,6 +111,8 @@ def _summary(state: State, open_questions: int) -> Summary:
     return Summary(
         questions=open_questions,
         individuals=sum(1 for animal in state.animals if animal.name),
+        bursts=len({burst[0] for burst in state.bursts.values()}),
+        set_aside=len(state.set_aside),
         model_version=state.model.version,
         budget_holds=state.model.linking is not None,
         retrain=worth_retraining(state, open_questions),
@@ -110,15 +134,32 @@ def _candidate_view(state: State, pair: CandidatePair) -> dict[str, Any]:
         "subject": _animal_view(state, pair.a),
         "other": _animal_view(state, pair.b),
         "p": pair.p,
+        "caveat": _caveat_text(pair.caveat),
         "conflict": state.graph[pair.a].conflicts(state.graph[pair.b]),
     }
 
 
+def _caveat_text(caveat: Caveat) -> str:
+    """Why a candidate's percentage is not to be trusted. Empty if it is."""
+    if Caveat.SCENERY in caveat:
+        return reasons.SHARED_SCENERY
+    if Caveat.UNFAMILIAR in caveat:
+        return reasons.UNFAMILIAR
+    return reasons.MAYBE_OPPOSITE_SIDES if caveat else ""
+
+
 def _animal_view(state: State, annotation_id: int) -> dict[str, Any]:
-    """The annotation's animal, with that annotation as its first photo."""
+    """The annotation's animal, with that annotation as its first photo, and then the best frames of its burst.
+
+    Its other bursts are shown by their best frames alone.
+    """
     animal = state.graph[annotation_id]
-    others = [member for member in state.animals[animal][-MAX_PHOTOS_SHOWN:] if member != annotation_id]
-    return {"name": animal.name, "photos": [_photo_view(state, member) for member in [annotation_id, *others]]}
+    members = state.animals[animal]
+    burst = state.bursts.get(annotation_id, [])
+    best = [member for member in members if member in (state.best_frames(member) or [member])]
+    own_burst = list(dict.fromkeys([*state.best_frames(annotation_id), *burst]))[:MAX_PHOTOS_SHOWN]
+    shown = dict.fromkeys([annotation_id, *own_burst, *best[-MAX_PHOTOS_SHOWN:]])
+    return {"name": animal.name, "photos": [_photo_view(state, member) for member in shown]}
 
 
 def _photo_view(state: State, annotation_id: int) -> dict[str, Any]:
@@ -126,13 +167,14 @@ def _photo_view(state: State, annotation_id: int) -> dict[str, Any]:
     entry = state.entries[annotation_id]
     photo = entry.photo
     x, y, width, height = entry.annotation.box
-    captions = [entry.cells.get(column) for column in ("image_id", "time", "viewpoint", "species", *entry.same)]
+    captions = [entry.cells.get(column) for column in dict.fromkeys([*CAPTION_COLUMNS, *entry.same])]
     return {
         "id": annotation_id,
         "look": picture_key(entry),
         "label": " · ".join(filter(None, captions)),
         "box": [x / photo.width, y / photo.height, width / photo.width, height / photo.height],
         "excluded": annotation_id not in state.active,
+        "burst": state.bursts.get(annotation_id, []),
     }
 
 

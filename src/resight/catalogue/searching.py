@@ -4,15 +4,17 @@ The search ranks the whole catalogue cheaply, with LNBNN over an index of keypoi
 probability to the few best. Neither writes to the database, so reviewers can go on until `save_results`.
 """
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from resight.catalogue.bursts import best_frames
 from resight.catalogue.linking import automatic_events, link_automatically
 from resight.catalogue.lost_photos import lost_entries
-from resight.catalogue.records import AdoptedModel, Entry, Score, Search, SearchOutcome, SearchResults
+from resight.catalogue.records import AdoptedModel, Caveat, Entry, Score, Search, SearchOutcome, SearchResults
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue
 from resight.data.codes import codes_of
@@ -30,6 +32,10 @@ from resight.vision.description import describe
 CANDIDATES_VERIFIED = 20
 #: How many of those may be of one animal, so that an often seen look-alike leaves room for others.
 CANDIDATES_PER_ANIMAL = 5
+#: How many may be of one burst. Its frames are near copies, which would take the places of an animal's other visits.
+CANDIDATES_PER_BURST = 2
+#: A query with so many matches on scenery has lost too many places to them, and is searched for again elsewhere.
+MAX_SCENERY_MATCHES = 5
 #: How many scores are stored for a query. More would leave more to ask once the best are ruled out, but all are loaded.
 SCORES_KEPT = 10
 #: A query with no match from this probability up has its best candidates verified in full, at some cost in time.
@@ -58,7 +64,8 @@ def save_results(catalogue: Catalogue, results: SearchResults, model: AdoptedMod
 class Searcher:
     """Searches among the annotations of a state, with its model. Raises `LostModel` if that cannot be loaded.
 
-    Excluded annotations are candidates too, since they may be restored. Those whose photos are lost are passed over.
+    Excluded annotations are candidates too, since they may be restored. Those whose photos are lost are passed over,
+    and so is what was set aside, since most of a camera trap's frames may be.
     Opening a searcher brings the index up to date, and saves it unless it is `read_only`.
     """
 
@@ -71,41 +78,62 @@ class Searcher:
 
         # Arrays have a row for each of these entries, so the annotation with id k is in row k - 1.
         self._entries = list(state.entries.values())
-        self._lost_ids = {entry.id for entry in lost_entries(self._entries, self._cache)}
-        self._has_photo = np.array([entry.id not in self._lost_ids for entry in self._entries], bool)
+        wanted = [entry for entry in self._entries if entry.id not in state.set_aside]
+        self._lost_ids = {entry.id for entry in lost_entries(wanted, self._cache)}
+        left_out = self._lost_ids.union(state.set_aside)
+        self._is_indexed = np.array([entry.id not in left_out for entry in self._entries], bool)
 
-        annotations = [entry.annotation for entry in self._entries if entry.id not in self._lost_ids]
+        annotations = [entry.annotation for entry in self._entries if entry.id not in left_out]
         index_files = BlobStore(catalogue.index_folder, 0, read_only)
         self._index = open_index(annotations, self._extractor, self._cache, "", index_files)
-        self._index_positions = np.zeros(len(self._entries), int)  # that of a lost photo is never read
-        self._index_positions[self._has_photo] = self._index.positions_of(annotations)
+        self._index_positions = np.zeros(len(self._entries), int)  # it is read only for those that are indexed
+        self._index_positions[self._is_indexed] = self._index.positions_of(annotations)
 
     def search_and_verify(self, state: State, annotation_ids: Collection[int]) -> SearchResults:
         """A search for each of these annotations, and the scores of its best candidates.
 
-        `state` is the searcher's own, or that with one more annotation to search for. An animal with many photos may
-        fill a query's list. So a query that the first round would link has a second round, among the other animals.
+        `state` is the searcher's own, or that with one more annotation to search for. Of a burst, only the best frames
+        are queries. An animal with many photos may fill a query's list. So a query that the first round would link
+        has a second round, among the other animals.
         """
-        queries = [state.entries[query_id] for query_id in sorted(annotation_ids) if query_id not in self._lost_ids]
-        gallery = _Gallery(state, self._has_photo)
+        due = [state.entries[due_id] for due_id in sorted(annotation_ids) if due_id not in self._lost_ids]
+        best_ids = best_frames(state, due, self._keypoint_count)
+        queries = [entry for entry in due if entry.id in best_ids]
+        gallery = _Gallery(state, self._is_indexed)
         searches = [Search(query.search_key, gallery.size_for(query), self._outcome(query)) for query in queries]
+        searches += [Search(entry.search_key, 0, SearchOutcome.IN_BURST) for entry in due if entry.id not in best_ids]
         searches += self._searches_passed_over(state)
         scores = self._score_candidates(queries, gallery)
+        scores += self._score_beyond_scenery(state, scores)
 
         scored = state.with_results(SearchResults(searches, scores))
         linked = scored.after(automatic_events(scored))
         joined = [query for query in queries if _animal_size(linked, query) > _animal_size(state, query)]
         if joined and len(queries) > 1:
-            scores += self._score_candidates(joined, _Gallery(linked, self._has_photo))
+            scores += self._score_candidates(joined, _Gallery(linked, self._is_indexed))
         return SearchResults(searches, list(dict.fromkeys(scores)))
 
     def _outcome(self, query: Entry) -> SearchOutcome:
-        position = self._index.positions.get(query.annotation.key)
+        return SearchOutcome.NO_PATTERN if self._keypoint_count(query) < MIN_INLIERS else SearchOutcome.COMPLETE
+
+    def _keypoint_count(self, entry: Entry) -> int:
+        position = self._index.positions.get(entry.annotation.key)
         if position is None:
-            keypoints = len(describe(query.annotation, self._extractor, self._cache).xy)
-        else:
-            keypoints = len(self._index.keypoints[position])
-        return SearchOutcome.NO_PATTERN if keypoints < MIN_INLIERS else SearchOutcome.COMPLETE
+            return len(describe(entry.annotation, self._extractor, self._cache).xy)
+        return len(self._index.keypoints[position])
+
+    def _score_beyond_scenery(self, state: State, scores: Sequence[Score]) -> list[Score]:
+        """Another round for the queries that matched much scenery, without those photos and the query's station."""
+        by_search_key = {entry.search_key: entry for entry in state.entries.values()}
+        on_scenery = defaultdict[int, list[int]](list)
+        for score in scores:
+            if Caveat.SCENERY in score.caveat:
+                on_scenery[by_search_key[score.query].id].append(by_search_key[score.candidate].id)
+        crowded = {query_id: ids for query_id, ids in on_scenery.items() if len(ids) >= MAX_SCENERY_MATCHES}
+        if not crowded:
+            return []
+        queries = [state.entries[query_id] for query_id in crowded]
+        return self._score_candidates(queries, _Gallery(state, self._is_indexed, crowded))
 
     def _searches_passed_over(self, state: State) -> list[Search]:
         """Records for the newly lost annotations. An earlier search's gallery still counts in the link threshold."""
@@ -120,13 +148,20 @@ class Searcher:
         for start in range(0, len(queries), QUERIES_PER_CHUNK):
             pairs = self._search(queries[start : start + QUERIES_PER_CHUNK], gallery)
             verdicts = self._verify(pairs, cascade=gallery.state.model.linking is not None)
-            verdicts["linkable"] = (verdicts["stage"] == FULL) & (verdicts["p_photobomb"] <= self._max_p_photobomb)
+            caveats = self._caveats(pairs, verdicts["reason"].tolist())
+            verdicts["is_sound"] = (verdicts["stage"] == FULL) & (verdicts["p_photobomb"] <= self._max_p_photobomb)
+            verdicts["on_scenery"] = [Caveat.SCENERY in caveat for caveat in caveats]
             ranked = verdicts.sort_values("p_positive", ascending=False, kind="stable")
-            best = ranked.groupby("query").head(SCORES_KEPT)
-            for row, p, linkable in best[["p_positive", "linkable"]].itertuples():
+            best = ranked.groupby(["query", "on_scenery"]).head(SCORES_KEPT)
+            for row, p, is_sound in best[["p_positive", "is_sound"]].itertuples():
                 query, candidate = pairs[row]
-                scores.append(Score(query.search_key, candidate.search_key, p, linkable))
+                linkable = is_sound and Caveat.NO_EVIDENCE_OF_SAME not in caveats[row]
+                scores.append(Score(query.search_key, candidate.search_key, p, linkable, caveats[row]))
         return scores
+
+    def _caveats(self, pairs: Sequence[EntryPair], reasons: Sequence[str]) -> list[Caveat]:
+        """The caveat of each pair, from the reason of its verdict."""
+        return [Caveat.of(reason) for reason in reasons]
 
     def _search(self, queries: Sequence[Entry], gallery: "_Gallery") -> list[EntryPair]:
         """The pairs to verify: each query with its best candidates by LNBNN, best first."""
@@ -146,6 +181,7 @@ class Searcher:
             # In a small catalogue LNBNN has too few neighbours to vote, so the others fill the list.
             unranked_rows = np.flatnonzero(gallery.allowed(query))[:SHORTLIST].tolist()
             rows = pd.Series(list(dict.fromkeys([*ranked_rows.get(number, []), *unranked_rows])))
+            rows = rows.groupby(gallery.burst[rows]).head(CANDIDATES_PER_BURST)
             varied = rows.groupby(gallery.animal[rows]).head(CANDIDATES_PER_ANIMAL)
             pairs += [(query, self._entries[row]) for row in varied[:CANDIDATES_VERIFIED]]
         return pairs
@@ -173,13 +209,19 @@ class Searcher:
 class _Gallery:
     """Which of a searcher's annotations a query may be compared with. The annotation with id k is in row k - 1."""
 
-    def __init__(self, state: State, has_photo: Mask) -> None:
-        """`has_photo` has a row for each of the searcher's annotations. The state may have one more, as a query."""
+    def __init__(self, state: State, is_indexed: Mask, on_scenery: Mapping[int, Sequence[int]] | None = None) -> None:
+        """`is_indexed` has a row for each of the searcher's annotations. The state may have one more, as a query.
+
+        `on_scenery` has, for some queries' ids, those of the annotations that they matched on scenery. Such a query
+        meets neither these nor its station's others.
+        """
         self.state = state
-        self._has_photo = has_photo
+        self._is_indexed = is_indexed
+        self._on_scenery = on_scenery or {}
         entries = state.entries.values()
         animals = [state.graph[entry.id] for entry in entries]
         self.animal = np.array([animal.members[0] for animal in animals])  # a code for each row's animal
+        self.burst = np.array([state.bursts.get(entry.id, [entry.id])[0] for entry in entries])  # and for its burst
         self._has_given_name = np.array([animal.has_given_name for animal in animals])
         self._picture = codes_of(entry.photo.picture for entry in entries)
 
@@ -202,7 +244,11 @@ class _Gallery:
         for column in ("species", *query.same):
             codes = self._column_codes[squash(column)]
             allowed &= agree(codes[row], codes)
-        return np.asarray(allowed[: len(self._has_photo)] & self._has_photo)
+        if query.id in self._on_scenery:
+            stations = self._column_codes["station"]
+            allowed &= (stations != stations[row]) | (stations < 0)
+            allowed[np.array(self._on_scenery[query.id]) - 1] = False
+        return np.asarray(allowed[: len(self._is_indexed)] & self._is_indexed)
 
     def size_for(self, query: Entry) -> int:
         """How many annotations the query may be compared with."""
@@ -210,11 +256,11 @@ class _Gallery:
 
     @cached_property
     def _column_codes(self) -> dict[str, Indices]:
-        """A code for each row's value, in each column in which some query must agree, by the squashed header."""
+        """A code for each row's value, in each column that can rule a candidate out, by the squashed header."""
         entries = self.state.entries.values()
         headers = {column: squash(column) for column in set[str]().union(*(entry.cells for entry in entries))}
         rows = [{headers[column]: cell for column, cell in entry.cells.items()} for entry in entries]
-        wanted = {squash(column) for column in {"species"}.union(*(entry.same for entry in entries))}
+        wanted = {squash(column) for column in {"species", "station"}.union(*(entry.same for entry in entries))}
         return {header: codes_of(row.get(header) for row in rows) for header in wanted}
 
 

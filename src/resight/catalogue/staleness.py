@@ -49,9 +49,9 @@ def no_unseen_candidate(seen: State, now: State, subject: int) -> bool:
         return False
     shown = _candidates_asked(seen, subject)
     ruled_out = {now.graph[pair.b] for pair in shown}
-    likeliest = max([now.thresholds.new, *(pair.p for pair in shown)])
+    likeliest = max([now.thresholds.new, *(pair.promise for pair in shown)])
     unseen = [pair for pair in _candidates_asked(now, subject) if now.graph[pair.b] not in ruled_out]
-    return all(pair.p < likeliest for pair in unseen)
+    return all(pair.promise < likeliest for pair in unseen)
 
 
 def same_last_answer(seen: State, now: State) -> bool:

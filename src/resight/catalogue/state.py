@@ -18,6 +18,7 @@ from resight.catalogue.events import Event, EventKind, Source, events_in_force
 from resight.catalogue.identity_graph import Animal, IdentityGraph
 from resight.catalogue.records import (
     AdoptedModel,
+    Caveat,
     Entry,
     Score,
     Scores,
@@ -26,6 +27,7 @@ from resight.catalogue.records import (
     SearchResults,
     latest_searches,
 )
+from resight.model.linking import EVEN_ODDS
 from resight.runtime.union_find import UnionFind
 
 #: The merge threshold of a model with no error budget. Its probabilities are not calibrated for these animals, so only
@@ -43,10 +45,16 @@ class CandidatePair(NamedTuple):
     a: int
     b: int
     linkable: bool  # whether the model may link them by itself
+    caveat: Caveat = Caveat.NONE
+
+    @property
+    def promise(self) -> float:
+        """What candidates are ranked by: `p`, but no more than even odds for a match that may come from scenery."""
+        return min(self.p, EVEN_ODDS) if Caveat.SCENERY in self.caveat else self.p
 
     def flipped(self) -> "CandidatePair":
         """The same pair, seen from its other end."""
-        return CandidatePair(self.p, self.b, self.a, self.linkable)
+        return CandidatePair(self.p, self.b, self.a, self.linkable, self.caveat)
 
 
 @dataclass(frozen=True)
@@ -105,9 +113,14 @@ class State:
 
     @cached_property
     def active(self) -> dict[int, Entry]:
-        """The `entries` that are not excluded."""
+        """The `entries` that are neither excluded nor set aside."""
         excluded = {event.a for event in self.events_of(EventKind.EXCLUDE)}
         return {entry.id: entry for entry in self.entries.values() if entry.id not in excluded}
+
+    @cached_property
+    def set_aside(self) -> dict[int, str]:
+        """The reason for each frame or box that was set aside as it was added, and not restored, by its id."""
+        return {event.a: event.value for event in self.events_of(EventKind.EXCLUDE) if event.source == Source.TABLE}
 
     @cached_property
     def reboxed(self) -> list[tuple[int, int]]:
@@ -127,9 +140,21 @@ class State:
 
     @cached_property
     def unsearched(self) -> set[int]:
-        """The ids of the active annotations that have no search under their present search key."""
-        searched = {search.search_key for search in self.searches}
-        return {entry.id for entry in self.active.values() if entry.search_key not in searched}
+        """The ids of the active annotations that have no search under their present search key.
+
+        The search for a burst's best frames counts for its other frames too, as long as one of those is in the burst.
+        """
+        unsearched = set()
+        for annotation_id, outcome in self._outcomes.items():
+            if outcome is None or (outcome == SearchOutcome.IN_BURST and not self.best_frames(annotation_id)):
+                unsearched.add(annotation_id)
+        return unsearched
+
+    @cached_property
+    def _outcomes(self) -> dict[int, SearchOutcome | None]:
+        """How each active annotation's search ended, by its id. None if it has had none."""
+        outcomes = {search.search_key: search.outcome for search in self.searches}
+        return {entry.id: outcomes.get(entry.search_key) for entry in self.active.values()}
 
     @cached_property
     def passed_over(self) -> set[int]:
@@ -186,6 +211,32 @@ class State:
         links = (event for event in self.events if event.is_link_from(Source.TABLE))
         return UnionFind((link.a, link.b) for link in links if self.graph.are_joined(link.a, link.b))
 
+    @cached_property
+    def bursts(self) -> dict[int, list[int]]:
+        """For each active annotation that is in a burst, the ids of all of that burst's, in order.
+
+        Frames that a person or a table has since given to another animal are no longer part of it.
+        """
+        events = self.events_of(EventKind.BURST)
+        guessed = UnionFind((event.a, event.b) for event in events)
+        frames = set[int]().union(*(event.annotation_ids for event in events))
+        bursts = defaultdict[tuple[int, Animal], list[int]](list)
+        for frame in sorted(frames & self.active.keys()):
+            bursts[guessed.find(frame), self.graph[frame]].append(frame)
+        return {frame: burst for burst in bursts.values() if len(burst) > 1 for frame in burst}
+
+    def best_frames(self, annotation_id: int) -> list[int]:
+        """The ids of the frames by which this annotation's burst was searched for. Empty if it is in no burst."""
+        searched = (SearchOutcome.COMPLETE, SearchOutcome.NO_PATTERN)
+        return [frame for frame in self.bursts.get(annotation_id, ()) if self._outcomes[frame] in searched]
+
+    @cached_property
+    def visits(self) -> UnionFind[int]:
+        """The `encounters`, with the frames of each burst joined too."""
+        edges = [(self.encounters.find(annotation_id), annotation_id) for annotation_id in self.entries]
+        edges += [(burst[0], frame) for frame, burst in self.bursts.items()]
+        return UnionFind(edges)
+
     # Candidates
 
     def pairs_involving(self, annotation_ids: Iterable[int], also: Iterable[Score] = ()) -> list[CandidatePair]:
@@ -198,7 +249,7 @@ class State:
             scores.update(self.scores.involving(self.active[annotation_id].search_key))
         ids = {entry.search_key: entry.id for entry in self.active.values()}
         pairs = [
-            CandidatePair(score.p, ids[score.query], ids[score.candidate], score.linkable)
+            CandidatePair(score.p, ids[score.query], ids[score.candidate], score.linkable, score.caveat)
             for score in scores
             if score.query in ids and score.candidate in ids
         ]
@@ -206,7 +257,7 @@ class State:
         for a, b in [*blocked, *self.reboxed]:
             if a in self.active and b in self.active:
                 pairs.append(CandidatePair(1.0, a, b, linkable=False))
-        return sorted(pairs, reverse=True)
+        return sorted(pairs, key=lambda pair: (pair.promise, pair), reverse=True)
 
     @cached_property
     def relevant_pairs(self) -> list[CandidatePair]:

@@ -10,9 +10,10 @@ class Status(StrEnum):
     """The values of the `status` column."""
 
     MATCHED = "matched"  # any other encounter of an individual
-    NEW = "new"  # the individual's encounter that was added first, which need not be the earliest in time
+    NEW = "new"  # the individual's encounter or burst that was added first, which need not be the earliest in time
     REVIEW = "review"  # it has no individual yet
-    EXCLUDED = "excluded"
+    EXCLUDED = "excluded"  # by a person
+    SET_ASIDE = "set_aside"  # an empty frame, or an animal that cannot be identified
 
 
 class Standing(NamedTuple):
@@ -25,12 +26,13 @@ class Standing(NamedTuple):
 def standings(state: State) -> dict[int, Standing]:
     """The standing of every annotation, by its id."""
     found = dict.fromkeys(state.entries, Standing("", Status.EXCLUDED))
+    found |= dict.fromkeys(state.set_aside, Standing("", Status.SET_ASIDE))
     for animal, members in state.animals.items():
-        first_encounter = state.encounters.find(members[0])
+        first_visit = state.visits.find(members[0])
         for member in members:
             if not animal.name:
                 found[member] = Standing("", Status.REVIEW)
-            elif state.encounters.find(member) == first_encounter:
+            elif state.visits.find(member) == first_visit:
                 found[member] = Standing(animal.name, Status.NEW)
             else:
                 found[member] = Standing(animal.name, Status.MATCHED)

@@ -10,14 +10,17 @@ from typing import Unpack
 import pandas as pd
 from PIL import Image
 
+from resight.catalogue.deployments import deployments_of
 from resight.catalogue.events import EventKind
 from resight.catalogue.labels import confirmed_answers, confirmed_identities
 from resight.catalogue.lost_photos import lost_entries, lost_note
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue, is_catalogue
+from resight.data.deployments import deployment_table
 from resight.data.pairs import COLUMNS as PAIR_COLUMNS
 from resight.data.photos import Photo
 from resight.data.reading import Data, Dataset, Options, path_of
+from resight.data.set_aside import SET_ASIDE
 from resight.data.sheets import write_sheet
 from resight.data.table import COLUMNS
 from resight.runtime.cache import Cache
@@ -55,6 +58,9 @@ def as_dataset(
 ) -> Dataset:
     """The active annotations, and the `excluded` ones if asked, as a dataset with these `identities`.
 
+    With the excluded ones comes what was set aside, as the dataset's `set_aside`. The deployments are those of the
+    option `stations` if that gives any, and otherwise the catalogue's own.
+
     The table is written out and read back, so that every reading option works as it does on a user's table.
 
     A note names the annotations whose photo or mask is lost. They are left out if the caller `needs_pixels`. Otherwise
@@ -71,16 +77,25 @@ def as_dataset(
         path = Path(folder, "catalogue.csv")
         _write_rows([rows[annotation_id] for annotation_id in entries], path)
         dataset = read_dataset(path, **options)
+    if dataset.deployments.empty:
+        dataset = replace(dataset, deployments=deployment_table(deployments_of(state)))
     if not lost:
         return dataset
 
-    table = dataset.table.copy()
-    is_lost = table["image_id"].isin({rows[entry.id]["image_id"] for entry in lost})
-    table.loc[is_lost, "path"] = None
+    lost_ids = {rows[entry.id]["image_id"] for entry in lost}
+    table = _without_paths(dataset.table, lost_ids)
     if needs_pixels:
-        table = table[~is_lost].reset_index(drop=True)
+        table = table[table["path"].notna()].reset_index(drop=True)
+    set_aside = _without_paths(dataset.set_aside, lost_ids)
     note = lost_note(lost, "They are left out." if needs_pixels else "Their sightings still count.")
-    return replace(dataset, table=table, notes=[*dataset.notes, note])
+    return replace(dataset, table=table, set_aside=set_aside, notes=[*dataset.notes, note])
+
+
+def _without_paths(table: pd.DataFrame, lost_ids: set[str]) -> pd.DataFrame:
+    """The table, with None as the path of these image ids."""
+    table = table.copy()
+    table.loc[table["image_id"].isin(lost_ids), "path"] = None
+    return table
 
 
 def _reviewed_pairs(state: State, identities: dict[int, str]) -> pd.DataFrame:
@@ -108,6 +123,8 @@ def _table_rows(state: State, identities: Mapping[int, str]) -> dict[int, dict[s
         row["mask"] = str(entry.mask.source) if entry.mask else ""
         if row.get("encounter") in reused_names:
             row["encounter"] += f" ({state.encounters.find(entry.id)})"
+        if entry.id in state.set_aside:
+            row[SET_ASIDE] = state.set_aside[entry.id]
         if entry.redrawn:
             row |= {"bbox": str(list(entry.redrawn)), "theta": "", "spine": ""}
         rows[entry.id] = row

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from resight.catalogue import database
 from resight.catalogue.database import Damage, Row, Table
 from resight.catalogue.events import Event, Source
-from resight.catalogue.records import AdoptedModel, Entry, Scores, SearchResults
+from resight.catalogue.records import AdoptedModel, Entry, Score, Scores, Search, SearchResults
 from resight.catalogue.state import State
 
 
@@ -44,6 +44,7 @@ class Transaction:
             signed.append(event._replace(by=by, at=self._time))
         if signed:
             self._start_revision()
+            self._migrate_for(signed)
             self.state = self.state.after(signed)
             self._write(Table.EVENTS, self.state.history[-len(signed) :])
 
@@ -58,8 +59,9 @@ class Transaction:
 
     def add_results(self, results: SearchResults) -> None:
         """Add searches and their scores."""
+        self._migrate_for([*results.searches, *results.scores])
         self._write(Table.SEARCHES, results.searches)
-        self._write(Table.SCORES, results.scores)
+        self._write(Table.SCORES, [database.score_row(score) for score in results.scores])
         self.state = self.state.with_results(results)
 
     def replace_results(self, results: SearchResults) -> None:
@@ -92,6 +94,11 @@ class Transaction:
         for schema in self._schemas:
             database.write_rows(self._db, schema, Table.TRANSACTIONS, [(self.id, self._time)])
         self.state = replace(self.state, revision=self.id)
+
+    def _migrate_for(self, records: Iterable[Event | Search | Score]) -> None:
+        if any(map(database.needs_latest_format, records)):
+            for schema in self._schemas:
+                database.migrate(self._db, schema)
 
     def _write(self, table: Table, rows: Sequence[Row]) -> None:
         if not rows:

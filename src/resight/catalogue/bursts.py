@@ -1,0 +1,205 @@
+"""The group step of identify: taking the frames of one visit to a camera station for one animal.
+
+A burst is a run (`runs`), or a part of one whose frames do not disagree. Frames that cannot be compared never disagree,
+which is how a burst joins the two flanks that facing cameras see. It is stored as `BURST` events from the model.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from enum import Enum, auto
+from itertools import islice, pairwise
+
+from resight.catalogue.cameras import camera_codes
+from resight.catalogue.events import Event, EventKind, Source
+from resight.catalogue.linking import link_automatically
+from resight.catalogue.lost_photos import lost_entries
+from resight.catalogue.records import Caveat, Entry
+from resight.catalogue.runs import find_runs, seconds_of, sequences
+from resight.catalogue.state import State
+from resight.catalogue.store import Catalogue, LostModel
+from resight.data.sheets import squash
+from resight.data.viewpoints import viewpoint_distance
+from resight.model.linking import EVEN_ODDS
+from resight.runtime.union_find import UnionFind
+from resight.verifier import Verifier
+
+#: Each frame is verified against so many comparable ones before it, so that a match can reach past two poor frames.
+FRAMES_COMPARED = 3
+#: A burst is searched for by so many of its frames: two for each of two facing cameras.
+MAX_BEST_FRAMES = 4
+#: What an unstated `quality` counts as, on the scale from 1 to 5.
+USUAL_QUALITY = 3
+
+IdPair = tuple[int, int]
+
+
+class Comparison(Enum):
+    """What the verifier makes of two frames that could show the same markings."""
+
+    MATCH = auto()
+    UNSURE = auto()
+    MISMATCH = auto()  # of one side
+    MISMATCH_OR_TURN = auto()  # nothing says which sides they show, so one animal may have turned round
+
+
+def group_bursts(catalogue: Catalogue) -> None:
+    """Bring the catalogue's bursts up to date with its frames. The caller holds the lock on adding and searching."""
+    state = catalogue.state()
+    outdated = _outdated_bursts(state)
+    state = state.after(outdated)
+    joins: list[IdPair] = []
+    with suppress(LostModel):  # the search says so, if it needs the model
+        joins = _find_joins(catalogue, state)
+    if outdated or joins:
+        with catalogue.transaction() as transaction:  # a reviewer may have answered meanwhile
+            transaction.append(_outdated_bursts(transaction.state))
+            transaction.append(burst_events(transaction.state, joins))
+            link_automatically(transaction)
+
+
+def joins_within(run: Sequence[Entry], comparisons: Mapping[IdPair, Comparison]) -> list[IdPair]:
+    """The pairs of frames' ids that join a run into its bursts, surest first.
+
+    Frames that match are joined first. Neighbours in time follow, from the shortest pause to the longest, unless the
+    parts that they belong to by then disagree. So a run is parted at its longest pause between two animals.
+    """
+    matches = [pair for pair, comparison in comparisons.items() if comparison == Comparison.MATCH]
+    by_pause = sorted(pairwise(run), key=lambda frames: seconds_of(frames[1]) - seconds_of(frames[0]))
+    parts = UnionFind[int]()
+    joins = [(a, b) for a, b in matches if parts.join(a, b)]
+    for earlier, later in by_pause:
+        if _may_be_one_species(earlier, later) and not _disagree(parts, earlier.id, later.id, comparisons):
+            if parts.join(earlier.id, later.id):
+                joins.append((earlier.id, later.id))
+    return joins
+
+
+def burst_events(state: State, joins: Sequence[IdPair]) -> list[Event]:
+    """The events for the joins that are new. Like a link, a burst merges no individuals and overrules nobody."""
+    graph = state.build_graph()
+    events = []
+    for a, b in joins:
+        first = graph[a]
+        second = graph[b]
+        if first is second or (first.name and second.name) or first.conflicts(second):
+            continue
+        graph.join(a, b)
+        events.append(Event(EventKind.BURST, a, b, source=Source.MODEL))
+    return events
+
+
+def best_frames(state: State, due: Sequence[Entry], keypoint_count: Callable[[Entry], int]) -> set[int]:
+    """The ids to search for, of these annotations: the best frames of each burst, and all that are in none.
+
+    The best are large, and rich in keypoints. Each camera and side has its best one chosen before any has a second.
+    """
+
+    def merit(frame: Entry) -> tuple[int, float]:
+        _, _, width, height = frame.annotation.box
+        return frame.annotation.quality or USUAL_QUALITY, keypoint_count(frame) * (width * height) ** 0.5
+
+    bursts = defaultdict[int, list[Entry]](list)
+    for entry in due:
+        bursts[state.bursts.get(entry.id, [entry.id])[0]].append(entry)
+    best: set[int] = set()
+    for frames in bursts.values():
+        if len(frames) > MAX_BEST_FRAMES:
+            frames = _views_in_turn(sorted(frames, key=merit, reverse=True))
+        best.update(frame.id for frame in frames[:MAX_BEST_FRAMES])
+    return best
+
+
+def _views_in_turn(frames: Sequence[Entry]) -> list[Entry]:
+    """The first frame of each camera and side, then the second of each, and so on."""
+    seen = Counter[tuple[int, str | None]]()
+    turn = {}
+    for frame, camera in zip(frames, camera_codes(frames), strict=True):
+        view = camera, frame.annotation.viewpoint
+        turn[frame.id] = seen[view]
+        seen[view] += 1
+    return sorted(frames, key=lambda frame: turn[frame.id])
+
+
+def _outdated_bursts(state: State) -> list[Event]:
+    """Revoke the events whose two frames a later table has moved apart, by correcting a time or a station."""
+    events = state.events_of(EventKind.BURST)
+    if not events:
+        return []
+    together = UnionFind((frames[0].id, frame.id) for frames in sequences(state.added) for frame in frames)
+    outdated = (event for event in events if together.find(event.a) != together.find(event.b))
+    return [Event(EventKind.REVOKE, event.a, event.b, str(event.id), Source.TABLE) for event in outdated]
+
+
+def _find_joins(catalogue: Catalogue, state: State) -> list[IdPair]:
+    """The joins within all runs that may still change. Raises `LostModel`."""
+    runs = [run for run in find_runs(state) if _is_open(state, run) and not lost_entries(run, catalogue.cache)]
+    if not runs:
+        return []
+    comparisons = _compare(runs, catalogue.verifier(state.model))
+    return [join for run, within in zip(runs, comparisons, strict=True) for join in joins_within(run, within)]
+
+
+def _is_open(state: State, run: Sequence[Entry]) -> bool:
+    """Whether the run has several animals, and one of them has no individual yet."""
+    animals = {state.graph[frame.id] for frame in run}
+    return len(animals) > 1 and not all(animal.name for animal in animals)
+
+
+def _compare(runs: Sequence[Sequence[Entry]], verifier: Verifier) -> list[dict[IdPair, Comparison]]:
+    """For each run, what the verifier makes of its comparable frames, without the pairs that a guard objects to."""
+    pairs = [(number, a, b) for number, run in enumerate(runs) for a, b in _comparable_pairs(run)]
+    verdicts = verifier.verify_pairs([(a.annotation, b.annotation) for _, a, b in pairs])
+    outcomes = verdicts[["p_positive", "decision", "reason"]].itertuples(index=False)
+
+    comparisons: list[dict[IdPair, Comparison]] = [{} for _ in runs]
+    for (number, a, b), (p_positive, decision, reason) in zip(pairs, outcomes, strict=True):
+        if Caveat.of(reason) or decision == "incomparable":
+            continue
+        if decision != "negative":
+            comparison = Comparison.MATCH if p_positive > EVEN_ODDS else Comparison.UNSURE
+        elif a.annotation.viewpoint and b.annotation.viewpoint:
+            comparison = Comparison.MISMATCH
+        else:
+            comparison = Comparison.MISMATCH_OR_TURN
+        comparisons[number][a.id, b.id] = comparison
+    return comparisons
+
+
+def _comparable_pairs(run: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:
+    """Each frame after the latest few that show its side or, where a side is unknown, are from its camera."""
+    camera = {frame.id: code for frame, code in zip(run, camera_codes(run), strict=True)}
+
+    def are_comparable(a: Entry, b: Entry) -> bool:
+        if a.annotation.viewpoint and b.annotation.viewpoint:
+            return viewpoint_distance(a.annotation.viewpoint, b.annotation.viewpoint) <= 1
+        return camera[a.id] == camera[b.id]
+
+    for place, frame in enumerate(run):
+        comparable = (earlier for earlier in reversed(run[:place]) if are_comparable(earlier, frame))
+        for earlier in islice(comparable, FRAMES_COMPARED):
+            yield earlier, frame
+
+
+def _may_be_one_species(a: Entry, b: Entry) -> bool:
+    return len({squash(frame.cells["species"]) for frame in (a, b) if "species" in frame.cells}) < 2
+
+
+def _disagree(parts: UnionFind[int], a: int, b: int, comparisons: Mapping[IdPair, Comparison]) -> bool:
+    """Whether most comparisons between two frames' parts are mismatches.
+
+    An animal that turns, or looks into the camera, matches none of its other frames. So where the sides are unknown,
+    each part must also show that it can be matched, by having a match of its own.
+    """
+    two_parts = {parts.find(a), parts.find(b)}
+    between = Counter[Comparison]()
+    with_a_match = set()
+    for (first, second), comparison in comparisons.items():
+        if {parts.find(first), parts.find(second)} == two_parts:
+            between[comparison] += 1
+        if comparison == Comparison.MATCH:
+            with_a_match.add(parts.find(first))
+    mismatches = between[Comparison.MISMATCH]
+    if two_parts <= with_a_match:
+        mismatches += between[Comparison.MISMATCH_OR_TURN]
+    return 2 * mismatches > between.total()

@@ -1,0 +1,96 @@
+"""Runs: the frames of one station that follow each other within minutes, with one animal in each.
+
+A run is what time and place alone suggest. `bursts` then parts it where its frames disagree.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import time
+from itertools import groupby
+
+from resight.catalogue.events import EventKind, Source
+from resight.catalogue.records import Entry
+from resight.catalogue.state import State
+from resight.data.times import posix_seconds
+from resight.features.columns import cell_of
+
+#: The longest pause within a run. It spans a camera's recovery, an animal that sniffs about out of view, and the drift
+#: between two cameras' clocks. A longer one would save few questions, and would more often join two animals.
+MAX_PAUSE_SECONDS = 180
+
+
+def find_runs(state: State) -> list[list[Entry]]:
+    """Each run of two or more frames, in the order of time.
+
+    A frame with several animals ends a run, since the one that stays may not be the one that came first.
+    """
+    crowded = _crowded_pictures(state)
+    left_out = _never_grouped(state)
+    frames = [entry for entry in state.entries.values() if entry.id in state.active or entry.photo.picture in crowded]
+    runs = []
+    for sequence in sequences(frame for frame in frames if frame.id not in left_out):
+        for is_crowded, stretch in groupby(sequence, lambda frame: frame.photo.picture in crowded):
+            if not is_crowded:
+                runs.append(list(stretch))
+    return [run for run in runs if len(run) > 1]
+
+
+def sequences(entries: Iterable[Entry]) -> list[list[Entry]]:
+    """The entries that have a station and a time of day, parted at each other station and each long pause."""
+    frames = sorted(filter(_is_timed_frame, entries), key=lambda frame: (frame.cells["station"], seconds_of(frame)))
+    found: list[list[Entry]] = []
+    for frame in frames:
+        if found and _follows(frame, found[-1][-1]):
+            found[-1].append(frame)
+        else:
+            found.append([frame])
+    return found
+
+
+def seconds_of(frame: Entry) -> float:
+    """The frame's time, in seconds since 1970."""
+    return posix_seconds(frame.annotation.time)
+
+
+def _follows(frame: Entry, earlier: Entry) -> bool:
+    same_station = frame.cells["station"] == earlier.cells["station"]
+    return same_station and seconds_of(frame) - seconds_of(earlier) <= MAX_PAUSE_SECONDS
+
+
+def _is_timed_frame(entry: Entry) -> bool:
+    """Whether it has a station and a time of day. A date alone is read as midnight, and would join a whole day."""
+    if "station" not in entry.cells:
+        return False
+    taken = entry.annotation.time
+    return taken is not None and taken.time() != time.min
+
+
+def _crowded_pictures(state: State) -> set[str]:
+    """The pictures with several animals. One that is set aside counts, but not a box that a person has excluded."""
+    animals = Counter[str]()
+    for entry in state.entries.values():
+        is_animal = entry.id in state.active or (entry.id in state.set_aside and "bbox" in entry.cells)
+        if is_animal and "station" in entry.cells:
+            animals[entry.photo.picture] += _stated_count(entry)
+    return {picture for picture, count in animals.items() if count > 1}
+
+
+def _stated_count(entry: Entry) -> float:
+    """How many animals the row stands for. Camtrap DP and many sheets have one row, with a `count`, for a group."""
+    try:
+        return max(1, float(cell_of(entry.annotation, "count") or 1))
+    except ValueError:
+        return 1
+
+
+def _never_grouped(state: State) -> set[int]:
+    """The ids of the frames about which more is known than a guess could add.
+
+    A table gave their encounter, their burst was undone, or a person moved their box to another animal.
+    """
+    ids = {entry.id for entry in state.added if "encounter" in entry.cells}
+    ids |= {event.a for event in state.events_of(EventKind.LEAVES)}
+    for event in state.events_of(EventKind.REVOKE):
+        if event.source != Source.TABLE and state.history[event.target - 1].kind == EventKind.BURST:
+            ids |= event.annotation_ids
+    return ids
