@@ -10,6 +10,6 @@ Start at `identifying.identify`, which lists the steps. Four ideas carry the pac
 
 The store (`store`, `transaction`, `database`, `backups`) keeps these safe and decides nothing. Policy lives above it,
 mostly as functions from a state to new events: what a table states (`stating`), what the model links by itself
-(`linking`), which frames of a camera trap it takes for one animal (`bursts`), what to ask (`questions`) and how a person
-puts things right (`corrections`).
+(`linking`), which frames of a camera trap it takes for one animal (`bursts`), what to ask (`questions`) and how a
+person puts things right (`corrections`).
 """

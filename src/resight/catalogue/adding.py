@@ -145,7 +145,12 @@ def _with_known_headers(state: State, rows: Sequence[Entry]) -> list[Entry]:
     """The rows, with each header spelt as earlier tables spelt it: `sex` becomes `Sex`, say."""
     known = {squash(column): column for column in _columns_of(state.added)}
     headers = {column: known.get(squash(column), column) for column in _columns_of(rows)}
-    return [replace(row, cells={headers[column]: cell for column, cell in row.cells.items()}) for row in rows]
+    respelt = []
+    for row in rows:
+        cells = {headers[column]: cell for column, cell in row.cells.items()}
+        same = tuple(sorted(headers.get(column, column) for column in row.same))
+        respelt.append(replace(row, cells=cells, same=same))
+    return respelt
 
 
 def _columns_of(entries: Sequence[Entry]) -> set[str]:

@@ -6,7 +6,6 @@ which is how a burst joins the two flanks that facing cameras see. It is stored 
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from enum import Enum, auto
 from itertools import islice, pairwise
 
@@ -46,16 +45,22 @@ class Comparison(Enum):
 def group_bursts(catalogue: Catalogue) -> None:
     """Bring the catalogue's bursts up to date with its frames. The caller holds the lock on adding and searching."""
     state = catalogue.state()
-    outdated = _outdated_bursts(state)
-    state = state.after(outdated)
-    joins: list[IdPair] = []
-    with suppress(LostModel):  # the search says so, if it needs the model
-        joins = _find_joins(catalogue, state)
-    if outdated or joins:
-        with catalogue.transaction() as transaction:  # a reviewer may have answered meanwhile
-            transaction.append(_outdated_bursts(transaction.state))
-            transaction.append(burst_events(transaction.state, joins))
-            link_automatically(transaction)
+    moved_apart = _moved_apart(state)
+    state = state.after(moved_apart)
+    runs = [run for run in find_runs(state) if _is_open(state, run) and not lost_entries(run, catalogue.cache)]
+    if not (runs or moved_apart):
+        return
+    try:
+        comparisons = _compare(runs, catalogue.verifier(state.model))
+    except LostModel:  # identify says so, and the frames are grouped once it is back
+        return
+    joins = [join for run, within in zip(runs, comparisons, strict=True) for join in joins_within(run, within)]
+
+    with catalogue.transaction() as transaction:  # from its own state, since a reviewer may have answered meanwhile
+        transaction.append(_moved_apart(transaction.state))
+        transaction.append(_now_parted(transaction.state, runs, joins))
+        transaction.append(burst_events(transaction.state, joins))
+        link_automatically(transaction)
 
 
 def joins_within(run: Sequence[Entry], comparisons: Mapping[IdPair, Comparison]) -> list[IdPair]:
@@ -69,9 +74,9 @@ def joins_within(run: Sequence[Entry], comparisons: Mapping[IdPair, Comparison])
     parts = UnionFind[int]()
     joins = [(a, b) for a, b in matches if parts.join(a, b)]
     for earlier, later in by_pause:
-        if _may_be_one_species(earlier, later) and not _disagree(parts, earlier.id, later.id, comparisons):
-            if parts.join(earlier.id, later.id):
-                joins.append((earlier.id, later.id))
+        agree = _may_be_one_species(earlier, later) and not _disagree(parts, earlier.id, later.id, comparisons)
+        if agree and parts.join(earlier.id, later.id):
+            joins.append((earlier.id, later.id))
     return joins
 
 
@@ -121,23 +126,26 @@ def _views_in_turn(frames: Sequence[Entry]) -> list[Entry]:
     return sorted(frames, key=lambda frame: turn[frame.id])
 
 
-def _outdated_bursts(state: State) -> list[Event]:
+def _moved_apart(state: State) -> list[Event]:
     """Revoke the events whose two frames a later table has moved apart, by correcting a time or a station."""
     events = state.events_of(EventKind.BURST)
     if not events:
         return []
     together = UnionFind((frames[0].id, frame.id) for frames in sequences(state.added) for frame in frames)
-    outdated = (event for event in events if together.find(event.a) != together.find(event.b))
-    return [Event(EventKind.REVOKE, event.a, event.b, str(event.id), Source.TABLE) for event in outdated]
+    return [_withdrawal(event) for event in events if together.find(event.a) != together.find(event.b)]
 
 
-def _find_joins(catalogue: Catalogue, state: State) -> list[IdPair]:
-    """The joins within all runs that may still change. Raises `LostModel`."""
-    runs = [run for run in find_runs(state) if _is_open(state, run) and not lost_entries(run, catalogue.cache)]
-    if not runs:
-        return []
-    comparisons = _compare(runs, catalogue.verifier(state.model))
-    return [join for run, within in zip(runs, comparisons, strict=True) for join in joins_within(run, within)]
+def _now_parted(state: State, runs: Sequence[Sequence[Entry]], joins: Sequence[IdPair]) -> list[Event]:
+    """Revoke the events whose two frames these runs no longer join, since frames that came later tell them apart."""
+    run_of = UnionFind((run[0].id, frame.id) for run in runs for frame in run)
+    parts = UnionFind(joins)
+    events = (event for event in state.events_of(EventKind.BURST) if run_of.find(event.a) == run_of.find(event.b))
+    return [_withdrawal(event) for event in events if parts.find(event.a) != parts.find(event.b)]
+
+
+def _withdrawal(event: Event) -> Event:
+    """A revocation that names no frames. Unlike the undoing of a burst, it leaves them free to be grouped again."""
+    return Event(EventKind.REVOKE, value=str(event.id), source=Source.MODEL)
 
 
 def _is_open(state: State, run: Sequence[Entry]) -> bool:

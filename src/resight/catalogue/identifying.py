@@ -127,7 +127,9 @@ def _open_or_create(
 
 def _notes_on_guards(state: State) -> list[str]:
     """Notes on why the guards have left annotations to review."""
-    caveats = [[pair.caveat for pair in state.candidates[animal].values()] for animal in state.animals if not animal.name]
+    caveats = [
+        [pair.caveat for pair in state.candidates[animal].values()] for animal in state.animals if not animal.name
+    ]
     unfamiliar = sum(any(Caveat.UNFAMILIAR in caveat for caveat in of_animal) for of_animal in caveats)
     on_scenery = sum(any(Caveat.SCENERY in caveat for caveat in of_animal) for of_animal in caveats)
     notes = []

@@ -39,7 +39,7 @@ def make_listing(state: State, rows: Sequence[Entry], cache: Cache) -> pd.DataFr
     listing = pd.DataFrame(records, columns=COLUMNS)
 
     optional = {
-        "station": [entry.cells.get("station", "") for entry in entries],
+        "station": [entry.station or "" for entry in entries],
         BURST_COLUMN: [str(state.bursts.get(entry.id, [""])[0]) for entry in entries],  # its first annotation's number
         SET_ASIDE: [state.set_aside.get(entry.id, "") for entry in entries],
     }

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from resight.data.annotation import Annotation, Box
 from resight.data.photos import Photo
 from resight.data.rows import read_row
+from resight.data.sheets import squash
 from resight.model.guards import reasons
 from resight.model.linking import Linking
 from resight.runtime.cache import digest
@@ -36,6 +37,11 @@ class Entry:
     def image_id(self) -> str:
         """The id that its table gave it, which need not be unique in the catalogue."""
         return self.cells["image_id"]
+
+    @cached_property
+    def station(self) -> str | None:
+        """Its camera station, or None. Earlier releases stored that column's header as the table spelt it."""
+        return next((cell for column, cell in self.cells.items() if squash(column) == "station"), None)
 
     @property
     def files(self) -> list[Photo]:

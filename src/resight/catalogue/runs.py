@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from datetime import time
 from itertools import groupby
 
-from resight.catalogue.events import EventKind, Source
+from resight.catalogue.events import EventKind
 from resight.catalogue.records import Entry
 from resight.catalogue.state import State
 from resight.data.times import posix_seconds
@@ -37,7 +37,7 @@ def find_runs(state: State) -> list[list[Entry]]:
 
 def sequences(entries: Iterable[Entry]) -> list[list[Entry]]:
     """The entries that have a station and a time of day, parted at each other station and each long pause."""
-    frames = sorted(filter(_is_timed_frame, entries), key=lambda frame: (frame.cells["station"], seconds_of(frame)))
+    frames = sorted(filter(_is_timed_frame, entries), key=lambda frame: (frame.station, seconds_of(frame)))
     found: list[list[Entry]] = []
     for frame in frames:
         if found and _follows(frame, found[-1][-1]):
@@ -53,13 +53,12 @@ def seconds_of(frame: Entry) -> float:
 
 
 def _follows(frame: Entry, earlier: Entry) -> bool:
-    same_station = frame.cells["station"] == earlier.cells["station"]
-    return same_station and seconds_of(frame) - seconds_of(earlier) <= MAX_PAUSE_SECONDS
+    return frame.station == earlier.station and seconds_of(frame) - seconds_of(earlier) <= MAX_PAUSE_SECONDS
 
 
 def _is_timed_frame(entry: Entry) -> bool:
     """Whether it has a station and a time of day. A date alone is read as midnight, and would join a whole day."""
-    if "station" not in entry.cells:
+    if entry.station is None:
         return False
     taken = entry.annotation.time
     return taken is not None and taken.time() != time.min
@@ -70,7 +69,7 @@ def _crowded_pictures(state: State) -> set[str]:
     animals = Counter[str]()
     for entry in state.entries.values():
         is_animal = entry.id in state.active or (entry.id in state.set_aside and "bbox" in entry.cells)
-        if is_animal and "station" in entry.cells:
+        if is_animal and entry.station:
             animals[entry.photo.picture] += _stated_count(entry)
     return {picture for picture, count in animals.items() if count > 1}
 
@@ -91,6 +90,6 @@ def _never_grouped(state: State) -> set[int]:
     ids = {entry.id for entry in state.added if "encounter" in entry.cells}
     ids |= {event.a for event in state.events_of(EventKind.LEAVES)}
     for event in state.events_of(EventKind.REVOKE):
-        if event.source != Source.TABLE and state.history[event.target - 1].kind == EventKind.BURST:
+        if state.history[event.target - 1].kind == EventKind.BURST:
             ids |= event.annotation_ids
     return ids

@@ -21,7 +21,7 @@ from resight.data.pairs import COLUMNS as PAIR_COLUMNS
 from resight.data.photos import Photo
 from resight.data.reading import Data, Dataset, Options, path_of
 from resight.data.set_aside import SET_ASIDE
-from resight.data.sheets import write_sheet
+from resight.data.sheets import squash, write_sheet
 from resight.data.table import COLUMNS
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
@@ -116,7 +116,8 @@ def _table_rows(state: State, identities: Mapping[int, str]) -> dict[int, dict[s
     reused_names = _reused_encounter_names(state)
     rows = {}
     for entry in state.entries.values():
-        row = dict(entry.cells)
+        row = {column: cell for column, cell in entry.cells.items() if squash(column) != "station"}
+        row["station"] = entry.station or ""
         row["image_id"] = ids[entry.id]
         row["identity"] = identities.get(entry.id, "")
         row["path"] = str(entry.photo.source)

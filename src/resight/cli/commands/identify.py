@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from resight.cli import options
 from resight.cli.options import Result
 from resight.cli.paths import add_output
-from resight.cli.reading import add_reading, dataset_of
+from resight.cli.reading import add_reading, reading_options
 from resight.cli.text import next_step
 
 if TYPE_CHECKING:
@@ -55,10 +55,12 @@ def run(args: Namespace) -> Result:
     from resight.catalogue.store import Catalogue
     from resight.data.sheets import write_sheet
     from resight.ops.loading import load_verifier
+    from resight.vision.reading import read_dataset
 
+    dataset = read_dataset(args.data, **reading_options(args)) if args.data else None
     identified = identify(
         Catalogue(args.catalogue),
-        dataset_of(args) if args.data else None,
+        dataset.report_or_raise(needs_animals=False) if dataset else None,  # a card of empty frames is effort too
         load_verifier(args.model) if args.model else None,
         source=Path(args.data or "").resolve().name,
         same=args.same,
@@ -74,7 +76,10 @@ def run(args: Namespace) -> Result:
         **asdict(identified.summary),
         "notes": identified.notes,
     }
-    lines = [_counts_line(identified), *(f"Note: {note}" for note in identified.notes + _budget_notes(identified))]
+    lines = [_counts_line(identified)]
+    if identified.summary.bursts:
+        lines.append(f"The catalogue has {identified.summary.bursts:,} bursts, each of which it takes for one animal.")
+    lines += [f"Note: {note}" for note in identified.notes + _budget_notes(identified)]
     if args.output:
         lines.append(f"Wrote {args.output}.")
     lines.append(next_step(result, shlex.quote(str(args.catalogue))))
@@ -93,7 +98,7 @@ def _counts_line(identified: "IdentifyResult") -> str:
     if identified.named:
         counts.append(f"{identified.named:,} named by the table")
     for status, count in (dict.fromkeys(USUAL_STATUSES, 0) | identified.unnamed).items():
-        counts.append(f"{count:,} {status}")
+        counts.append(f"{count:,} {status.replace('_', ' ')}")
     return f"{len(identified.listing):,} annotations, with {identified.summary.model_version}: {', '.join(counts)}."
 
 

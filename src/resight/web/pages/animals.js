@@ -10,7 +10,8 @@ const SAID = {
   name: ({ a, value }) => `${a} is ${value}`,
   new: ({ a, value }) => `${a} is a new animal, ${value}`,
   box: ({ a }) => `${a} has a new box`,
-  exclude: ({ a }) => `${a} is excluded`,
+  burst: ({ a, b, value }) => `The ${value} frames from ${a} to ${b} are a burst of one animal`,
+  exclude: ({ a, value }) => (value ? `${a} is set aside: ${value}` : `${a} is excluded`),
 };
 
 let shown = null; // the animal on the screen

@@ -1,5 +1,5 @@
 // The question: an animal, beside one of its candidates.
-import { $, copyOf } from "./common.js";
+import { $, copyOf, say } from "./common.js";
 import { pause, pictureOf, redraw, save, session } from "./session.js";
 import { Viewer } from "./viewer.js";
 
@@ -62,6 +62,7 @@ function showCandidate(place, photos = []) {
     const conflict = candidate.conflict ? " (they are in one photo, or were given different names)" : "";
     showSide(sides[1], candidate.other, `Is it ${candidate.other.name ?? "this unnamed animal"}?${conflict}`, photos[1]);
   }
+  say($(".caveat", sides[1].card), candidate?.caveat && `Do not go by the percentage: ${candidate.caveat}.`);
   $("#candidates").replaceChildren(...candidates.map(candidateButton));
   for (const button of document.querySelectorAll("[data-word], #explain")) {
     button.disabled = !candidate && button.dataset.word !== "none";
@@ -71,11 +72,11 @@ function showCandidate(place, photos = []) {
 
 export const moveBy = (step) => question && showCandidate(chosen + step);
 
-function candidateButton({ other, p }, k) {
+function candidateButton({ other, p, caveat }, k) {
   const button = copyOf("#candidate");
   button.dataset.key = $("kbd", button).textContent = k + 1;
   $("img", button).src = pictureOf(other.photos[0], "thumb");
-  $("span", button).textContent = `${other.name ?? "unnamed"}\n${(100 * p).toFixed(0)}%`;
+  $("span", button).textContent = `${other.name ?? "unnamed"}\n${(100 * p).toFixed(0)}%${caveat ? " ?" : ""}`;
   button.classList.toggle("current", k === chosen);
   button.onclick = () => showCandidate(k);
   new Image().src = pictureOf(other.photos[0], "chip");
@@ -89,11 +90,17 @@ function showSide(side, animal, title, photo = animal.photos[0]) {
   viewer.show(pictureOf(photo, "chip"));
   Object.assign($(".title", card), { textContent: title, href: `#animal/${photo.id}` });
   $(".label", card).textContent = photo.label;
+  $(".burst", card).hidden = !photo.burst.length;
+  $(".burst span", card).textContent = `One of a burst of ${photo.burst.length} frames. Your answer holds for all of them.`;
+  $(".burst a", card).href = `#animal/${photo.id}`;
   $(".redraw", card).onclick = () => redraw(photo);
   $(".exclude", card).onclick = () => save("exclude", { photos: [photo.id] });
   const thumbs = animal.photos.map((each) => {
-    const shown = { type: "image", src: pictureOf(each, "thumb"), alt: each.label, className: each === photo ? "current" : "" };
-    return Object.assign(document.createElement("input"), shown, { onclick: () => showSide(side, animal, title, each) });
+    const shown = { type: "image", src: pictureOf(each, "thumb"), alt: each.label, onclick: () => showSide(side, animal, title, each) };
+    const thumb = Object.assign(document.createElement("input"), shown);
+    thumb.classList.toggle("current", each === photo);
+    thumb.classList.toggle("of-burst", photo.burst.includes(each.id));
+    return thumb;
   });
   $(".strip", card).replaceChildren(...(thumbs.length > 1 ? thumbs : []));
   $("#evidence").hidden = true;

@@ -1,11 +1,13 @@
 // The review page: which view is shown, what is left, and the keys.
 import { loadAnimal, loadAnimals } from "./animals.js";
+import { loadSetAside } from "./aside.js";
 import { $, say } from "./common.js";
 import "./presses.js";
 import { loadQuestion, moveBy } from "./question.js";
 import { complain, count, pause, read, save, session } from "./session.js";
 
-const VIEWS = { asking: loadQuestion, animals: loadAnimals, animal: loadAnimal };
+const VIEWS = { asking: loadQuestion, animals: loadAnimals, animal: loadAnimal, aside: loadSetAside };
+const TABS = { asking: "#", animals: "#animals", animal: "#animals", aside: "#aside" };
 const SEARCHING_POLL_MS = 300;
 const WAITING_POLL_MS = 3000; // while photos are unsearched and no search of this server's is running
 
@@ -21,6 +23,7 @@ function note({ unsearched, searching, search_problem, retrain, budget_holds, mo
 function showProgress(progress) {
   const left = `${count(progress.questions, "question")} left, on ${count(progress.open, "unplaced photo")}`;
   $("#left").textContent = `${left} · ${count(progress.individuals, "individual")}`;
+  say($("#to-aside"), progress.set_aside ? `Set aside (${progress.set_aside.toLocaleString("en")})` : "");
   $("#undo").disabled = !progress.can_undo;
   $("#searching").hidden = !(progress.searching && progress.unsearched);
   $("#searching span").textContent = `Searching for ${count(progress.unsearched, "photo")}`;
@@ -35,7 +38,7 @@ session.loadView = async () => {
   return () => {
     showProgress(progress);
     for (const each in VIEWS) $(`#${each}`).hidden = each !== view || !showView;
-    document.querySelectorAll("nav a").forEach((link, k) => link.classList.toggle("current", Boolean(k) === (view !== "asking")));
+    for (const link of document.querySelectorAll("nav a")) link.classList.toggle("current", link.getAttribute("href") === TABS[view]);
     showView?.();
   };
 };

@@ -45,7 +45,7 @@ class Revoking(Action):
 
 
 class Chosen(Action):
-    """The ids of the annotations to split off or exclude."""
+    """The ids of the annotations to split off, exclude or restore."""
 
     photos: list[int] = Field(min_length=1)
 
@@ -137,6 +137,10 @@ def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: s
     def animals() -> dict[str, Any]:
         return session.show(reviewing.all_animals)
 
+    @app.get("/set-aside")
+    def set_aside() -> dict[str, Any]:
+        return session.show(reviewing.set_aside_photos)
+
     @app.get("/animals/{k}")
     def animal(k: int) -> dict[str, Any]:
         return session.show(lambda state: reviewing.animal_details(state, _entry(state, k).id))
@@ -196,6 +200,15 @@ def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: s
             excluded = [_entry(seen, k).id for k in given.photos]
             require_unchanged(staleness.photos_unchanged(seen, now, excluded))
             return [Event(EventKind.EXCLUDE, k) for k in excluded]
+
+        return session.save(given, events_for)
+
+    @app.post("/restore")
+    def restore(given: Chosen) -> dict[str, Any]:
+        def events_for(seen: State, now: State) -> list[Event]:
+            restored = {_entry(seen, k).id for k in given.photos}
+            require_unchanged(staleness.photos_unchanged(seen, now, restored))
+            return corrections.restore(now, restored)
 
         return session.save(given, events_for)
 
