@@ -13,7 +13,7 @@ import numpy as np
 
 from resight.data.annotation import Annotation
 from resight.features.group import FeatureGroup, KeypointMatching, TrainingPhotos
-from resight.features.matching.correspondences import Correspondences, join, neighbourhood_support
+from resight.features.matching.correspondences import Correspondences, consensus, join
 from resight.features.matching.dense import dense_correspondences
 from resight.features.matching.overlay import Overlay, match_again, overlay
 from resight.features.matching.warp import Warp, grow_warp
@@ -78,9 +78,9 @@ class AlignmentFeatures(FeatureGroup[Pattern]):
         dense = alignment.dense
         both_ways = [_overlay_features(overlaid, self.pattern_model) for overlaid in alignment.overlays]
         values = [
-            _consensus(sparse),
+            consensus(sparse),
             dense.weight.sum(),
-            _consensus(dense),
+            consensus(dense),
             *commonness_range(a, b),
             *_warp_features(alignment.warp, np.concatenate([dense.weight, sparse.weight])),
             *np.mean(both_ways, axis=0),
@@ -131,11 +131,6 @@ def _hue(pattern: Pattern) -> Floats:
 def _log_aspect(pattern: Pattern) -> float:
     height, width = pattern.grey.shape
     return np.log(height / width)
-
-
-def _consensus(correspondences: Correspondences) -> float:
-    """The total weight of the correspondences, each counted by how many of its neighbours move alike."""
-    return float(correspondences.weight @ neighbourhood_support(correspondences))
 
 
 def _warp_features(warp: Warp, weights: Floats) -> list[float]:

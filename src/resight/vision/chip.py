@@ -58,6 +58,13 @@ def chip_points(annotation: Annotation, chip: Chip, points: Floats) -> Floats:
     return (upright / [width, height] + 0.5) * chip.pixels.shape[1::-1]
 
 
+def photo_points(annotation: Annotation, chip_size: Floats, points: Floats) -> Floats:
+    """Return points (n, 2) of the annotation's unposed chip, of that width and height, in the photo's pixels."""
+    x, y, width, height = annotation.box
+    upright = (points / chip_size - 0.5) * [width, height]
+    return upright @ _rotation(annotation.theta).T + [x + width / 2, y + height / 2]
+
+
 def _chip_scale(annotation: Annotation, size: int) -> float:
     """Return the chip's pixels per pixel of the photo."""
     width, height = annotation.box[2:]

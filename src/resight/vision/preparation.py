@@ -43,13 +43,18 @@ MIN_STRAIGHTENED_RADII = 6
 @lru_cache(maxsize=1)  # a photo's keypoints and its pattern are described one after the other
 def prepare(annotation: Annotation, size: int, pose: str, cache: Cache) -> Chip:
     """Return the annotation's chip in that pose. A photo in which no body is found stays as it is boxed."""
+    return posed_chip(annotation, size, pose, cache) or cut_chip(annotation, size)
+
+
+def posed_chip(annotation: Annotation, size: int, pose: str, cache: Cache) -> Chip | None:
+    """Return the animal cut out of its backdrop and posed, or None if its chip stays as it is boxed."""
     if pose == "box" or annotation.prepared:
-        return cut_chip(annotation, size)
+        return None
     key = digest(CACHE_VERSION, size, pose, annotation.key)
     area = (POSED_SIZE_FRACTION * size) ** 2
     posed = cache.fetch("posed chips", key, lambda: _posed_arrays(annotation, area, pose))
     if not posed:
-        return cut_chip(annotation, size)
+        return None
     return Chip(posed["pixels"], posed["mask"].astype(np.float32) / 255)
 
 

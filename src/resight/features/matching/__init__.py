@@ -6,4 +6,6 @@ Keypoints are matched by `nearest`. From there, two routes lead on:
 - The route of `features=full` lets the body bend. `correspondences` rates each match by its neighbours alone, `dense`
   adds matches between the two patterns, `warp` fits a smooth map to them all, and `overlay` bends one animal onto the
   other to compare their markings place by place.
+
+`camera` serves the guard against shared scenery. It finds how a fixed camera moved between two frames.
 """

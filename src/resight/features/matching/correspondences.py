@@ -80,6 +80,11 @@ def keypoint_correspondences(a: Description, b: Description, matches: Matches) -
     return Correspondences(source, target, factor, weight).strongest(MAX_KEYPOINT_CORRESPONDENCES)
 
 
+def consensus(correspondences: Correspondences) -> float:
+    """Return the total weight of the correspondences, each counted by how many of its neighbours move alike."""
+    return float(correspondences.weight @ neighbourhood_support(correspondences))
+
+
 def neighbourhood_support(correspondences: Correspondences) -> Floats:
     """Return, for each correspondence, the total weight of the neighbours that agree with it, (n,)."""
     return agreement(correspondences) @ correspondences.weight
