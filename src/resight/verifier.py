@@ -23,10 +23,11 @@ from resight.features.feature_set import compute_features, describe_all
 from resight.features.pairs import Pair
 from resight.features.stages import compute_stage_features
 from resight.model.cascade import FULL
-from resight.model.decision import decide
+from resight.model.decision import decide, state_probabilities
 from resight.model.file_format import describe_model, load_model, save_model
 from resight.model.guards import apply_guards
 from resight.model.model import Model
+from resight.runtime.arrays import Floats
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError, ResightError
 
@@ -128,6 +129,10 @@ class Verifier:
         )
         return Verifier(replace(self.model, features=replace(features, groups=groups)), self.cache)
 
+    def for_any_species(self) -> "Verifier":
+        """A verifier like this one that also decides on photos unlike its training photos, where no budget holds."""
+        return Verifier(replace(self.model, familiarity=None), self.cache)
+
     def verify(self, a: Subject, b: Subject, *, cascade: bool = False) -> Verdict:
         """The verdict on one pair, which is the same in either order. With `cascade`, it may stop at an early stage."""
         verdicts, features = self.verify_with_features([(as_annotation(a), as_annotation(b))], cascade)
@@ -202,6 +207,11 @@ class Verifier:
         verdicts = apply_guards(verdicts, pairs, self.model, self.cache)
         return Verified(verdicts.assign(stage=FULL, model_version=self.version), features)
 
+    def match_probabilities(self, pairs: Sequence[Pair]) -> Floats:
+        """Each pair's `p_positive`, for a ranking, which needs no decision and no guards."""
+        predictions = self.model.predict(compute_features(pairs, self.model.features, self.cache))
+        return state_probabilities(predictions.match_state, predictions.blank, self.model.calibration)[:, 0]
+
     def _stop_early(self, pairs: Sequence[Pair]) -> pd.DataFrame:
         """The verdicts of the pairs that the cascade stops, by position. A model with no stages stops none."""
         cascade = self.model.cascade
@@ -209,7 +219,9 @@ class Verifier:
             return pd.DataFrame()
         describe_all((annotation for pair in pairs for annotation in pair), self.model.features, self.cache)
         stage_features = partial(compute_stage_features, feature_set=self.model.features, cache=self.cache)
-        return cascade.stop_early(pairs, stage_features).assign(model_version=self.version)
+        verdicts = cascade.stop_early(pairs, stage_features)
+        verdicts = apply_guards(verdicts, [pairs[place] for place in verdicts.index], self.model, self.cache)
+        return verdicts.assign(model_version=self.version)
 
 
 def as_annotation(subject: Subject) -> Annotation:

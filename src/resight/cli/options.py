@@ -1,8 +1,11 @@
 """The options that several commands share, and the type of a command's result."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from resight.verifier import Verifier
 
 #: What a command returns: its result for `--json`, and the same as text for a person.
 #: A key `exit_code` in the result is not printed, and becomes the exit code of the process.
@@ -25,6 +28,20 @@ def add_model(parser: ArgumentParser) -> None:
         help="the model to use: NAME, NAME@ALIAS, NAME:VERSION or an exported file. "
         "It can be left out if you have trained only one model, not counting the demo",
     )
+
+
+def add_any_species(parser: ArgumentParser) -> None:
+    """Add `--any-species`, which `guarded` applies."""
+    parser.add_argument(
+        "--any-species",
+        action="store_true",
+        help="also decide on photos that are unlike the model's training photos. The error budget does not hold there",
+    )
+
+
+def guarded(verifier: "Verifier", args: Namespace) -> "Verifier":
+    """Return the verifier, without its check for other species if `--any-species` was given."""
+    return verifier.for_any_species() if args.any_species else verifier
 
 
 def add_workers(parser: ArgumentParser) -> None:

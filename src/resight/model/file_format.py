@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,18 +20,21 @@ from resight.model.calibration import Calibration
 from resight.model.card import ModelCard
 from resight.model.cascade import Cascade, Stage
 from resight.model.decision import Thresholds
+from resight.model.familiarity import Familiarity
 from resight.model.forest import Forest
 from resight.model.linking import Linking
 from resight.model.model import Model
 from resight.model.old_formats import upgrade_to_format_4
-from resight.runtime.arrays import Arrays
+from resight.runtime.arrays import Arrays, Learned
 from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole
 from resight.vision.description import EXTRACTOR_VERSION, Extractor
+from resight.vision.sides import SideModel
 
 FORMAT_VERSION = 4
 
 Json = dict[str, Any]
+LearnedPart = TypeVar("LearnedPart", bound=Learned)
 
 
 class _TooNew(Exception):
@@ -118,6 +121,9 @@ def _array_parts(model: Model) -> dict[str, Arrays]:
     parts |= {f"fold{k}": vars(forest) for k, forest in enumerate(model.fold_forests)}
     for place, group in enumerate(model.features.groups):
         parts |= {f"group{place}.{field}": getattr(group, field).arrays() for field in group.learned_types}
+    for part, learned in {"familiarity": model.familiarity, "sides": model.sides}.items():
+        if learned:
+            parts[part] = learned.arrays()
     if model.cascade:
         parts["cascade"] = {"gate": model.cascade.gate}
         for stage in model.cascade.stages:
@@ -148,6 +154,8 @@ def _read_model(description: Json, arrays: Arrays) -> Model:
         card=_read_card(description["card"]),
         record=_part(arrays, "record"),
         cascade=_read_cascade(description["cascade"], arrays) if "cascade" in description else None,
+        familiarity=_read_optional(Familiarity, arrays, "familiarity"),
+        sides=_read_optional(SideModel, arrays, "sides"),
     )
 
 
@@ -198,6 +206,11 @@ def _read_forests(arrays: Arrays, prefix: str, count: int) -> tuple[Forest, ...]
 
 def _read_forest(arrays: Arrays, part: str) -> Forest:
     return Forest(**_part(arrays, part))
+
+
+def _read_optional(learned_type: type[LearnedPart], arrays: Arrays, part: str) -> LearnedPart | None:
+    stored = _part(arrays, part)
+    return learned_type(**stored) if stored else None
 
 
 def _part(arrays: Arrays, part: str) -> Arrays:

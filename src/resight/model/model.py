@@ -11,8 +11,10 @@ from resight.model.calibration import Calibration
 from resight.model.card import ModelCard
 from resight.model.cascade import Cascade
 from resight.model.decision import Predictions, Thresholds
+from resight.model.familiarity import Familiarity
 from resight.model.forest import Forest
 from resight.runtime.arrays import Arrays, Floats, Mask
+from resight.vision.sides import SideModel
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,9 @@ class Model:
     #: What it was trained on, for `evaluate` and `drift`. See `evaluation.training_record` and `evaluation.ranges`.
     record: Arrays = field(default_factory=dict)
     cascade: Cascade | None = None
+    #: For the guards. Older models have neither.
+    familiarity: Familiarity | None = None
+    sides: SideModel | None = None  # also None for photos that show no flanks
 
     def predict(self, features: pd.DataFrame) -> Predictions:
         """What the forests say about each row of `compute_features`."""

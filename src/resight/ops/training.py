@@ -31,6 +31,7 @@ from resight.runtime.progress import Progress
 from resight.runtime.workers import computed
 from resight.training.cascade import Detectors, fit_cascade, fit_detectors
 from resight.training.final_model import fit_final_model, fit_linking_thresholds
+from resight.training.sides import fit_side_model
 from resight.training.split import Split
 from resight.verifier import Verifier
 
@@ -57,6 +58,7 @@ def run_training(job: TrainingJob, data: TrainingData) -> TrainingResult:
         with _start_run(job, data) as run:
             winner = _find_winner(job, Tuner(experiment, try_config), run)  # calls `try_config` once per config
             model, detectors = _fit(winner, run, experiment.progress)
+            model = _with_guards(model, winner, experiment)
             findings = log_report(experiment, winner, run, computed_before, detectors)
             experiment.progress.start(Stage.REGISTRY)
             verifier = Verifier(_with_card_and_record(model, job, data.dataset, experiment, winner, findings, run))
@@ -100,6 +102,12 @@ def _fit(winner: Candidate, run: Run, progress: Progress) -> tuple[Model, Detect
     run.log(params={"chosen.stages": ", ".join([*(stage.name for stage in cascade.stages), FULL])})
     progress.start(Stage.FINAL_FIT)
     return replace(fit_final_model(winner.cv), cascade=cascade), detectors
+
+
+def _with_guards(model: Model, winner: Candidate, experiment: Experiment) -> Model:
+    """The model, with what its guards know about the training photos."""
+    sides = fit_side_model(experiment.split.population, winner.config.budget.missed_match, experiment.cache)
+    return replace(model, sides=sides)
 
 
 def _with_card_and_record(

@@ -4,12 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from resight.data.annotation import Annotation
-from resight.features.pairs import Pair
 from resight.retrieval.classic import CLASSIC_MATCHERS
 from resight.retrieval.lnbnn import SHORTLIST
 from resight.retrieval.poses import extractor_for, with_pose
 from resight.retrieval.scoring import Matcher, classic_scores, lnbnn_scores, reranked_scores
-from resight.runtime.arrays import Floats
 from resight.runtime.cache import Cache
 from resight.verifier import Verifier
 from resight.vision.description import Extractor
@@ -57,9 +55,5 @@ def verifier_matcher(verifier: Verifier, top: int, pose: str) -> Matcher:
     posed = with_pose(verifier, pose)
     features = posed.model.features
     count = max(top, MIN_RERANKED)
-
-    def p_positive(pairs: Sequence[Pair]) -> Floats:
-        return posed.verify_pairs(pairs)["p_positive"].to_numpy()
-
     lnbnn = partial(lnbnn_scores, features.extractor, posed.cache, max(count, SHORTLIST))
-    return partial(reranked_scores, lnbnn, p_positive, count)
+    return partial(reranked_scores, lnbnn, posed.match_probabilities, count)
