@@ -2,14 +2,35 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from resight.features.pairs import Pair
+from resight.model.guards.reasons import SHARED_SCENERY
+from resight.model.guards.scenery import rests_on_scenery
 from resight.model.guards.sides import guard_sides
+from resight.model.linking import EVEN_ODDS
 from resight.model.model import Model
+from resight.runtime.arrays import Indices
 from resight.runtime.cache import Cache
 
 
 def apply_guards(verdicts: pd.DataFrame, pairs: Sequence[Pair], model: Model, cache: Cache) -> pd.DataFrame:
-    """Return the verdicts on `pairs`, with the `decision` and `reason` changed where a guard objects."""
+    """Return the verdicts, which have a row for each of `pairs`, with a new `decision` and `reason` where needed."""
+    verdicts = _guard_scenery(verdicts, pairs, model, cache)
     return guard_sides(verdicts, pairs, model.sides, cache)
+
+
+def _guard_scenery(verdicts: pd.DataFrame, pairs: Sequence[Pair], model: Model, cache: Cache) -> pd.DataFrame:
+    """Look at every likely match, and not only at the accepted ones, since a catalogue may link any of them."""
+    likely = np.flatnonzero((verdicts["decision"] == "positive") | (verdicts["p_positive"] > EVEN_ODDS))
+    on_scenery = rests_on_scenery([pairs[row] for row in likely.tolist()], model.features, cache)
+    return _sent_to_review(verdicts, likely[on_scenery], SHARED_SCENERY)
+
+
+def _sent_to_review(verdicts: pd.DataFrame, rows: Indices, reason: str) -> pd.DataFrame:
+    if not len(rows):
+        return verdicts
+    guarded = verdicts.copy()
+    guarded.loc[verdicts.index[rows], ["decision", "reason"]] = ["review", reason]
+    return guarded
