@@ -13,7 +13,8 @@ from resight.ops.packaging import SERVING_LIBRARIES, pinned_requirements, stage_
 from resight.runtime.files import PACKAGE
 
 #: Imported only on use, by what a stored model never does: reading a workbook, joining a cluster, a deep backbone.
-ON_REQUEST = {"openpyxl", "distributed", "torch", "transformers"}
+#: A detector's libraries are pinned only for a Bento that has one.
+ON_REQUEST = {"openpyxl", "distributed", "torch", "transformers", "safetensors", "huggingface_hub"}
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """Searching a user's data for their queries, for `resight search` and for `resight.search`."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -22,7 +22,7 @@ from resight.runtime.errors import InputError
 from resight.training.table_warnings import log_table_warnings
 from resight.verifier import Subject, as_annotation, as_row
 from resight.vision.preparation import POSES
-from resight.vision.reading import read_dataset
+from resight.vision.reading import AUTO, read_dataset
 
 #: The image id of a query that is a picture in memory, and has none of its own.
 PICTURE_ID = "query"
@@ -42,7 +42,7 @@ def search(
     """Return each query's best `top` candidates, in the columns `query`, `rank`, `image_id`, `identity` and `score`.
 
     `data` is whatever `read_annotations` reads, with the options `reading`. The `queries` are the same, or one photo
-    as `verify` takes it. Of the options, only `dates` and `skip_bad` apply to them.
+    as `verify` takes it. Of the options, only `dates`, `skip_bad`, `sides` and `boxes="auto"` apply to them.
 
     A `model`, which is a verifier or whatever `load` takes, re-ranks LNBNN's best. Without one, LNBNN ranks alone,
     unless another `matcher` is named. A candidate never differs from its query in the columns `same`.
@@ -68,21 +68,29 @@ def search_data(
     pose: str,
 ) -> tuple[pd.DataFrame, Dataset, Dataset]:
     """Return the candidates, as `search` does, and the datasets of the queries and of the data."""
-    database = read_dataset(data, **reading).report_or_raise()
+    load_model = cache(partial(load_verifier, model))
+    side_model = load_model().model.sides if reading.get("sides") and matcher == VERIFIER else None
+    database = read_dataset(data, side_model, **reading).report_or_raise()
     log_table_warnings(database.table, database.annotations, Cache.default())
     database_path = _resolved(data)
     if queries is data or (database_path and _resolved(queries) == database_path):
         asked = database
     else:
-        asked = read_dataset(
-            queries, dates=reading.get("dates"), skip_bad=reading.get("skip_bad", False)
-        ).report_or_raise()
+        asked = read_dataset(queries, side_model, **_options_of_queries(reading)).report_or_raise()
 
     annotations = list(database.annotations.values())
-    score = matcher_named(matcher, annotations, top, pose, partial(load_verifier, model))
+    score = matcher_named(matcher, annotations, top, pose, load_model)
     # A file's index grows with it. A frame has no name to be found by, so its index is kept under its content.
     index_name = repr((database_path, reading.get("where"))) if database_path else ""
     return rank_candidates(asked, database, score, top, same, index_name), asked, database
+
+
+def _options_of_queries(reading: Options) -> Options:
+    """The reading options that apply to the queries too. The others describe the data's own files."""
+    options = Options(dates=reading.get("dates"), sides=reading.get("sides"), skip_bad=reading.get("skip_bad", False))
+    if reading.get("boxes") == AUTO:
+        options |= Options(boxes=AUTO, detector=reading.get("detector"), confidence=reading.get("confidence"))
+    return options
 
 
 def _check_choices(matcher: str, model: ModelChoice, top: int, pose: str) -> None:

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from resight.data.annotation import Annotation
+from resight.data.faults import log_notes
 from resight.data.sheets import write_sheet
 from resight.ops.loading import ModelChoice, load_verifier
+from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole
 from resight.verifier import Subject, Verdict, as_annotation
 
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from resight.data.reading import Options
+    from resight.vision.detection.detector import Detector
 
 
 @dataclass(frozen=True)
@@ -30,16 +34,39 @@ class ScoreSummary:
     stages: dict[str, int]  # pairs per stage of the cascade at which they stopped, the commonest first
 
 
-def verify_photos(a: str, b: str, model: str | None, plot: Path | None) -> Verdict:
-    """Return the verdict on two photos. If `plot` is given, also draw the evidence there as a PNG."""
+def verify_photos(a: str, b: str, model: str | None, plot: Path | None, detector: "Detector | None" = None) -> Verdict:
+    """Return the verdict on two photos, or on the main animal that a `detector` finds in each.
+
+    If `plot` is given, also draw the evidence there as a PNG.
+    """
     pair = (as_annotation(a), as_annotation(b))  # first, so that a bad photo is named even if there is no model
     verifier = load_verifier(model)
+    if detector:
+        pair = (_main_animal_of(pair[0], a, detector), _main_animal_of(pair[1], b, detector))
     verdict = verifier.verify(*pair)
     if plot:
         from resight.evaluation.evidence import plot_verdict  # Matplotlib is slow to import
 
         write_whole(plot, plot_verdict(pair, verdict, verifier.model.features, verifier.cache))
     return verdict
+
+
+def _main_animal_of(whole: Annotation, name: str, detector: "Detector") -> Annotation:
+    """The annotation of the main animal in the photo of that name. Notes tell of other animals, and of a poor one."""
+    from resight.vision.detection.detector import with_box
+
+    animals = detector.find(whole.photo)
+    if not animals:
+        raise InputError(
+            f"The detector found no animal in {name}. "
+            "If there is one, give a lower --confidence, or crop the photos and leave out --boxes auto."
+        )
+    main = animals[0]
+    if len(animals) > 1:
+        log_notes([f"{name} shows {len(animals)} animals, and the most prominent was compared. `score` compares all."])
+    if main.set_aside:
+        log_notes([f"The animal in {name} may be impossible to identify, since it is {main.set_aside}."])
+    return with_box(whole, main.box)
 
 
 def plot_evidence(a: Subject, b: Subject, *, model: ModelChoice = None) -> "Figure":
@@ -65,7 +92,7 @@ def score_to_file(
     from resight.vision.reading import read_dataset  # `verify` needs none of the readers
 
     verifier = load_verifier(model)
-    dataset = read_dataset(data, **reading).report_or_raise()
+    dataset = read_dataset(data, verifier.model.sides, **reading).report_or_raise()
     pairs = dataset.pairs(pair_file) if pair_file else None
     decisions = Counter[str]()
     stages = Counter[str]()

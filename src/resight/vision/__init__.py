@@ -11,5 +11,7 @@ Everything here looks at one photo at a time, so its results are cached per phot
 The rest serve one purpose each: `backbone` (a pretrained network, for `features=deep`), `quick` (the fast matcher's
 keypoints), `binary` (the classic matchers' black and white chips) and `alterations` (synthetic training examples).
 
+Whole photos first need boxes: `reading` reads a user's data, and has `detecting` add those that `detection` finds.
+
 Images are indexed [y, x], points are (x, y), and y points down, so a positive angle turns clockwise.
 """

@@ -8,6 +8,7 @@ from resight.cli.commands import (
     bundle,
     check,
     compare,
+    detect,
     drift,
     evaluate,
     export,
@@ -29,6 +30,7 @@ from resight.cli.commands import (
 COMMANDS = {
     "train": train,
     "check": check,
+    "detect": detect,
     "verify": verify,
     "score": score,
     "search": search,

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from resight.cli import options
+from resight.cli.detector import add_auto_boxes, detector_of
 from resight.cli.options import Result
 from resight.cli.paths import add_output
 
@@ -16,12 +17,13 @@ SUMMARY = "decide whether two photos show the same animal"
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
-    parser.add_argument("a", metavar="A", help="a photo, cropped to one animal")
+    parser.add_argument("a", metavar="A", help="a photo, cropped to one animal unless you give --boxes auto")
     parser.add_argument("b", metavar="B", help="the photo to compare it with")
     add_output(parser, "--plot", metavar="PNG", help="draw the markings that correspond in the two photos")
     parser.add_argument(
         "--explain", action="store_true", help="also give the thresholds, and the feature groups that moved the verdict"
     )
+    add_auto_boxes(parser, "find the animal in each photo with a detector")
     options.add_model(parser)
     options.add_json(parser)
 
@@ -30,7 +32,7 @@ def run(args: Namespace) -> Result:
     """Give the verdict, and explain it or draw its evidence if asked."""
     from resight.ops.verifying import verify_photos
 
-    verdict = verify_photos(args.a, args.b, args.model, args.plot)
+    verdict = verify_photos(args.a, args.b, args.model, args.plot, detector_of(args))
     if not args.explain:
         return asdict(verdict), _as_text(verdict)
     explanation = verdict.explain()

@@ -1,11 +1,13 @@
-"""Parsing MegaDetector's batch output into each photo's animals, for the two uses in `megadetector`.
+"""Parsing MegaDetector's batch output into each photo's animals, for the two uses in `megadetector`, and writing it.
 
 The file may also hold species, which a classifier such as SpeciesNet has added.
 """
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -19,6 +21,9 @@ from resight.runtime.errors import InputError
 DEFAULT_CONFIDENCE = 0.2
 #: What SpeciesNet answers when it cannot tell the species.
 UNKNOWN_SPECIES = ("animal", "no cv result")
+#: The version of the format that `as_document` writes, and the category that MegaDetector gives to animals.
+FORMAT_VERSION = "1.4"
+ANIMAL_CATEGORY = "1"
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,8 @@ class DetectedAnimal:
 
     box: list[float]  # x, y, width and height, in fractions of the photo
     confidence: float
-    species: str  # empty if unknown
+    species: str = ""  # empty if unknown
+    set_aside: str = ""  # why it cannot be identified, or else empty. Only resight's own detector judges that
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ class _Info(BaseModel):
 
 class _File(BaseModel):
     images: list[_Image]
-    detection_categories: dict[str, str] = {"1": "animal"}
+    detection_categories: dict[str, str] = {ANIMAL_CATEGORY: "animal"}
     classification_categories: dict[str, str] | None = None
     info: _Info | None = None
 
@@ -119,6 +125,34 @@ def parse_detections(document: object, path: Path, min_confidence: float | None)
         notes.append(f"{len(unread):,} file(s) in {path} are videos, or failed: {some(unread)}.")
     notes += [f"{count:,} detection(s) in {path} {remark}." for remark, count in remarks.items()]
     return Detections(animals, notes)
+
+
+def as_document(
+    animals: Mapping[str, Sequence[DetectedAnimal]], failures: Mapping[str, str], detector: str, min_confidence: float
+) -> dict[str, Any]:
+    """Return each photo's animals in MegaDetector's format, with the `failures` of the photos that could not be read.
+
+    An animal that cannot be identified has the further key `set_aside`, which readers of the format pass over.
+    """
+    images: list[dict[str, Any]] = []
+    for photo in sorted({*animals, *failures}):
+        if photo in failures:
+            images.append({"file": photo, "failure": failures[photo]})
+        else:
+            images.append({"file": photo, "detections": [_as_detection(animal) for animal in animals[photo]]})
+    info = {
+        "format_version": FORMAT_VERSION,
+        "detector": detector,
+        "detector_metadata": {"typical_detection_threshold": min_confidence},
+    }
+    return {"info": info, "detection_categories": {ANIMAL_CATEGORY: "animal"}, "images": images}
+
+
+def _as_detection(animal: DetectedAnimal) -> dict[str, Any]:
+    detection = {"category": ANIMAL_CATEGORY, "conf": animal.confidence, "bbox": animal.box}
+    if animal.set_aside:
+        detection["set_aside"] = animal.set_aside
+    return detection
 
 
 def _animal_categories(file: _File, path: Path) -> set[str]:

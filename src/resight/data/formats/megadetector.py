@@ -1,8 +1,11 @@
-"""The two uses of MegaDetector's output: as a listing of its own, and as the boxes of another listing (`--boxes`)."""
+"""The two uses of MegaDetector's output: as a listing of its own, and as the boxes of another listing (`--boxes`).
+
+resight's own detector gives a listing its boxes in the same way, through `with_animals`.
+"""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,10 +13,11 @@ from posixpath import commonpath, dirname
 
 from resight.data.cells import is_missing
 from resight.data.faults import some
-from resight.data.formats.detections import DetectedAnimal, Detections, parse_detections
+from resight.data.formats.detections import DetectedAnimal, parse_detections
 from resight.data.formats.folders import cells_of_files
 from resight.data.formats.listing import Format, Listing
 from resight.data.paths import Finder, match_ends
+from resight.data.set_aside import SET_ASIDE
 from resight.data.sheets import limit_rows
 
 #: The columns that describe one animal and not its whole photo. They cannot go to a box that may be another animal's.
@@ -53,7 +57,7 @@ def read_megadetector(document: object, path: Path, confidence: float | None) ->
 
 @dataclass(frozen=True)
 class _BoxedRow:
-    """A row of the listing that `add_boxes` returns."""
+    """A row of the listing that `with_animals` returns."""
 
     source: int  # the position of the row of the original listing that it is a copy of
     animal: DetectedAnimal | None = None  # None if the row stays as it was
@@ -65,50 +69,65 @@ class _BoxedRow:
 
 
 def add_boxes(listing: Listing, finder: Finder, document: object, path: Path, confidence: float | None) -> Listing:
-    """Return a copy of the listing in which the photos that had no box have the detector's boxes.
-
-    A photo with one row and one detected animal keeps all its cells. With several of either, it is not known which
-    row means which animal. The photo then gets a row per box, without the `PER_ANIMAL_COLUMNS`, and its names move
-    to the header `identity_in_photo`.
-    """
+    """Return a copy of the listing in which the photos that had no box have those of the file at `path`."""
     detections = parse_detections(document, path, confidence)
-    animals_by_photo = _animals_of_unboxed_photos(listing, finder, detections)
-    rows = _boxed_rows(listing.ours["path"], animals_by_photo)
-
-    boxed = replace(
-        listing,
-        theirs=listing.theirs.iloc[[row.source for row in rows]],
-        ours=_copy_cells(listing, rows),
-        origin=listing.origin | {"bbox_fraction": (path.name,)},
-        notes=listing.notes + detections.notes,
-        stored_pixels=False,
-    )
-    if detections.has_species():
-        boxed.ours["species"] = _species_of_rows(boxed, rows, animals_by_photo)
-        boxed.origin["species"] = (*listing.origin.get("species", ()), path.name)
-    given_boxes = listing.our_cells("bbox_fraction")
-    boxed.ours["bbox_fraction"] = [str(row.animal.box) if row.animal else given_boxes[row.source] for row in rows]
-
-    ambiguous_photos = {listing.ours["path"][row.source] for row in rows if row.is_ambiguous}
-    _carry_names_of_photos(boxed, _names_by_photo(listing, ambiguous_photos))
+    names = _detector_names(dict.fromkeys(listing.ours["path"]), finder, detections.animals)
+    animals_by_photo = {
+        photo: detections.animals[names[photo]] if photo in names else [] for photo in unboxed_photos(listing)
+    }
+    noted = replace(listing, notes=listing.notes + detections.notes)
+    boxed = with_animals(noted, animals_by_photo, path.name, has_species=detections.has_species())
     empty = sorted(photo for photo, animals in animals_by_photo.items() if not animals)
     if empty:
         boxed.notes.append(f"{path} has no animal for {len(empty):,} photo(s), which stay whole: {some(empty)}.")
     return boxed
 
 
-def _animals_of_unboxed_photos(
-    listing: Listing, finder: Finder, detections: Detections
-) -> dict[str, list[DetectedAnimal]]:
-    """The detected animals, perhaps none, of each photo that has no box in any of its rows."""
+def unboxed_photos(listing: Listing) -> list[str]:
+    """Return the `path` cell of each photo that has no box in any of its rows."""
     photos = listing.ours["path"]
     rows = zip(photos, listing.our_cells("bbox"), listing.our_cells("bbox_fraction"), strict=True)
     boxed = {photo for photo, box, fractions in rows if not (is_missing(box) and is_missing(fractions))}
-    distinct = dict.fromkeys(photos)
-    names = _detector_names(distinct, finder, detections.animals)
-    return {
-        photo: detections.animals[names[photo]] if photo in names else [] for photo in distinct if photo not in boxed
-    }
+    return [photo for photo in dict.fromkeys(photos) if photo not in boxed]
+
+
+def with_animals(
+    listing: Listing, animals_by_photo: Mapping[str, list[DetectedAnimal]], source: str, *, has_species: bool = False
+) -> Listing:
+    """Return a copy of the listing in which these photos have their animals' boxes. `source` names the detector.
+
+    A photo with one row and one animal to identify keeps all its cells. With several of either, it is not known which
+    row means which animal. The photo then gets a row per box, without the `PER_ANIMAL_COLUMNS`, and its names move
+    to the header `identity_in_photo`. An animal that cannot be identified has the reason under `set_aside`.
+    """
+    rows = _boxed_rows(listing.ours["path"], animals_by_photo)
+    given_boxes = listing.our_cells("bbox_fraction")
+    boxed = replace(
+        listing,
+        theirs=listing.theirs.iloc[[row.source for row in rows]],
+        ours=_copy_cells(listing, rows),
+        origin=listing.origin | {"bbox_fraction": (source,)},
+        notes=list(listing.notes),
+    )
+    if has_species:
+        boxed.ours["species"] = _species_of_rows(boxed, rows, animals_by_photo)
+        boxed.origin["species"] = (*listing.origin.get("species", ()), source)
+    boxed.ours["bbox_fraction"] = [str(row.animal.box) if row.animal else given_boxes[row.source] for row in rows]
+    set_rows_aside(boxed, [row.animal.set_aside if row.animal else "" for row in rows])
+
+    photos = listing.ours["path"]
+    ambiguous_photos = {photos[row.source] for row in rows if row.is_ambiguous}
+    ambiguous_photos -= {photos[row.source] for row in rows if not row.is_ambiguous}
+    _carry_names_of_photos(boxed, _names_by_photo(listing, ambiguous_photos))
+    return boxed
+
+
+def set_rows_aside(listing: Listing, reasons: Sequence[str]) -> None:
+    """Put each row's reason, which is empty for most, under `set_aside`. What a person wrote there stays."""
+    if any(reasons):
+        cells = zip(listing.get(SET_ASIDE), reasons, strict=True)
+        header = listing.header(SET_ASIDE) or SET_ASIDE
+        listing.carry(header, (reason if is_missing(given) else given for given, reason in cells))
 
 
 def _detector_names(photos: Iterable[str], finder: Finder, names: Collection[str]) -> dict[str, str]:
@@ -144,12 +163,20 @@ def _boxed_rows(photos: list[str], animals_by_photo: Mapping[str, list[DetectedA
         animals = animals_by_photo.get(photo)
         if not animals:
             rows.append(_BoxedRow(source))
-        elif len(animals) == 1 and rows_per_photo[photo] == 1:
-            rows.append(_BoxedRow(source, animals[0]))
+        elif rows_per_photo[photo] == 1 and _has_one_subject(animals):
+            subject, *others = animals
+            rows.append(_BoxedRow(source, subject))
+            rows += [_BoxedRow(source, animal, number) for number, animal in enumerate(others, 2)]
         elif photo not in expanded:
             rows += [_BoxedRow(source, animal, number) for number, animal in enumerate(animals, 1)]
             expanded.add(photo)
     return rows
+
+
+def _has_one_subject(animals: list[DetectedAnimal]) -> bool:
+    """Whether the first of a photo's animals is its only one, or the only one that can be identified."""
+    first, *others = animals
+    return not others or (not first.set_aside and all(animal.set_aside for animal in others))
 
 
 def _copy_cells(listing: Listing, rows: list[_BoxedRow]) -> dict[str, list[str]]:
