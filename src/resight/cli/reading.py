@@ -118,11 +118,11 @@ def reading_words(args: Namespace) -> list[str]:
     return words
 
 
-def dataset_of(args: Namespace) -> "Dataset":
+def dataset_of(args: Namespace, *, needs_animals: bool = True) -> "Dataset":
     """Read DATA as the options say. Its notes are logged, and its faults are raised or skipped."""
     from resight.vision.reading import read_dataset
 
-    return read_dataset(args.data, **reading_options(args)).report_or_raise()
+    return read_dataset(args.data, **reading_options(args)).report_or_raise(needs_animals=needs_animals)
 
 
 def _key_and_value(text: str) -> tuple[str, str]:

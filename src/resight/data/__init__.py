@@ -6,13 +6,14 @@
    them make resight's columns. CSV files and workbooks are opened by `sheets` and `workbooks`, and data frames
    by `frames`.
 2. **Find the photos**, though their paths may come from another computer (`paths`).
-3. **Choose the columns.** The photos' XMP tags add some (`tags`), `--column` overrules the guesses (`columns`), and
-   `--boxes` adds a detector's boxes.
+3. **Choose the columns.** The photos' XMP tags add some (`tags`), `--column` overrules the guesses (`columns`),
+   `--stations` says which station took each photo (`stations`, `deployments`), and `--boxes` adds a detector's boxes.
 4. **Select rows** by their cells, with `--where` (`selection`).
 5. **Parse** each row (`rows`), cell by cell (`cells`, `times`, `viewpoints`). This opens and checks its photo.
 6. **Check whole columns** for wrong units (`units`), and take dates from file names (`name_dates`).
 7. **Select a period**, as with `--where year=2024`, now that the times are known (`selection`).
 8. **Build the table** from the sound rows (`table`), and note what was taken for unknown (`cell_notes`).
+   Empty frames and the like go into a table of their own (`set_aside`).
 
 The result is a `Dataset`. Its `table` has a row for each animal in each photo, and its `annotations` has the same rows
 as `Annotation`s (`annotation`), which is all that the later layers see of a photo. Reading does not stop at a bad row.

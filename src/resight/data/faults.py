@@ -38,6 +38,8 @@ class Faults:
     skippable: bool = True  # whether `--skip-bad` applies to this file, so that the message may suggest it
     #: For each bad row, the problem with each of its bad cells, by the cell's header and value.
     rows: dict[object, dict[tuple[str, str], str]] = field(default_factory=dict)
+    #: The problems that one mistake gives to many rows, as a station's name does. They get one line for each value.
+    named_once: set[str] = field(default_factory=set)
 
     def add(self, row: object, column: str, value: str, problem: object) -> None:
         """Record a cell's fault, under the file's own header. `problem` is text, or the error that a parser raised."""
@@ -52,7 +54,7 @@ class Faults:
 
     def report(self) -> str:
         """Return the message that lists the faults. If they can be skipped, its last line says how."""
-        lines = [f"{self.source} has {self._count()}:"]
+        lines = [f"{self.source} has {self._count()}:", *self._shared_lines()]
         seen = Counter[tuple[str, str]]()
         further_rows = defaultdict[tuple[str, str], list[object]](list)
         for row, fault in self._faults():
@@ -74,19 +76,26 @@ class Faults:
             return
         if not skip_bad:
             raise InputError(self.report())
-        lines = "\n".join(self._line(row, fault) for row, fault in self._faults())
-        logging.getLogger("resight").warning("Skipping %s of %s:\n%s", self._count(), self.source, lines)
+        lines = [*self._shared_lines(), *(self._line(row, fault) for row, fault in self._faults())]
+        logging.getLogger("resight").warning("Skipping %s of %s:\n%s", self._count(), self.source, "\n".join(lines))
 
     def _count(self) -> str:
         """Such as `3 bad rows`."""
         unit = f"{self.unit}s" if len(self.rows) > 1 else self.unit
         return f"{len(self.rows):,} bad {unit}"
 
-    def _faults(self) -> Iterator[tuple[object, Fault]]:
-        """Each fault, with its row."""
+    def _faults(self, shared: bool = False) -> Iterator[tuple[object, Fault]]:
+        """Each fault with its row: those that are `named_once` if `shared`, and otherwise the others."""
         for row, problems in self.rows.items():
             for (header, value), problem in problems.items():
-                yield row, Fault(header, value, problem)
+                if (problem in self.named_once) == shared:
+                    yield row, Fault(header, value, problem)
+
+    def _shared_lines(self) -> list[str]:
+        rows_by_fault = defaultdict[Fault, list[object]](list)
+        for row, fault in self._faults(shared=True):
+            rows_by_fault[fault].append(row)
+        return [f"  {self.unit}(s) {_as_ranges(rows)}, {fault}" for fault, rows in rows_by_fault.items()]
 
     def _line(self, row: object, fault: Fault) -> str:
         label = f" (index {self.labels[row]})" if row in self.labels else ""

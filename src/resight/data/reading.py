@@ -29,7 +29,7 @@ from resight.data.rows import FILES, Conventions, ParsedRow
 from resight.data.selection import select_by_cells, select_by_period, split_conditions
 from resight.data.set_aside import SET_ASIDE, split_set_aside
 from resight.data.sheets import squash
-from resight.data.stations import FOLDERS, put_stations_from_folders
+from resight.data.stations import apply_deployments, check_stations, notes_on_stations, put_stations
 from resight.data.table import (
     KnownAnnotations,
     annotations_of,
@@ -104,6 +104,12 @@ class Dataset:
             annotations = annotations_of(self.table)
         return dict(zip(ids, annotations, strict=True))
 
+    def all_rows(self) -> pd.DataFrame:
+        """Return the table and, if any rows are set aside, those after it, with their column `set_aside`."""
+        if self.set_aside.empty:
+            return self.table
+        return pd.concat([self.table.assign(**{SET_ASIDE: ""}).astype(object), self.set_aside], ignore_index=True)
+
     def report_or_raise(self, *, needs_animals: bool = True) -> "Dataset":
         """Log the notes, raise the faults or with `skip_bad` log them, and return this dataset.
 
@@ -157,8 +163,7 @@ def read_data(data: Data, add_detected_boxes: AddBoxes | None = None, /, **optio
         listing = read_listing(source, options.get("format"), choices, confidence, faults)
         finder = _find_photos(listing, choices, options.get("images"))
         tag_groups = _complete_columns(listing, finder, choices)
-        if options.get("stations") == FOLDERS:  # a `Path` never equals it, and so can name a sheet called `folders`
-            put_stations_from_folders(listing)
+        unknown_stations = put_stations(listing, finder, options.get("stations"), options.get("dates"))
         ids_before_boxes = set(listing.ours["image_id"])
         if add_detected_boxes:
             listing = add_detected_boxes(listing, finder)
@@ -173,6 +178,7 @@ def read_data(data: Data, add_detected_boxes: AddBoxes | None = None, /, **optio
 
     # Check what only whole columns show, and settle the times.
     check_unique_ids(cells["image_id"], rows, listing.unit)
+    check_stations(unknown_stations, rows, faults)
     notes = listing.notes + check_units(cells, rows)
     if date_pattern:
         notes += date_by_names(date_pattern, cells, rows)
@@ -184,6 +190,8 @@ def read_data(data: Data, add_detected_boxes: AddBoxes | None = None, /, **optio
     cells = cells[usable]
     rows = list(compress(rows, usable))
     notes += notes_on_cells(cells, rows)
+    notes += notes_on_stations(listing.deployments, cells["path"], rows, expects_stations=bool(options.get("stations")))
+    apply_deployments(listing.deployments, rows)
     all_rows = build_table(cells["image_id"], rows, carried_columns(listing, tag_groups)[selected][usable])
     table, set_aside = split_set_aside(all_rows)
     return Dataset(
@@ -196,7 +204,7 @@ def read_data(data: Data, add_detected_boxes: AddBoxes | None = None, /, **optio
         listed=ids_before_boxes | set(listing.ours["image_id"]),
         skip_bad=options.get("skip_bad", False),
         set_aside=set_aside,
-        deployments=deployment_table(),
+        deployments=deployment_table(listing.deployments),
         known=KnownAnnotations.of(all_rows, rows),
     )
 

@@ -5,7 +5,7 @@ date is a period. It is applied after parsing, since a row's time may come from 
 """
 
 import calendar
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from typing import NamedTuple
@@ -85,6 +85,18 @@ def select_by_period(rows: Sequence[ParsedRow], period: Mapping[str, str]) -> tu
     return inside | (undated & ~sound), notes
 
 
+def day_test(name: str, value: str) -> Callable[[date], bool] | None:
+    """Return a test of whether a day meets `--where NAME=VALUE`, or None if that names no period."""
+    part = squash(name)
+    if part not in PERIODS:
+        return None
+    try:
+        wanted = _parse_part(part, str(value).strip())
+    except InputError:  # it was for a column of that name
+        return None
+    return lambda day: _part_of(day, part) == wanted
+
+
 def _column_to_select_on(listing: Listing, name: str, tag_groups: Collection[str]) -> tuple[pd.Series, bool]:
     """The cells of the column that a user means by a name, and whether they hold tags."""
     for column, cells in listing.ours.items():
@@ -126,9 +138,9 @@ def _in_period(times: Sequence[datetime | None], period: Mapping[str, str]) -> l
     return [position in remaining for position in range(len(times))]
 
 
-def _part_of(time: datetime, part: str) -> int | str:
+def _part_of(time: date, part: str) -> int | str:
     """A time's year, month or day as a number, or its date as YYYY-MM-DD."""
-    return time.date().isoformat() if part == "date" else int(getattr(time, part))
+    return f"{time:%Y-%m-%d}" if part == "date" else int(getattr(time, part))
 
 
 def _parse_part(part: str, text: str) -> int | str:

@@ -84,6 +84,11 @@ def is_clock(text: str) -> bool:
     return bool(_CLOCK.fullmatch(text))
 
 
+def has_time_of_day(text: str, moment: datetime) -> bool:
+    """Whether the text of `moment` has a time of day. A date alone gives its midnight, which may be typed too."""
+    return moment.time() != datetime.min.time() or bool(re.search(r"[ T]\d\d?:\d\d", text))
+
+
 def posix_seconds(time: datetime | None) -> float:
     """Return the seconds since 1970, or NaN for an unknown time.
 

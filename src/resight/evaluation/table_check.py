@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from resight.data.deployments import days_worked, deployments_in
 from resight.data.reading import Dataset, Options
+from resight.data.set_aside import SET_ASIDE
 from resight.data.sheets import write_sheet
 from resight.data.table import write_annotations
 from resight.runtime.cache import Cache
@@ -22,15 +24,15 @@ class BadRows(InputError):
 
 
 def check_table(data: str, reading: Options, output: Path | None, preview: Path | None, pose: str) -> dict[str, Any]:
-    """Return the summary of `summarise_table`, with the paths of the tables that were `written`.
+    """Return the summary of `summarise_table`, with the `stations`, what is `set_aside` and the tables `written`.
 
     `output` is where to write the clean table. `preview` is where to draw a contact sheet of chips in the given
     `pose`, and adds the keys `pose` and `preview`. Bad rows raise `BadRows`, unless `reading` says to skip them.
     """
     dataset = read_dataset(data, **reading)
-    if dataset.table.empty:
+    if dataset.table.empty and dataset.set_aside.empty:
         dataset.report_or_raise()  # raises, with the reason why no row is usable
-    summary = summarise_table(dataset, Cache.default())
+    summary = summarise_table(dataset, Cache.default()) | _summarise_stations(dataset)
     summary["written"] = []
     if dataset.faults.rows and not reading.get("skip_bad"):
         raise BadRows(dataset.faults.report(), summary)
@@ -38,7 +40,7 @@ def check_table(data: str, reading: Options, output: Path | None, preview: Path 
 
     if output:
         summary["written"] = [str(path) for path in _write_clean_tables(dataset, output)]
-    if preview:
+    if preview and not dataset.table.empty:
         summary["pose"] = _draw_preview(dataset, pose, preview)
         summary["preview"] = str(preview)
     return summary
@@ -49,9 +51,21 @@ def pair_file_beside(table: Path) -> Path:
     return table.parent / f"{table.stem}.pairs.csv"
 
 
+def _summarise_stations(dataset: Dataset) -> dict[str, Any]:
+    """Count each station's photos and days of work, and the rows that are set aside for each reason."""
+    rows = dataset.all_rows()
+    photos = rows.groupby("station")["path"].nunique()
+    days_by_station = days_worked(deployments_in(dataset.deployments), rows)
+    stations = {
+        station: {"photos": int(photos.get(station, 0)), "days": len(days_by_station.get(station, ())) or None}
+        for station in sorted({*photos.index, *dataset.deployments["station"]})
+    }
+    return {"stations": stations, "set_aside": dataset.set_aside[SET_ASIDE].value_counts().to_dict()}
+
+
 def _write_clean_tables(dataset: Dataset, output: Path) -> list[Path]:
     """Write the annotation table and, if the data came with reviewed pairs, those too. Return the paths written."""
-    write_annotations(dataset.table, output)
+    write_annotations(dataset.all_rows(), output)
     if dataset.reviews is None or len(dataset.reviews) == 0:
         return [output]
     write_sheet(dataset.reviews, pair_file_beside(output))

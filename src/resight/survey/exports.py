@@ -60,6 +60,9 @@ def export_histories(
         "individuals": len(histories.seen),
         "resighted": int((histories.seen.sum(axis=1) > 1).sum()),
         "occasions": len(histories.occasions),
+        "empty_occasions": int((histories.seen.sum() == 0).sum()),
+        "station_days": list(histories.station_days) or None,
+        "set_aside": len(source.effort.set_aside),
         "intervals": histories.intervals.lengths,
         "unit": histories.intervals.unit,
         "groups": sorted(set(histories.group_names()) - {""}),
@@ -80,7 +83,7 @@ def occasion_table(histories: Histories) -> pd.DataFrame:
     occasions = histories.occasions
     seen = histories.seen.to_numpy()
     intervals = [f"{length:g}" for length in histories.intervals.lengths or ()]
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "number": range(1, len(occasions) + 1),
             "occasion": [occasion.name for occasion in occasions],
@@ -92,6 +95,9 @@ def occasion_table(histories: Histories) -> pd.DataFrame:
             "new": np.bincount(seen.argmax(axis=1), minlength=len(occasions)),
         }
     )
+    if histories.station_days:
+        table["station_days"] = pd.array(histories.station_days, "Int64")
+    return table
 
 
 def sighting_table(histories: Histories) -> pd.DataFrame:
@@ -102,7 +108,8 @@ def sighting_table(histories: Histories) -> pd.DataFrame:
     occasion_numbers = histories.photos.index + 1
     photos = histories.photos.reset_index(drop=True)
     users_columns = [column for column in photos if column not in COLUMNS]
-    cells = photos[["image_id", "time", "latitude", "longitude", *users_columns]].map(as_text).replace("", None)
+    station = ["station"] if photos["station"].notna().any() else []
+    cells = photos[["image_id", "time", "latitude", "longitude", *station, *users_columns]].map(as_text).replace("", None)
     cells = cells.rename(columns={"individual": "original_individual", "occasion": "original_occasion"})
     encounter = encounters_of(photos)
     own_code = -1 - np.arange(len(photos))  # negative, and so unlike any encounter's

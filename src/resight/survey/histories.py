@@ -10,7 +10,7 @@ that run into the next occasion, and occasions that are too few, overlap or are 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 from itertools import pairwise
 from pathlib import Path
@@ -25,6 +25,7 @@ from resight.data.faults import some
 from resight.data.table import column_named
 from resight.runtime.arrays import Indices
 from resight.runtime.errors import InputError
+from resight.survey.effort import station_days, station_days_per_occasion, with_set_aside
 from resight.survey.occasion_file import read_occasions
 from resight.survey.occasions import (
     DAY,
@@ -35,8 +36,8 @@ from resight.survey.occasions import (
     assign_occasions,
     intervals_between,
     is_by_time,
-    occasions_with_photos,
     parse_division,
+    surveyed_occasions,
 )
 from resight.survey.sources import Source
 
@@ -59,7 +60,7 @@ class HistorySettings:
     """The choices that the flags of `resight histories` make."""
 
     occasion: str | None = None  # a period, or the name of a column
-    occasions_file: Path | None = None  # without one, the occasions are those that have photos
+    occasions_file: Path | None = None  # without one, the occasions are those with photos or working cameras
     groups: Sequence[str] = ()  # the columns that divide individuals into groups
     undated: Treatment | None = None  # with None, such photos are refused
     unreviewed: Treatment | None = None  # likewise
@@ -77,6 +78,7 @@ class Histories:
     groups: pd.DataFrame  # each individual's value in each grouping column
     photos: pd.DataFrame  # the rows that count, each indexed by the index of its occasion
     warnings: list[str]
+    station_days: Sequence[int | None] = ()  # for each occasion, if deployments tell them
 
     def group_names(self) -> "pd.Series[str]":
         """Return each individual's group, as in `sex=F, site=north`, or "" if there are no grouping columns."""
@@ -104,7 +106,9 @@ class _Omission:
 def capture_histories(source: Source, settings: HistorySettings) -> Histories:
     """Return the capture histories of a source's individuals, or raise an `InputError` that says what they lack."""
     division = parse_division(settings.occasion, source.table)
-    occasions = _find_occasions(source.table, division, settings)
+    all_photos = with_set_aside(source.table, source.effort)
+    days_worked = station_days(source.effort, all_photos, settings.day_start)
+    occasions = _find_occasions(all_photos, days_worked, division, settings)
     excluded = source.table["image_id"].isin(source.excluded)
     table = source.table[~excluded]
     own_occasion = assign_occasions(table, occasions, division)
@@ -132,7 +136,8 @@ def capture_histories(source: Source, settings: HistorySettings) -> Histories:
         *_occasion_warnings(occasions, intervals),
     ]
     groups = _groups(identified, settings.groups).reindex(seen.index)
-    return Histories(occasions, intervals, seen, groups, photos, warnings)
+    effort = station_days_per_occasion(days_worked, occasions) if days_worked else ()
+    return Histories(occasions, intervals, seen, groups, photos, warnings, effort)
 
 
 def encounters_of(table: pd.DataFrame, gap_hours: float | None = ENCOUNTER_GAP) -> Indices:
@@ -142,12 +147,12 @@ def encounters_of(table: pd.DataFrame, gap_hours: float | None = ENCOUNTER_GAP) 
     return find_encounters(codes_of(table["encounter"]), seconds, animal=animal, gap_hours=gap_hours)
 
 
-def _find_occasions(table: pd.DataFrame, division: Division, settings: HistorySettings) -> list[Occasion]:
+def _find_occasions(table: pd.DataFrame, days_worked: Sequence[datetime], division: Division, settings: HistorySettings) -> list[Occasion]:
     if settings.occasions_file:
         return read_occasions(settings.occasions_file, division, settings.dates, settings.day_start)
     if division is None:
         raise InputError("Give --occasion day, week, month, year or a column's name, or --occasions CSV.")
-    return occasions_with_photos(table, division, settings.day_start)
+    return surveyed_occasions(table, days_worked, division, settings.day_start)
 
 
 def _once_per_encounter(table: pd.DataFrame, occasion: Indices, by_time: bool) -> Indices:

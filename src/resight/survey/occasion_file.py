@@ -4,7 +4,6 @@ Its columns are `occasion`, `start` and `end`. People write an end as the last d
 occasion, whereas `Occasion.stop` is the first moment after it. This module converts both ways.
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ import pandas as pd
 from resight.data.cells import is_missing, parse_name
 from resight.data.faults import Faults, some
 from resight.data.sheets import read_sheet, squash
-from resight.data.times import date_orders, parse_time
+from resight.data.times import date_orders, has_time_of_day, parse_time
 from resight.runtime.errors import InputError
 from resight.survey.occasions import DAY, Division, Occasion, Period, calendar_occasion, in_date_order, is_by_time
 
@@ -95,7 +94,7 @@ class _RowParser:
         if end is None:
             period = calendar_occasion(start, self.default_period)
             return replace(period, name=name or period.name)
-        stop = end + (SECOND if _has_time_of_day(cells["end"], end - self.day_start) else DAY)
+        stop = end + (SECOND if has_time_of_day(cells["end"], end - self.day_start) else DAY)
         if stop <= start:
             self.faults.add(row, "end", cells["end"], "is before the start")
         return Occasion(name or format_start(start), start, stop)
@@ -108,7 +107,7 @@ class _RowParser:
         except ValueError as error:
             self.faults.add(row, column, text, error)
             return None
-        return moment if _has_time_of_day(text, moment) else moment + self.day_start
+        return moment if has_time_of_day(text, moment) else moment + self.day_start
 
 
 def _read_cells(path: Path, required: str, faults: Faults) -> pd.DataFrame:
@@ -122,11 +121,6 @@ def _read_cells(path: Path, required: str, faults: Faults) -> pd.DataFrame:
     for column, headers in HEADERS.items():
         columns[column] = next((cells[header] for header in headers if header in cells), "")
     return pd.DataFrame(columns, cells.index)
-
-
-def _has_time_of_day(text: str, moment: datetime) -> bool:
-    """Whether a time of day was typed. A date alone is read as its midnight, which may be typed as well."""
-    return moment.time() != time() or bool(re.search(r"[ T]\d\d?:\d\d", text))
 
 
 def _without_shared_moments(occasions: list[Occasion]) -> list[Occasion]:

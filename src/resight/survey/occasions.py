@@ -84,15 +84,18 @@ def is_by_time(division: Division) -> bool:
     return not isinstance(division, str)
 
 
-def occasions_with_photos(table: pd.DataFrame, division: Period | str, day_start: timedelta) -> list[Occasion]:
-    """Return the periods, or the column's values, in which any photo was taken.
+def surveyed_occasions(
+    table: pd.DataFrame, days_worked: Sequence[datetime], division: Period | str, day_start: timedelta
+) -> list[Occasion]:
+    """Return the periods, or the column's values, in which any photo was taken, and the periods of the `days_worked`.
 
     They are in the order of their dates or, failing those, as a person would sort their names. Days begin
     `day_start` after midnight. A column's occasion spans the whole days from its first photo to its last.
     """
     times = _clock_times(table)
     if isinstance(division, Period):
-        periods = set((times.dropna() - day_start).dt.to_period(division.frequency))
+        moments = pd.concat([times.dropna(), pd.Series(days_worked, dtype=times.dtype)])
+        periods = set((moments - day_start).dt.to_period(division.frequency))
         return [calendar_occasion(period.start_time + day_start, division) for period in sorted(periods)]
 
     values = table[column_named(division, table.columns)]

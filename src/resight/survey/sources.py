@@ -21,6 +21,7 @@ from resight.data.encounters import clock_seconds, find_encounters
 from resight.data.reading import Dataset, Options
 from resight.data.sheets import squash
 from resight.runtime.cache import Cache
+from resight.survey.effort import Effort, effort_of, survey_conditions
 from resight.training.table_warnings import table_warnings
 from resight.vision.reading import read_dataset
 
@@ -34,6 +35,7 @@ class Source:
     unreviewed: Collection[str] = ()  # the image ids whose identity is provisional
     excluded: Collection[str] = ()  # image ids that a reviewer set aside. They show only that there was a survey
     possible_duplicates: int = 0  # open questions on whether two individuals are one
+    effort: Effort = field(default_factory=Effort)  # what else shows that cameras worked
     warnings: Sequence[str] = ()  # what is probably wrong with the table or the catalogue
 
 
@@ -48,16 +50,31 @@ def read_source(path: Path, options: Options) -> Source:
             "Warning: --where selects photos, and left out some of these individuals' because the cell is empty. "
             "For a trait such as sex, use --group."
         )
+    source = replace(source, effort=_effort(source.effort, path, options))
     table = source.table
     real_identities = table["identity"].mask(table["image_id"].isin(source.unreviewed), None)
     warnings = table_warnings(table.assign(identity=real_identities), source.annotations, Cache.default())
     return replace(source, warnings=[*source.warnings, *warnings])
 
 
+def _effort(selected: Effort, path: Path, options: Options) -> Effort:
+    """The effort behind the `selected` photos. An empty frame has no species or side, but counts for each of them."""
+    where = options.get("where") or {}
+    on_survey = survey_conditions(where)
+    effort = selected
+    if on_survey != where:
+        wider: Options = {**options, "where": on_survey}
+        if is_catalogue(path):
+            effort = _from_catalogue(path, wider).effort
+        else:
+            effort = effort_of(read_dataset(path, **wider))
+    return replace(effort, conditions=on_survey)
+
+
 def _from_dataset(dataset: Dataset) -> Source:
     table = dataset.table
     unreviewed = set(table["image_id"][table["identity"].isna()])
-    return Source(_with_provisional_identities(table), dataset.annotations, unreviewed)
+    return Source(_with_provisional_identities(table), dataset.annotations, unreviewed, effort=effort_of(dataset))
 
 
 def _from_catalogue(path: Path, options: Options) -> Source:
@@ -78,6 +95,7 @@ def _from_catalogue(path: Path, options: Options) -> Source:
         unreviewed={image_id[annotation] for annotation in state.unplaced} & selected,
         excluded={image_id[annotation] for annotation in state.entries.keys() - state.active.keys()},
         possible_duplicates=sum(1 for subject in subjects if state.graph[subject].name),
+        effort=effort_of(dataset),
         warnings=_unsearched_warnings(path, {image_id[annotation] for annotation in state.unsearched} & selected),
     )
 

@@ -12,7 +12,7 @@ from resight.cli.reading import add_reading, reading_options
 from resight.runtime.errors import InputError
 
 SUMMARY = "show what was read from DATA and what is wrong, or verify a catalogue"
-MAX_LISTED = 8  # of the unused columns and of the species, so that each list fits a line or two
+MAX_LISTED = 8  # of the unused columns, the species and the stations, so that each list fits a line or two
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -100,7 +100,24 @@ def _facts(summary: dict[str, Any]) -> dict[str, str]:
         "Known": ", ".join(f"{column} {count:,}" for column, count in summary["known"].items() if count),
         "Time": f"{days['count']:,} day(s), from {days['first']} to {days['last']}" if days else "unknown",
         "Place": "unknown" if extent_km is None else f"within {extent_km:,.1f} km",
+        "Stations": _stations(summary["stations"]),
+        "Aside": ", ".join(f"{count:,} {reason!r}" for reason, count in summary["set_aside"].items()),
     }
+
+
+def _stations(stations: dict[str, dict[str, Any]]) -> str:
+    """Say how many stations there are, how long they worked, and how many photos each took."""
+    if not stations:
+        return ""
+    text = f"{len(stations):,}"
+    if days := sum(station["days"] or 0 for station in stations.values()):
+        text += f", which worked for {days:,} station-days"
+    with_photos = [f"{name!r} {station['photos']:,}" for name, station in stations.items() if station["photos"]]
+    if with_photos:
+        text += f". Photos: {_first_few(with_photos)}"
+    if without_photos := [repr(name) for name, station in stations.items() if not station["photos"]]:
+        text += f". No photos: {_first_few(without_photos)}"
+    return text
 
 
 def _column_and_origin(column: str, headers: list[str]) -> str:

@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--occasion", metavar="PERIOD", help="day, week, month, year, or a column's name")
     parser.add_argument(
-        "--occasions", type=Path, metavar="CSV", help="the surveys: start, end, occasion (default: those with photos)"
+        "--occasions", type=Path, metavar="CSV", help="the surveys: start, end, occasion (default: those with photos or working cameras)"
     )
     parser.add_argument(
         "--group", action="append", default=[], metavar="COLUMN", help="such as sex; repeat it to combine columns"
@@ -71,6 +71,7 @@ def run(args: Namespace) -> Result:
 def _as_text(result: dict[str, Any]) -> str:
     counts = "{individuals:,} individuals on {occasions:,} occasions; {resighted:,} were seen on more than one."
     lines = [counts.format(**result)]
+    lines += _effort_lines(result)
     if result["intervals"]:
         lengths = " ".join(f"{length:g}" for length in result["intervals"])
         lines.append(f"Intervals in {result['unit']}: {lengths}")
@@ -78,6 +79,18 @@ def _as_text(result: dict[str, Any]) -> str:
     lines += [f"Warning: {warning}" for warning in result["warnings"]]
     lines.append(f"Wrote {', '.join(result['written'])}.")
     return "\n".join(lines)
+
+
+def _effort_lines(result: dict[str, Any]) -> list[str]:
+    """Say what counted as effort, if anything did besides the photos of animals."""
+    evidence = []
+    if result["station_days"]:
+        evidence.append(f"{sum(filter(None, result['station_days'])):,} station-days")
+    if result["set_aside"]:
+        evidence.append(f"{result['set_aside']:,} frame(s) or box(es) that were set aside")
+    if not evidence:
+        return []
+    return [f"Effort: {' and '.join(evidence)}. No individual was seen on {result['empty_occasions']:,} occasion(s)."]
 
 
 def _files_beside(output: Path) -> tuple[Path, Path]:

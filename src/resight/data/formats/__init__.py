@@ -9,6 +9,8 @@
 - `camtrap`: Camtrap DP packages.
 - `megadetector`: MegaDetector's output.
 
+`deployment_sheet` lists no annotations. It reads the stations of `--stations` and of a Camtrap DP package.
+
 A reader only says which of the file's cells fill which of resight's columns. `data.reading` then finds the photos,
 and parses and checks the cells, in the same way for every format. To add a format, give it a member of `Format`, a
 reader, and a rule here by which it is recognised.

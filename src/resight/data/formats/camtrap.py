@@ -18,6 +18,7 @@ from resight.data.cells import is_missing
 from resight.data.faults import Faults, some
 from resight.data.formats.camtrap_events import observations_per_medium
 from resight.data.formats.camtrap_paths import local_path, put_paths
+from resight.data.formats.deployment_sheet import stations_of_package
 from resight.data.formats.json_files import validate
 from resight.data.formats.listing import Format, Listing
 from resight.data.formats.species import separate_species
@@ -128,6 +129,7 @@ def _read_tables(files: Mapping[_Table, Path], folder: Path, faults: Faults) -> 
     put_paths(listing, media)
     _put_boxes(listing)
     _put_identities(listing)
+    _put_stations(listing, sheets[_DEPLOYMENTS].cells.drop_duplicates("deploymentID"), files[_DEPLOYMENTS])
     separate_species(listing)
     _note_wrong_clocks(listing)
     return listing
@@ -209,6 +211,16 @@ def _put_identities(listing: Listing) -> None:
         names[row] = ""
     listing.put("identity", names, "individualID")
     listing.note(len(several), "{} observation(s) count several animals, and so have no identity.")
+
+
+def _put_stations(listing: Listing, deployments: pd.DataFrame, path: Path) -> None:
+    """Fill `station` with the location of each row's deployment, and list all the deployments."""
+    stations = stations_of_package(deployments, path)
+    station_of = dict(zip(deployments["deploymentID"], stations.of_rows, strict=True))
+    cells = [station_of.get(deployment, "") for deployment in listing.get("deploymentID")]
+    listing.put("station", cells, stations.header)
+    listing.deployments = stations.deployments
+    listing.notes += stations.notes
 
 
 def _is_one_animal(count: str) -> bool:

@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from resight.data.cells import is_missing
+from resight.data.deployments import Deployment
 from resight.data.sheets import squash
 
 
@@ -53,6 +54,8 @@ class Listing:
     stored_pixels: bool = False
     #: The pairs that the file itself labels, with the columns `a`, `b`, `label` and `photobomb`.
     reviews: pd.DataFrame | None = None
+    #: When and where the cameras worked, if the file or `--stations` says so.
+    deployments: list[Deployment] = field(default_factory=list)
     #: The cells of resight's columns.
     ours: dict[str, list[str]] = field(default_factory=dict)
     #: The headers that each column of `ours` was filled from, so that a fault can be named in the user's words.

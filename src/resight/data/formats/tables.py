@@ -93,7 +93,7 @@ def read_table(sheet: Sheet, path: Path, format: Format) -> Listing:
     if format is not Format.TABLE:
         separate_parts(listing)
         separate_species(listing)
-    _add_hemispheres(listing)
+    add_hemispheres(listing)
     if is_miewid:
         _put_miewid_paths(listing)
     elif "path" in listing.ours and not listing.header("path"):
@@ -160,7 +160,7 @@ def _read_ecoassist(listing: Listing) -> None:
     listing.join("photo_size", "file width", "file height", gap=" x ")
 
 
-def _add_hemispheres(listing: Listing) -> None:
+def add_hemispheres(listing: Listing) -> None:
     """Append N, S, E or W to the coordinates, where the table has it under a header of its own, as EXIF does."""
     for column in ("latitude", "longitude"):
         if column not in listing.ours:
