@@ -56,3 +56,19 @@ def test_a_month_of_empty_frames_is_an_occasion(histories):
 )
 def test_each_month_of_a_deployment_is_an_occasion(histories, flags, history, station_days):
     assert histories("--stations", "s.csv", *flags)[:2] == (history, station_days)
+
+
+def test_a_camera_with_no_end_did_not_work_until_the_next_season(histories):
+    Path("s.csv").write_text("station,start,end\nS1,2024-01-11,\nS1,2024-04-01,2024-04-05\nS2,2024-06-01,2999-01-01")
+
+    assert histories("--stations", "s.csv")[:2] == ("1010", [21, 10, 5, 3])
+
+
+@pytest.mark.slow
+def test_a_catalogue_keeps_its_effort(histories, identify):
+    times = ["2024-01-20", "2024-04-02", "2024-07-10"]
+    columns = {"identity": ["Ada", "Ada", ""], "time": times, "station": "S1", "set_aside": ["", "", "blurred"]}
+    assert identify("1a", "1b", "2a", flags=["--stations", "s.csv"], **columns).code == 0
+
+    assert histories(source="cat")[:2] == ("010010", [2, 31, 29, 31, 15, 0])
+    assert histories("--where", "identity=Ada", source="cat")[0] == "010010"

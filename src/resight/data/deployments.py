@@ -1,7 +1,7 @@
 """Deployments: where each camera station is, and when its cameras worked."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
@@ -19,14 +19,19 @@ class Deployment(NamedTuple):
 
     def gap_to(self, moment: datetime) -> timedelta:
         """Return how long before the start or after the end a moment is, which is zero during the deployment."""
-        if self.start and time_between(moment, self.start) > timedelta():
-            return time_between(moment, self.start)
-        if self.end and time_between(self.end, moment) > timedelta():
-            return time_between(self.end, moment)
+        if self.start and is_before(moment, self.start):
+            return _time_between(moment, self.start)
+        if self.end and is_before(self.end, moment):
+            return _time_between(self.end, moment)
         return timedelta()
 
 
-def time_between(earlier: datetime, later: datetime) -> timedelta:
+def is_before(a: datetime, b: datetime) -> bool:
+    """Whether `a` is earlier than `b`, of which either may lack a zone."""
+    return _time_between(a, b) > timedelta()
+
+
+def _time_between(earlier: datetime, later: datetime) -> timedelta:
     """Return `later - earlier`. Unless both have a zone, they are taken for readings of one clock."""
     if earlier.tzinfo and later.tzinfo:
         return later - earlier
@@ -43,6 +48,14 @@ def deployments_in(table: pd.DataFrame) -> list[Deployment]:
     return [Deployment(*row) for row in table.itertuples(index=False)]
 
 
+def by_station(deployments: Iterable[Deployment]) -> dict[str, list[Deployment]]:
+    """Return each station's deployments, in their order."""
+    grouped = defaultdict[str, list[Deployment]](list)
+    for deployment in deployments:
+        grouped[deployment.station].append(deployment)
+    return dict(grouped)
+
+
 def days_worked(
     deployments: Iterable[Deployment], photos: pd.DataFrame, day_start: timedelta = timedelta()
 ) -> dict[str, set[date]]:
@@ -51,22 +64,30 @@ def days_worked(
     Days are on the clock as it was written, and begin `day_start` after midnight. A camera that is still out is known
     to have worked only until its last photo in the annotation table `photos`. A deployment with no start has no days.
     """
-    times_by_station = defaultdict[str, list[datetime]](list)
-    for station, time in zip(photos["station"], photos["time"], strict=True):
-        if station and time:
-            times_by_station[station].append(time.replace(tzinfo=None))
-
-    now = datetime.now()
     days = defaultdict[str, set[date]](set)
-    for deployment in deployments:
-        if deployment.start is None:
-            continue
-        start = deployment.start.replace(tzinfo=None)
-        end = deployment.end.replace(tzinfo=None) if deployment.end else None
-        if end is None or end > now:
-            end = max((time for time in times_by_station[deployment.station] if start <= time <= now), default=None)
-        if end:
-            first_day = (start - day_start).date()
-            last_day = (end - day_start).date()
-            days[deployment.station].update(pd.date_range(first_day, last_day, unit="s").date)
+    for station, own in by_station(deployments).items():
+        times = list(photos.loc[photos["station"] == station, "time"].dropna())
+        for deployment in own:
+            end = _last_known_work(deployment, own, times)
+            if deployment.start and end:
+                first_day = (deployment.start - day_start).date()
+                last_day = (end - day_start).date()
+                days[station].update(pd.date_range(first_day, last_day, unit="s").date)
     return dict(days)
+
+
+def _last_known_work(
+    deployment: Deployment, of_station: Sequence[Deployment], times: Iterable[datetime]
+) -> datetime | None:
+    """The deployment's end, if that is past. Otherwise the last of the `times` that no later deployment explains.
+
+    So a camera that was stolen, and never got an end, does not seem to have worked until the next season.
+    """
+    now = datetime.now()
+    start = deployment.start
+    if start is None or (deployment.end and not is_before(now, deployment.end)):
+        return deployment.end
+    later = [other for other in of_station if other.start and is_before(start, other.start)]
+    so_far = deployment._replace(end=now)
+    own_times = [time for time in times if not so_far.gap_to(time) and all(other.gap_to(time) for other in later)]
+    return max(own_times, key=lambda time: time.replace(tzinfo=None), default=None)

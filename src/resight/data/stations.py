@@ -13,7 +13,7 @@ from itertools import count, takewhile
 from pathlib import Path, PurePosixPath
 
 from resight.data.cells import is_missing, parse_name
-from resight.data.deployments import Deployment
+from resight.data.deployments import Deployment, by_station
 from resight.data.faults import Fault, Faults, some
 from resight.data.formats.deployment_sheet import STATION_HEADERS, Stations, read_deployment_sheet
 from resight.data.formats.folders import folder_header
@@ -72,10 +72,10 @@ def check_stations(unknown: Mapping[str, Fault], rows: Iterable[ParsedRow], faul
 
 def apply_deployments(deployments: Iterable[Deployment], rows: Iterable[ParsedRow]) -> None:
     """Give each row that has no place that of its station's deployment, or of the nearest one in time."""
-    by_station = _by_station(deployments)
+    of_station = by_station(deployments)
     for row in rows:
-        if row.latitude is None and row.station in by_station:
-            deployment = min(by_station[row.station], key=lambda deployment: _gap(deployment, row))
+        if row.latitude is None and row.station and row.station in of_station:
+            deployment = min(of_station[row.station], key=lambda deployment: _gap(deployment, row))
             row.latitude = deployment.latitude
             row.longitude = deployment.longitude
 
@@ -84,13 +84,13 @@ def notes_on_stations(
     deployments: Iterable[Deployment], paths: Iterable[str], rows: Iterable[ParsedRow], expects_stations: bool
 ) -> list[str]:
     """Name the photos that no deployment of their station covers and, if one `expects_stations`, those with none."""
-    by_station = _by_station(deployments)
+    of_station = by_station(deployments)
     homeless = {}
     untimely = {}
     for path, row in zip(paths, rows, strict=True):
         if row.station is None:
             homeless[path] = row
-        elif row.station in by_station and all(_gap(deployment, row) for deployment in by_station[row.station]):
+        elif row.station in of_station and all(_gap(deployment, row) for deployment in of_station[row.station]):
             untimely[path] = row
 
     notes = []
@@ -104,13 +104,6 @@ def notes_on_stations(
             f"{some(photos)}. They keep their times. Check the cameras' clocks, and the deployments' dates."
         )
     return notes
-
-
-def _by_station(deployments: Iterable[Deployment]) -> dict[str | None, list[Deployment]]:
-    by_station = defaultdict[str | None, list[Deployment]](list)
-    for deployment in deployments:
-        by_station[deployment.station].append(deployment)
-    return dict(by_station)
 
 
 def _gap(deployment: Deployment, row: ParsedRow) -> timedelta:
@@ -166,7 +159,8 @@ def _put_listed_stations(listing: Listing, finder: Finder, stations: Stations) -
             ambiguous[path] = fitting
     listing.ours["station"] = cells
     listing.note(
-        len(ambiguous), f"{{}} photo(s) are in the folders of several stations, and got the outermost: {some(ambiguous)}."
+        len(ambiguous),
+        f"{{}} photo(s) are in the folders of several stations, and got the outermost: {some(ambiguous)}.",
     )
     if not has_column:
         _put_first_folders(listing, folders_of_rows)

@@ -16,6 +16,7 @@ from resight.data.formats.tables import SYNONYMS, VIEWPOINT_HEADERS
 from resight.data.reading import Dataset
 from resight.data.selection import day_test
 from resight.data.sheets import squash
+from resight.data.table import COLUMNS
 from resight.survey.occasions import DAY, Occasion
 
 #: The columns that describe an animal. Selecting on one leaves the effort as it is.
@@ -26,6 +27,8 @@ ANIMAL_COLUMNS = ("identity", "species", "viewpoint", "quality")
 class Effort:
     """What shows that a survey's cameras worked. By default there is nothing."""
 
+    #: The rows of the annotation table and those that are set aside, whichever animals they show.
+    photos: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=COLUMNS))
     set_aside: pd.DataFrame = field(default_factory=pd.DataFrame)  # as in a `Dataset`
     deployments: Sequence[Deployment] = ()
     conditions: Mapping[str, str] = field(default_factory=dict)  # of `--where`, which the deployments have yet to meet
@@ -33,7 +36,7 @@ class Effort:
 
 def effort_of(dataset: Dataset) -> Effort:
     """Return the effort that a dataset shows."""
-    return Effort(dataset.set_aside, deployments_in(dataset.deployments))
+    return Effort(dataset.all_rows(), dataset.set_aside, deployments_in(dataset.deployments))
 
 
 def survey_conditions(where: Mapping[str, str]) -> dict[str, str]:
@@ -50,17 +53,18 @@ def with_set_aside(table: pd.DataFrame, effort: Effort) -> pd.DataFrame:
     return pd.concat([table, effort.set_aside], ignore_index=True)[table.columns]
 
 
-def station_days(effort: Effort, photos: pd.DataFrame, day_start: timedelta) -> list[datetime]:
+def station_days(effort: Effort, day_start: timedelta) -> list[datetime]:
     """Return the start of each day on which a station worked, once for each such station, in order.
 
-    `photos` are all the selected ones. A condition on the calendar is applied to the days. The deployments know no
-    other column, so any other condition keeps the stations of those photos. Unless it is on `station`, it may also
-    choose a season, and so keeps only the days from the first photo to the last.
+    A condition on the calendar is applied to the days. The deployments know no other column, so any other condition
+    keeps the stations of the selected photos. Unless it is on `station`, it may also choose a season, and so keeps
+    only the days from the first of those photos to the last.
     """
+    photos = effort.photos
     days_by_station = days_worked(effort.deployments, photos, day_start)
     worked = [(station, day) for station, days in days_by_station.items() for day in days]
     own_columns = set(map(squash, photos.columns))
-    stations = set(photos["station"]) if worked else set()
+    stations = set(photos["station"])
     for name, value in effort.conditions.items():
         is_selected = None if squash(name) in own_columns else day_test(name, value)
         if is_selected:

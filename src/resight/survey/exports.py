@@ -109,7 +109,9 @@ def sighting_table(histories: Histories) -> pd.DataFrame:
     photos = histories.photos.reset_index(drop=True)
     users_columns = [column for column in photos if column not in COLUMNS]
     station = ["station"] if photos["station"].notna().any() else []
-    cells = photos[["image_id", "time", "latitude", "longitude", *station, *users_columns]].map(as_text).replace("", None)
+    cells = (
+        photos[["image_id", "time", "latitude", "longitude", *station, *users_columns]].map(as_text).replace("", None)
+    )
     cells = cells.rename(columns={"individual": "original_individual", "occasion": "original_occasion"})
     encounter = encounters_of(photos)
     own_code = -1 - np.arange(len(photos))  # negative, and so unlike any encounter's

@@ -107,7 +107,7 @@ def capture_histories(source: Source, settings: HistorySettings) -> Histories:
     """Return the capture histories of a source's individuals, or raise an `InputError` that says what they lack."""
     division = parse_division(settings.occasion, source.table)
     all_photos = with_set_aside(source.table, source.effort)
-    days_worked = station_days(source.effort, all_photos, settings.day_start)
+    days_worked = station_days(source.effort, settings.day_start)
     occasions = _find_occasions(all_photos, days_worked, division, settings)
     excluded = source.table["image_id"].isin(source.excluded)
     table = source.table[~excluded]
@@ -147,7 +147,9 @@ def encounters_of(table: pd.DataFrame, gap_hours: float | None = ENCOUNTER_GAP) 
     return find_encounters(codes_of(table["encounter"]), seconds, animal=animal, gap_hours=gap_hours)
 
 
-def _find_occasions(table: pd.DataFrame, days_worked: Sequence[datetime], division: Division, settings: HistorySettings) -> list[Occasion]:
+def _find_occasions(
+    table: pd.DataFrame, days_worked: Sequence[datetime], division: Division, settings: HistorySettings
+) -> list[Occasion]:
     if settings.occasions_file:
         return read_occasions(settings.occasions_file, division, settings.dates, settings.day_start)
     if division is None:

@@ -61,13 +61,13 @@ def _effort(selected: Effort, path: Path, options: Options) -> Effort:
     """The effort behind the `selected` photos. An empty frame has no species or side, but counts for each of them."""
     where = options.get("where") or {}
     on_survey = survey_conditions(where)
-    effort = selected
-    if on_survey != where:
-        wider: Options = {**options, "where": on_survey}
-        if is_catalogue(path):
-            effort = _from_catalogue(path, wider).effort
-        else:
-            effort = effort_of(read_dataset(path, **wider))
+    wider: Options = {**options, "where": on_survey}
+    if on_survey == where:
+        effort = selected
+    elif is_catalogue(path):
+        effort = _from_catalogue(path, wider).effort
+    else:
+        effort = effort_of(read_dataset(path, **wider))
     return replace(effort, conditions=on_survey)
 
 

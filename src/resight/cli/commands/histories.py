@@ -28,7 +28,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--occasion", metavar="PERIOD", help="day, week, month, year, or a column's name")
     parser.add_argument(
-        "--occasions", type=Path, metavar="CSV", help="the surveys: start, end, occasion (default: those with photos or working cameras)"
+        "--occasions",
+        type=Path,
+        metavar="CSV",
+        help="the surveys: start, end, occasion (default: those with photos or working cameras)",
     )
     parser.add_argument(
         "--group", action="append", default=[], metavar="COLUMN", help="such as sex; repeat it to combine columns"

@@ -16,7 +16,7 @@ from typing import TypeVar
 import pandas as pd
 
 from resight.data.cells import is_missing, parse_latitude, parse_longitude, parse_name
-from resight.data.deployments import Deployment, time_between
+from resight.data.deployments import Deployment, is_before
 from resight.data.faults import Faults, some
 from resight.data.formats.listing import Format, Listing
 from resight.data.formats.tables import SYNONYMS, add_hemispheres
@@ -228,7 +228,7 @@ class _Row:
         end = None if self._text(last).casefold() in OPEN_ENDS else self._moment(last)
         if end and not self._text(f"{last} time") and not has_time_of_day(self._text(last), end):
             end += LAST_SECOND_OF_DAY
-        if start and end and time_between(start, end) < timedelta():
+        if start and end and is_before(end, start):
             self.add_fault(last if self._text(last) else f"{last} time", f"is before the start, {start}")
         return start, end
 
@@ -263,11 +263,11 @@ def _working_stretches(
             continue
         remaining = []
         for stretch in stretches:
-            if stretch.start is None or time_between(stretch.start, failed) > timedelta():
-                ends_earlier = stretch.end and time_between(stretch.end, failed) > timedelta()
+            if stretch.start is None or is_before(stretch.start, failed):
+                ends_earlier = stretch.end and is_before(stretch.end, failed)
                 remaining.append(stretch if ends_earlier else stretch._replace(end=failed - SECOND))
-            if mended and (stretch.end is None or time_between(mended, stretch.end) > timedelta()):
-                starts_later = stretch.start and time_between(mended, stretch.start) > timedelta()
+            if mended and (stretch.end is None or is_before(mended, stretch.end)):
+                starts_later = stretch.start and is_before(mended, stretch.start)
                 remaining.append(stretch if starts_later else stretch._replace(start=mended + SECOND))
         stretches = remaining
     return stretches
