@@ -26,6 +26,7 @@ from resight.features.columns import cell_of
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.verifier import Verifier
+from resight.vision.sides import INFERRED_SIDE, given_viewpoint, has_inferred_side
 
 #: The columns that keep the values from an annotation's first table.
 FIXED_COLUMNS = ("image_id", "path", "mask", "bbox", "added_from")
@@ -168,11 +169,18 @@ def _without_repeats(rows: Sequence[Entry]) -> list[Entry]:
 
 
 def _updated_entry(entry: Entry, row: Entry) -> Entry:
-    """The entry with what a later row says. A value from EXIF only fills a gap, so that it undoes no correction."""
+    """The entry with what a later row says.
+
+    A value from EXIF or an inferred side only fills a gap, so that it undoes no correction.
+    """
     from_exif = _exif_cells(row.photo)
     offered = {column: cell for column, cell in row.cells.items() if column not in FIXED_COLUMNS}
+    if has_inferred_side(row.annotation) and "viewpoint" in entry.cells:
+        offered = {column: cell for column, cell in offered.items() if column not in ("viewpoint", INFERRED_SIDE)}
     typed = {column: cell for column, cell in offered.items() if cell != from_exif.get(column)}
     cells = {**offered, **entry.cells, **typed}
+    if given_viewpoint(row.annotation):
+        cells.pop(INFERRED_SIDE, None)
     return replace(entry, cells=cells, mask=row.mask or entry.mask, same=row.same or entry.same)
 
 

@@ -8,20 +8,21 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from itertools import islice, pairwise
+from math import isnan
 
 from resight.catalogue.cameras import camera_codes
 from resight.catalogue.events import Event, EventKind, Source
 from resight.catalogue.linking import link_automatically
 from resight.catalogue.lost_photos import lost_entries
-from resight.catalogue.records import Caveat, Entry
+from resight.catalogue.records import Entry
 from resight.catalogue.runs import find_runs, seconds_of, sequences
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue, LostModel
 from resight.data.sheets import squash
 from resight.data.viewpoints import viewpoint_distance
-from resight.model.linking import EVEN_ODDS
 from resight.runtime.union_find import UnionFind
 from resight.verifier import Verifier
+from resight.vision.sides import given_viewpoint
 
 #: Each frame is verified against so many comparable ones before it, so that a match can reach past two poor frames.
 FRAMES_COMPARED = 3
@@ -37,7 +38,6 @@ class Comparison(Enum):
     """What the verifier makes of two frames that could show the same markings."""
 
     MATCH = auto()
-    UNSURE = auto()
     MISMATCH = auto()  # of one side
     MISMATCH_OR_TURN = auto()  # nothing says which sides they show, so one animal may have turned round
 
@@ -66,14 +66,18 @@ def group_bursts(catalogue: Catalogue) -> None:
 def joins_within(run: Sequence[Entry], comparisons: Mapping[IdPair, Comparison]) -> list[IdPair]:
     """The pairs of frames' ids that join a run into its bursts, surest first.
 
-    Frames that match are joined first. Neighbours in time follow, from the shortest pause to the longest, unless the
-    parts that they belong to by then disagree. So a run is parted at its longest pause between two animals.
+    Frames that match are joined first, and then neighbours in time, each from the shortest pause to the longest. Two
+    frames stay apart if the parts that they belong to by then disagree. So a run is parted where it pauses longest.
     """
-    matches = [pair for pair, comparison in comparisons.items() if comparison == Comparison.MATCH]
-    by_pause = sorted(pairwise(run), key=lambda frames: seconds_of(frames[1]) - seconds_of(frames[0]))
+
+    def pause(pair: tuple[Entry, Entry]) -> float:
+        return seconds_of(pair[1]) - seconds_of(pair[0])
+
+    frames = {frame.id: frame for frame in run}
+    matches = [(frames[a], frames[b]) for (a, b), found in comparisons.items() if found == Comparison.MATCH]
     parts = UnionFind[int]()
-    joins = [(a, b) for a, b in matches if parts.join(a, b)]
-    for earlier, later in by_pause:
+    joins = []
+    for earlier, later in sorted(matches, key=pause) + sorted(pairwise(run), key=pause):
         agree = _may_be_one_species(earlier, later) and not _disagree(parts, earlier.id, later.id, comparisons)
         if agree and parts.join(earlier.id, later.id):
             joins.append((earlier.id, later.id))
@@ -155,33 +159,27 @@ def _is_open(state: State, run: Sequence[Entry]) -> bool:
 
 
 def _compare(runs: Sequence[Sequence[Entry]], verifier: Verifier) -> list[dict[IdPair, Comparison]]:
-    """For each run, what the verifier makes of its comparable frames, without the pairs that a guard objects to."""
+    """For each run, the verifier's decisions on its comparable frames. A pair that it does not decide is left out."""
     pairs = [(number, a, b) for number, run in enumerate(runs) for a, b in _comparable_pairs(run)]
     verdicts = verifier.verify_pairs([(a.annotation, b.annotation) for _, a, b in pairs])
-    outcomes = verdicts[["p_positive", "decision", "reason"]].itertuples(index=False)
 
     comparisons: list[dict[IdPair, Comparison]] = [{} for _ in runs]
-    for (number, a, b), (p_positive, decision, reason) in zip(pairs, outcomes, strict=True):
-        if Caveat.of(reason) or decision == "incomparable":
-            continue
-        if decision != "negative":
-            comparison = Comparison.MATCH if p_positive > EVEN_ODDS else Comparison.UNSURE
-        elif a.annotation.viewpoint and b.annotation.viewpoint:
-            comparison = Comparison.MISMATCH
-        else:
-            comparison = Comparison.MISMATCH_OR_TURN
-        comparisons[number][a.id, b.id] = comparison
+    for (number, a, b), decision in zip(pairs, verdicts["decision"], strict=True):
+        if decision == "positive":
+            comparisons[number][a.id, b.id] = Comparison.MATCH
+        elif decision == "negative":  # the guards leave this decision to no pair that is no evidence for it
+            sides_known = verifier.model.sides or (given_viewpoint(a.annotation) and given_viewpoint(b.annotation))
+            comparisons[number][a.id, b.id] = Comparison.MISMATCH if sides_known else Comparison.MISMATCH_OR_TURN
     return comparisons
 
 
 def _comparable_pairs(run: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:
-    """Each frame after the latest few that show its side or, where a side is unknown, are from its camera."""
+    """Each frame after the latest few that show its side or, where a side is not given, are from its camera."""
     camera = {frame.id: code for frame, code in zip(run, camera_codes(run), strict=True)}
 
     def are_comparable(a: Entry, b: Entry) -> bool:
-        if a.annotation.viewpoint and b.annotation.viewpoint:
-            return viewpoint_distance(a.annotation.viewpoint, b.annotation.viewpoint) <= 1
-        return camera[a.id] == camera[b.id]
+        distance = viewpoint_distance(given_viewpoint(a.annotation), given_viewpoint(b.annotation))
+        return camera[a.id] == camera[b.id] if isnan(distance) else distance <= 1
 
     for place, frame in enumerate(run):
         comparable = (earlier for earlier in reversed(run[:place]) if are_comparable(earlier, frame))
@@ -194,7 +192,7 @@ def _may_be_one_species(a: Entry, b: Entry) -> bool:
 
 
 def _disagree(parts: UnionFind[int], a: int, b: int, comparisons: Mapping[IdPair, Comparison]) -> bool:
-    """Whether most comparisons between two frames' parts are mismatches.
+    """Whether two frames' parts have more mismatches between them than matches.
 
     An animal that turns, or looks into the camera, matches none of its other frames. So where the sides are unknown,
     each part must also show that it can be matched, by having a match of its own.
@@ -210,4 +208,4 @@ def _disagree(parts: UnionFind[int], a: int, b: int, comparisons: Mapping[IdPair
     mismatches = between[Comparison.MISMATCH]
     if two_parts <= with_a_match:
         mismatches += between[Comparison.MISMATCH_OR_TURN]
-    return 2 * mismatches > between.total()
+    return mismatches > between[Comparison.MATCH]

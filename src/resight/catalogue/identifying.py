@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -23,6 +23,7 @@ from resight.data.reading import Dataset
 from resight.data.set_aside import SET_ASIDE
 from resight.training.table_warnings import table_warnings
 from resight.verifier import Verifier
+from resight.vision.side_filling import with_inferred_sides
 
 log = logging.getLogger("resight")
 
@@ -50,6 +51,8 @@ def identify(
     source: str = "",
     same: Sequence[str] = (),
     default_verifier: Callable[[], Verifier] | None = None,
+    infer_sides: bool = False,
+    any_species: bool = False,
 ) -> IdentifyResult:
     """Add photos to a catalogue, link those that the model is sure of, and leave the others to review.
 
@@ -62,12 +65,21 @@ def identify(
         source: the name of the dataset's file or folder, for the record.
         same: the columns in which a photo's candidates must agree with it, such as `site`.
         default_verifier: gives the model for a new catalogue, if there is no `verifier`.
+        infer_sides: fill the empty viewpoints, by the model's left and right if it has learned them.
+        any_species: the catalogue's model goes without its check for other species from now on.
     """
     # Read.
     rows = read_rows(dataset, same, source) if dataset else []
     deployments = list(map(Deployment._make, dataset.deployments.itertuples(index=False))) if dataset else []
     notes = table_warnings(dataset.table, dataset.annotations, catalogue.cache) if dataset else []
     verifier = _open_or_create(catalogue, rows, verifier, default_verifier)
+    if any_species:
+        verifier = (verifier or catalogue.verifier(catalogue.state().model)).for_any_species()
+    if dataset and infer_sides:
+        model = (verifier or catalogue.verifier(catalogue.state().model)).model
+        with_sides = with_inferred_sides(replace(dataset, notes=[]), model.sides)
+        rows = read_rows(with_sides, same, source)
+        notes += with_sides.notes
 
     with catalogue.locked():
         # Store.

@@ -7,6 +7,7 @@ probability to the few best. Neither writes to the database, so reviewers can go
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -22,11 +23,14 @@ from resight.data.sheets import squash
 from resight.data.viewpoints import viewpoint_distance
 from resight.features.matching.geometry import MIN_INLIERS
 from resight.model.cascade import FULL
+from resight.model.guards.scenery import rests_on_scenery
+from resight.model.linking import EVEN_ODDS
 from resight.retrieval.index import open_index
 from resight.retrieval.lnbnn import SHORTLIST, rank_all
 from resight.runtime.arrays import Indices, Mask, agree
 from resight.runtime.blob_store import BlobStore
 from resight.vision.description import describe
+from resight.vision.sides import given_viewpoint
 
 #: How many of a query's candidates are verified. Verifying is the slow step, and more would miss fewer matches.
 CANDIDATES_VERIFIED = 20
@@ -148,7 +152,7 @@ class Searcher:
         for start in range(0, len(queries), QUERIES_PER_CHUNK):
             pairs = self._search(queries[start : start + QUERIES_PER_CHUNK], gallery)
             verdicts = self._verify(pairs, cascade=gallery.state.model.linking is not None)
-            caveats = self._caveats(pairs, verdicts["reason"].tolist())
+            caveats = self._caveats(pairs, verdicts)
             verdicts["is_sound"] = (verdicts["stage"] == FULL) & (verdicts["p_photobomb"] <= self._max_p_photobomb)
             verdicts["on_scenery"] = [Caveat.SCENERY in caveat for caveat in caveats]
             ranked = verdicts.sort_values("p_positive", ascending=False, kind="stable")
@@ -159,9 +163,15 @@ class Searcher:
                 scores.append(Score(query.search_key, candidate.search_key, p, linkable, caveats[row]))
         return scores
 
-    def _caveats(self, pairs: Sequence[EntryPair], reasons: Sequence[str]) -> list[Caveat]:
-        """The caveat of each pair, from the reason of its verdict."""
-        return [Caveat.of(reason) for reason in reasons]
+    def _caveats(self, pairs: Sequence[EntryPair], verdicts: pd.DataFrame) -> list[Caveat]:
+        """The caveat of each pair. An unfamiliar pair's reason is silent on scenery, but its rank depends on that."""
+        caveats = [Caveat.of(reason) for reason in verdicts["reason"]]
+        likely = np.flatnonzero(verdicts["p_positive"] > EVEN_ODDS).tolist()
+        unfamiliar = [row for row in likely if caveats[row] == Caveat.UNFAMILIAR]
+        annotations = [(pairs[row][0].annotation, pairs[row][1].annotation) for row in unfamiliar]
+        for row in compress(unfamiliar, rests_on_scenery(annotations, self._verifier.model.features, self._cache)):
+            caveats[row] |= Caveat.SCENERY
+        return caveats
 
     def _search(self, queries: Sequence[Entry], gallery: "_Gallery") -> list[EntryPair]:
         """The pairs to verify: each query with its best candidates by LNBNN, best first."""
@@ -225,7 +235,8 @@ class _Gallery:
         self._has_given_name = np.array([animal.has_given_name for animal in animals])
         self._picture = codes_of(entry.photo.picture for entry in entries)
 
-        viewpoints = pd.Series([entry.annotation.viewpoint for entry in entries], dtype=object)
+        # An inferred side may be wrong, and then its photo would never meet its animal.
+        viewpoints = pd.Series([given_viewpoint(entry.annotation) for entry in entries], dtype=object)
         self._viewpoint, known_viewpoints = pd.factorize(viewpoints)
         by_code = [*known_viewpoints, None]  # an unknown viewpoint has the code -1
         distances = np.array([[viewpoint_distance(a, b) for b in by_code] for a in by_code])

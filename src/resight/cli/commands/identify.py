@@ -15,6 +15,7 @@ from resight.cli.text import next_step
 
 if TYPE_CHECKING:
     from resight.catalogue.identifying import IdentifyResult
+    from resight.data.reading import Options
     from resight.verifier import Verifier
 
 SUMMARY = "add photos to a catalogue"
@@ -44,6 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="COLUMN",
         help="match only photos that agree in this column, such as site",
     )
+    options.add_any_species(parser)
     options.add_workers(parser)
     options.add_json(parser)
     add_reading(parser)
@@ -57,7 +59,8 @@ def run(args: Namespace) -> Result:
     from resight.ops.loading import load_verifier
     from resight.vision.reading import read_dataset
 
-    dataset = read_dataset(args.data, **reading_options(args)) if args.data else None
+    reading: Options = {**reading_options(args), "sides": None}  # the sides are inferred once the model is known
+    dataset = read_dataset(args.data, **reading) if args.data else None
     identified = identify(
         Catalogue(args.catalogue),
         dataset.report_or_raise(needs_animals=False) if dataset else None,  # a card of empty frames is effort too
@@ -65,6 +68,8 @@ def run(args: Namespace) -> Result:
         source=Path(args.data or "").resolve().name,
         same=args.same,
         default_verifier=_usual_verifier,
+        infer_sides=bool(args.sides),
+        any_species=args.any_species,
     )
     if args.output:
         write_sheet(identified.listing, args.output)
