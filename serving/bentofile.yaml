@@ -1,5 +1,5 @@
 service: service:Resight
-include: [service.py, verifier.resight, trusted.txt, requirements.txt, resight/]
+include: [service.py, verifier.resight, trusted.txt, requirements.txt, resight/, detector/]
 python:
   requirements_txt: requirements.txt
   lock_packages: false  # the requirements are pinned already, and a lock would record the index's address

@@ -1,4 +1,4 @@
-"""The BentoML service. `resight serve` and `resight bundle` put the verifier beside this file.
+"""The BentoML service. `resight serve` and `resight bundle` put the verifier, and any detector, beside this file.
 
 The routes, the workers and the limits are all in `resight.web.service`. This script only mounts that app in BentoML.
 """
@@ -14,7 +14,11 @@ from resight.web.settings import Settings
 
 # The feature files that whoever built this service trusted. The workers inherit the list.
 trust_in_this_process(Path(__file__).with_name("trusted.txt").read_text().split())
-settings = Settings.from_environment()
+detector = Path(__file__).with_name("detector")
+if detector.is_dir():
+    settings = Settings.from_environment(detector=detector, confidence=(detector / "confidence.txt").read_text())
+else:
+    settings = Settings.from_environment()
 app = create_app(Path(__file__).with_name("verifier.resight"), settings)
 
 

@@ -23,6 +23,7 @@ from resight.runtime.ports import announce
 
 if TYPE_CHECKING:
     from resight.verifier import Verifier
+    from resight.vision.detection.detector import Detector
 
 #: BentoML refuses a longer name.
 MAX_BENTO_NAME_LENGTH = 63
@@ -69,15 +70,22 @@ def run_service(verifier: "Verifier", host: str, port: int, **options: object) -
         return _run_server(command, host, port, guarded=bool(settings.api_key))
 
 
-def build_bento(verifier: "Verifier", output: Path | None) -> str:
-    """Build a Bento in BentoML's home, export it to `output` if that is given, and return its tag."""
+def build_bento(verifier: "Verifier", output: Path | None, detector: "Detector | None" = None) -> str:
+    """Build a Bento in BentoML's home, export it to `output` if that is given, and return its tag.
+
+    With a `detector`, the Bento holds its weights, and its service detects.
+    """
     import bentoml
     from bentoml.exceptions import BentoMLException
 
     try:
         with _service_folder(verifier) as folder:
             stage_package(folder)
-            requirements = pinned_requirements(verifier, *SERVING_LIBRARIES)
+            libraries = list(SERVING_LIBRARIES)
+            if detector:
+                _stage_detector(detector, folder / "detector")
+                libraries += detector.files.libraries
+            requirements = pinned_requirements(verifier, *libraries)
             (folder / "requirements.txt").write_text("\n".join(requirements) + "\n")
             bento = bentoml.bentos.build_bentofile(
                 str(folder / "bentofile.yaml"),
@@ -91,6 +99,13 @@ def build_bento(verifier: "Verifier", output: Path | None) -> str:
     except (BentoMLException, OSError) as error:
         raise ResightError(f"Cannot build the Bento: {error}") from error
     return str(bento.tag)
+
+
+def _stage_detector(detector: "Detector", folder: Path) -> None:
+    """Write the folder from which `serving/service.py` takes its detector."""
+    detector.load()  # one that does not work is refused here, and not on the machine that serves it
+    detector.files.copy_to(folder)
+    (folder / "confidence.txt").write_text(str(detector.min_confidence))
 
 
 def _bento_name(model_version: str) -> str:

@@ -30,16 +30,18 @@ class Settings(BaseModel):
     service_cache_mb: NonNegativeInt = 1000  # with 0, no description or chip reaches the disk
     log: Path | None = None  # of verdicts and features, for `resight drift`
     catalogue: Path | None = None  # for /identify
+    detector: Path | None = None  # its folder. With one, there is /detect, and photos that have no box get one
+    confidence: float | None = Field(None, ge=0, le=1)  # the least that a detection needs
 
     @classmethod
-    def from_environment(cls) -> Self:
-        """Return the settings in the environment, with defaults for variables that are unset or empty.
+    def from_environment(cls, **defaults: object) -> Self:
+        """Return the settings in the environment, with `defaults` or our own for variables that are unset or empty.
 
         Raises `InputError`, which names every variable that has a bad value.
         """
         values = {name: os.environ.get(variable(name)) for name in cls.model_fields}
         try:
-            return cls.model_validate({name: value for name, value in values.items() if value})
+            return cls.model_validate(defaults | {name: value for name, value in values.items() if value})
         except ValidationError as error:
             faults = []
             for fault in error.errors():

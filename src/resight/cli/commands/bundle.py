@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from resight.cli import options
+from resight.cli.detector import add_auto_boxes, detector_of
 from resight.cli.options import Result
 from resight.cli.paths import add_output
 from resight.cli.text import program
@@ -13,6 +14,7 @@ SUMMARY = "package a model and the service as a Bento"
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the arguments."""
     add_output(parser, "-o", "--output", metavar="FILE", help="also export the Bento to this file")
+    add_auto_boxes(parser, "include a detector, so that the service finds the animal in a photo that has no box")
     options.add_model(parser)
     options.add_json(parser)
 
@@ -23,7 +25,7 @@ def run(args: Namespace) -> Result:
     from resight.ops.servers import build_bento
 
     verifier = load_verifier(args.model)
-    tag = build_bento(verifier, args.output)
+    tag = build_bento(verifier, args.output, detector_of(args))
     output = str(args.output) if args.output else None
     return {"tag": tag, "output": output, "model_version": verifier.version}, _as_text(tag, verifier.version, output)
 

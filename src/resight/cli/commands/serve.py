@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from resight.cli import options
+from resight.cli.detector import add_auto_boxes, detector_of
 from resight.cli.options import Result
 from resight.cli.paths import add_output
 
@@ -24,6 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="append each pair's features and verdict to this file, for `resight drift`",
     )
     parser.add_argument("--catalogue", type=Path, metavar="DIR", help="also answer /identify, from this catalogue")
+    add_auto_boxes(parser, "find the animal in each photo that has no box, and also answer /detect")
     options.add_model(parser)
     options.add_address(parser, port=3000)
 
@@ -34,7 +36,9 @@ def run(args: Namespace) -> Result:
     from resight.ops.serving import verifier_to_serve
 
     verifier = verifier_to_serve(args.model, args.catalogue)
-    exit_code = run_service(
-        verifier, args.host, args.port, workers=args.workers, log=args.log, catalogue=args.catalogue
-    )
+    settings = {"workers": args.workers, "log": args.log, "catalogue": args.catalogue}
+    if detector := detector_of(args):
+        detector.load()  # one that does not work is refused here, since the workers could only fail to start
+        settings |= {"detector": detector.files.folder, "confidence": args.confidence}
+    exit_code = run_service(verifier, args.host, args.port, **settings)
     raise SystemExit(exit_code)

@@ -10,6 +10,10 @@ const TITLES = {
   review: "A person should check this pair",
 };
 
+const WHOLE_PHOTO = [0, 0, 1, 1];
+
+// Whether the service has a detector. It is known once the model card has come.
+let detects = false;
 // Counts the changes to the photos and their boxes, so that an answer about earlier ones can be dropped.
 let inputVersion = 0;
 
@@ -18,12 +22,14 @@ class PhotoSlot {
   constructor(field) {
     this.field = field;
     this.file = null;
+    this.isDetecting = false;
     this.card = $(".pair").appendChild(copyOf("#slot"));
     this.card.id = field;
     this.frame = $(".boxable", this.card);
     this.picture = $("img", this.card);
     this.prompt = $(".drop label", this.card);
     this.clearButton = $(".clear", this.card);
+    this.status = $(".found", this.card);
     this.boxable = new Boxable(this.frame, inputChanged);
 
     const input = $("input", this.card);
@@ -42,8 +48,50 @@ class PhotoSlot {
   }
 
   addTo(form) {
+    // With no box, a service that detects would choose one that the page does not show.
+    const box = this.boxable.box ?? (detects ? WHOLE_PHOTO : null);
     form.set(this.field, this.file);
-    form.set(`meta_${this.field}`, JSON.stringify({ bbox_fraction: this.boxable.box }));
+    form.set(`meta_${this.field}`, JSON.stringify({ bbox_fraction: box }));
+  }
+
+  // Outlines the photo's animals and boxes the most prominent, unless the user has drawn a box meanwhile.
+  async findAnimals() {
+    const file = this.file;
+    if (!file || !detects) return;
+    const form = new FormData();
+    form.set("photo", file);
+    this.isDetecting = true;
+    say(this.status, "Looking for animals…");
+    inputChanged();
+    let animals = [];
+    let outcome;
+    try {
+      ({ animals } = await (await ask("detect", { method: "POST", body: form })).json());
+      outcome = describeAnimals(animals);
+    } catch (error) {
+      outcome = error.message;
+    }
+    if (file !== this.file) return;
+    this.isDetecting = false;
+    say(this.status, outcome);
+    if (animals.length > 1) animals.forEach((animal, index) => this.#outline(animal, index + 1));
+    if (animals.length && !this.boxable.box) this.boxable.show(animals[0].bbox_fraction);
+    inputChanged();
+  }
+
+  // Draws one animal of several, with a numbered button that boxes it.
+  #outline(animal, number) {
+    const outline = this.frame.appendChild(copyOf("#animal"));
+    const [left, top, width, height] = animal.bbox_fraction.map((share) => `${100 * share}%`);
+    Object.assign(outline.style, { left, top, width, height });
+    const button = $("button", outline);
+    button.textContent = number;
+    button.title = `Compare animal ${number}${animal.set_aside ? `, which is ${animal.set_aside}` : ""}`;
+    button.onpointerdown = (event) => event.stopPropagation(); // it would start a drag
+    button.onclick = () => {
+      this.boxable.show(animal.bbox_fraction);
+      inputChanged();
+    };
   }
 
   #choose(file) {
@@ -52,13 +100,16 @@ class PhotoSlot {
     $(".name", this.card).textContent = `${this.field}: ${file.name}`;
     URL.revokeObjectURL(this.picture.src);
     this.picture.src = URL.createObjectURL(file);
+    for (const outline of this.frame.querySelectorAll(".animal")) outline.remove();
     this.#clearBox();
+    this.findAnimals();
   }
 
   // The service reads formats that a browser may not, such as HEIC. Such a photo cannot be boxed, but is still sent.
   #showPicture(canShow) {
     this.frame.hidden = !canShow;
-    say(this.prompt, canShow ? null : "This browser cannot show that file. It will be sent whole.");
+    const outcome = detects ? "The animal that is found will be compared." : "It will be sent whole.";
+    say(this.prompt, canShow ? null : `This browser cannot show that file. ${outcome}`);
   }
 
   #clearBox() {
@@ -67,12 +118,19 @@ class PhotoSlot {
   }
 }
 
+function describeAnimals(animals) {
+  if (!animals.length) return "No animal was found. Drag a box around it, or the whole photo will be compared.";
+  if (animals.length > 1) return `${animals.length} animals were found. Click a number to compare another of them.`;
+  const [{ set_aside: reason }] = animals;
+  return reason ? `One animal was found, but it is ${reason}.` : "One animal was found.";
+}
+
 // Hides what was said about the earlier photos or boxes, and updates the buttons.
 function inputChanged() {
   inputVersion += 1;
   $("#result").hidden = true;
   $("#error").hidden = true;
-  $("#compare").disabled = !slots.every((slot) => slot.file);
+  $("#compare").disabled = !slots.every((slot) => slot.file && !slot.isDetecting);
   for (const slot of slots) slot.clearButton.hidden = !slot.boxable.box;
 }
 
@@ -130,3 +188,6 @@ window.ondrop = (event) => event.preventDefault();
 
 const modelCard = await (await ask("model")).json();
 $("#model").textContent = `Model ${modelCard.model_version}`;
+detects = Boolean(modelCard.detects);
+if (detects) say($("#advice"), "Add two photos, and the animals in them are found for you. Drag a box to correct that.");
+for (const slot of slots) slot.findAnimals();

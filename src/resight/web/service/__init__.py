@@ -5,7 +5,7 @@ A request with photos passes through these modules in turn:
 1. `limits` receives it, within the limits on size and on `uploads`, and admits it unless the service is full.
 2. `app` has its route. `schemas` defines the form and the answer, and `forms` reads the photos' metadata.
 3. `dispatch` waits for a free process of the `pool`, and hands it the photos.
-4. `jobs` runs in that process. It decodes and describes the photos, and calls the verifier.
+4. `jobs` runs in that process. It decodes, boxes and describes the photos, and calls the verifier.
 5. `monitoring` counts and times the request, and logs its verdicts.
 
 The script in every built Bento imports `create_app` from here, so both keep their names.

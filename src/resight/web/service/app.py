@@ -16,15 +16,28 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from resight.catalogue.lookup import Identification
 from resight.catalogue.store import Catalogue
 from resight.runtime.cache import Cache
+from resight.runtime.errors import InputError
 from resight.verifier import Verdict, Verifier
+from resight.vision.detection.detector import Detector
 from resight.web.guards import KeyGuard
 from resight.web.service.dispatch import Dispatcher
-from resight.web.service.forms import candidates_of, pair_of, query_of
+from resight.web.service.forms import candidates_of, pair_of, photo_of, query_of
 from resight.web.service.jobs import Worker
 from resight.web.service.limits import limited_route
 from resight.web.service.monitoring import Monitor, RequestTimer
-from resight.web.service.schemas import REFUSALS, UNAUTHORISED, Card, IdentifyForm, PairForm, Ranked, RankForm, Ranking
-from resight.web.settings import Settings
+from resight.web.service.schemas import (
+    REFUSALS,
+    UNAUTHORISED,
+    Card,
+    FoundAnimals,
+    IdentifyForm,
+    PairForm,
+    PhotoForm,
+    Ranked,
+    RankForm,
+    Ranking,
+)
+from resight.web.settings import Settings, variable
 from resight.web.site import create_site
 
 MULTIPART = Form(media_type="multipart/form-data")
@@ -35,7 +48,7 @@ PUBLISHED_LIMITS = {"max_mb", "max_megapixels", "max_candidates", "upload_second
 def create_app(model: Path, settings: Settings) -> FastAPI:
     """Return the service of a verifier file. Its workers start and stop with the app.
 
-    A bad model, log or catalogue raises here, before any worker has started.
+    A bad model, log, catalogue or detector raises here, before any worker has started.
     """
     verifier = Verifier.load(model, Cache())
     verifier.model.features.require_trust()
@@ -57,6 +70,12 @@ def create_app(model: Path, settings: Settings) -> FastAPI:
         catalogue = Catalogue(settings.catalogue)
         catalogue.require_trust(catalogue.state().model)  # `state` raises if the catalogue cannot be read
         _add_identify_route(app, dispatcher, security)
+    if settings.detector:
+        if not settings.detector.is_dir():  # it would otherwise be taken for a name, and downloaded
+            raise InputError(f"{variable('detector')} is {str(settings.detector)!r}, which is not a folder.")
+        Detector.open(settings.detector, settings.confidence, Cache())
+        card["detects"] = True
+        _add_detect_route(app, dispatcher, security)
     _add_status_routes(app, card, monitor, security)
     return app
 
@@ -111,6 +130,15 @@ def _add_identify_route(app: FastAPI, dispatcher: Dispatcher, security: Sequence
         """Say which of the catalogue's individuals this is, by the catalogue's own model. Nothing is added."""
         same = [column.strip() for column in form.same.split(",") if column.strip()]
         return await dispatcher.run("/identify", partial(Worker.identify, same=same), [query_of(form)])
+
+
+def _add_detect_route(app: FastAPI, dispatcher: Dispatcher, security: Sequence[params.Depends]) -> None:
+    """Add the route that finds the animals in an uploaded photo."""
+
+    @app.post("/detect", responses=REFUSALS, dependencies=security)
+    async def detect(form: Annotated[PhotoForm, MULTIPART]) -> FoundAnimals:
+        """Find the animals in a whole photo. Any of their boxes can then be given in a `meta` field."""
+        return await dispatcher.run("/detect", Worker.detect, [photo_of(form)])
 
 
 def _add_status_routes(

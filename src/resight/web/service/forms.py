@@ -14,7 +14,7 @@ from resight.data.formats.tables import our_columns
 from resight.data.rows import FILES
 from resight.runtime.errors import InputError
 from resight.web.errors import Refused
-from resight.web.service.schemas import PairForm, QueryForm, RankForm
+from resight.web.service.schemas import PairForm, PhotoForm, QueryForm, RankForm
 
 Parsed = TypeVar("Parsed")
 Metadata = dict[str, JsonValue]
@@ -35,6 +35,11 @@ class FormPhoto:
 def pair_of(form: PairForm) -> list[FormPhoto]:
     """Return the photos `a` and `b`."""
     return [_single_photo("a", form.a, form.meta_a), _single_photo("b", form.b, form.meta_b)]
+
+
+def photo_of(form: PhotoForm) -> FormPhoto:
+    """Return the form's one photo, which has no metadata."""
+    return FormPhoto("photo", form.photo, {})
 
 
 def query_of(form: QueryForm) -> FormPhoto:

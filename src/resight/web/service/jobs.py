@@ -1,13 +1,13 @@
 """What a worker process of the service does with a request's photos: decode, describe and compare them.
 
-`dispatch` sends `Worker.run` to a process, with one of `verify`, `explain` and `identify` as its job.
+`dispatch` sends `Worker.run` to a process, with one of `verify`, `explain`, `identify` and `detect` as its job.
 """
 
 import io
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +28,13 @@ from resight.features.source import FeatureFileError
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.verifier import Verdict, Verifier
+from resight.vision.detection.detector import Detector, with_box
 from resight.web.errors import Refused
+from resight.web.service.schemas import FoundAnimal, FoundAnimals
 from resight.web.settings import Settings
 
 LOGGED_DIGITS = 7  # significant digits of a logged feature: about the precision of a float32
+NO_ANIMAL = 'shows no animal that the detector can find. Give its box, or {"bbox_fraction": [0, 0, 1, 1]} for all of it'
 
 
 @dataclass(frozen=True)
@@ -53,15 +56,18 @@ class JobReport:
 
 
 class Worker:
-    """The object that each worker process keeps: a verifier and, if there is one, a reader of the catalogue."""
+    """The object that each worker process keeps: a verifier, and any reader of a catalogue and any detector."""
 
     def __init__(self, model: Path, cache: Cache, settings: Settings) -> None:
         """Load the model and warm it up, so that the first request is no slower than the others."""
         self.verifier = Verifier.load(model, cache)
         self.settings = settings
         self.reader = Reader(Catalogue(settings.catalogue, cache)) if settings.catalogue else None
+        self.detector = Detector.open(settings.detector, settings.confidence, cache) if settings.detector else None
         self._report = JobReport()  # of the job in hand
         _warm_up(self.verifier)
+        if self.detector:
+            self.detector.load()
 
     def run(self, job: "Callable[[Worker, Sequence[Upload]], Any]", uploads: Sequence[Upload]) -> JobReport:
         """Run one job, and return its result with its timings and log entries."""
@@ -86,7 +92,7 @@ class Worker:
     def identify(self, uploads: Sequence[Upload], same: Sequence[str]) -> Identification:
         """Return the catalogue's answer for one photo. Its candidates must agree with it in the columns `same`."""
         assert self.reader, "the route exists only if there is a catalogue"
-        (upload,) = uploads
+        (upload,) = self._with_boxes(uploads)
         with self._stage("decode"):
             photo = self._annotation(upload).photo
         with self._stage("search"):
@@ -94,8 +100,45 @@ class Worker:
         self._report.entries = [{"decision": identification.status, "model_version": identification.model_version}]
         return identification
 
+    def detect(self, uploads: Sequence[Upload]) -> FoundAnimals:
+        """Return the animals in one photo."""
+        assert self.detector, "the route exists only if there is a detector"
+        (upload,) = uploads
+        with self._stage("decode"):
+            whole = self._annotation(upload)
+        with self._stage("detect"):
+            detected = self.detector.find(whole.photo)
+        animals = [
+            FoundAnimal(
+                bbox=list(with_box(whole, animal.box).box),
+                bbox_fraction=animal.box,
+                confidence=animal.confidence,
+                set_aside=animal.set_aside or None,
+            )
+            for animal in detected
+        ]
+        return FoundAnimals(animals=animals)
+
+    def _with_boxes(self, uploads: Sequence[Upload]) -> Sequence[Upload]:
+        """Return the uploads. If there is a detector, each that had no box has that of its most prominent animal."""
+        if self.detector is None:
+            return uploads
+        with self._stage("decode"):
+            annotations = [self._annotation(upload) for upload in uploads]  # all faults come before the slow work
+        boxed = []
+        with self._stage("detect"):
+            for upload, annotation in zip(uploads, annotations, strict=True):
+                if annotation.bbox:
+                    boxed.append(upload)
+                elif animals := self.detector.find(annotation.photo):
+                    boxed.append(replace(upload, columns={**upload.columns, "bbox_fraction": str(animals[0].box)}))
+                else:
+                    raise Refused(upload.field, NO_ANIMAL)
+        return boxed
+
     def _describe(self, uploads: Sequence[Upload]) -> list[Annotation]:
         """Return the uploads' annotations. They are described here, into the cache, so that this has its own timing."""
+        uploads = self._with_boxes(uploads)
         with self._stage("decode"):
             annotations = [self._annotation(upload) for upload in uploads]
         features = self.verifier.model.features
@@ -137,10 +180,10 @@ class Worker:
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[None]:
-        """Time the block, as a stage in the report."""
+        """Time the block, and add that to a stage in the report."""
         start = time.perf_counter()
         yield
-        self._report.seconds[name] = time.perf_counter() - start
+        self._report.seconds[name] = self._report.seconds.get(name, 0) + time.perf_counter() - start
 
 
 def _warm_up(verifier: Verifier) -> None:

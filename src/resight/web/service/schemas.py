@@ -46,6 +46,12 @@ class PairForm(Form):
     cascade: Cascade = False
 
 
+class PhotoForm(Form):
+    """One photo in which to find the animals."""
+
+    photo: UploadFile
+
+
 class QueryForm(Form):
     """One photo to compare with others, and what is known about it."""
 
@@ -81,6 +87,21 @@ class Ranking(BaseModel):
     """The verdicts on all the candidates."""
 
     candidates: list[Ranked] = Field(description="Best first")
+
+
+class FoundAnimal(BaseModel):
+    """One animal that the detector found."""
+
+    bbox: list[float] = Field(description="Its x, y, width and height, in pixels of the upright photo")
+    bbox_fraction: list[float] = Field(description="The same, in fractions of the photo")
+    confidence: float
+    set_aside: str | None = Field(description="Why it probably cannot be identified: too small, cut off or blurred")
+
+
+class FoundAnimals(BaseModel):
+    """The animals in one photo."""
+
+    animals: list[FoundAnimal] = Field(description="The first is the one that the other routes take, if given no box")
 
 
 class Card(BaseModel):
