@@ -22,6 +22,7 @@ COMMAND_LINES = {
     "compare": "t.csv --model m.resight -o out",
     "identify": "t.csv --catalogue new --model m.resight",
     "histories": "t.csv --occasions surveys.csv -o out.inp",
+    "simulate": "--animals 1 -o traps",
     "export": "--model m.resight -o out.resight",
     "serve": "--model m.resight",
     "drift": "log.txt --model m.resight",

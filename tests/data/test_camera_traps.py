@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,20 @@ def test_a_camera_keeps_its_scenery_outside_the_true_box(study):
     for other_camera, path in empty.items():
         likeness = np.corrcoef(frame[outside], fine_detail(study.frames.parent / path)[outside])[0, 1]
         assert likeness > 0.7 if other_camera == camera else likeness < 0.2
+
+
+def test_the_command_draws_a_study_that_reads_back_and_replaces_no_edited_file(cli):
+    simulate = ["simulate", "-o", "traps", "--animals", "1", "--visits", "1", "--station-count", "1", "--seed", "0"]
+    drawn = cli(*simulate, "--json").json
+    checked = cli("check", drawn["photos"], "--stations", drawn["stations"], "--json").json
+
+    assert checked["stations"] == {"ST01": {"photos": drawn["frame_count"], "days": 91}}
+
+    Path(drawn["stations"]).write_text("edited")
+    refused = cli(*simulate)
+    assert refused.code == 2
+    assert "stations.csv. Nothing was written.\nGive the study a new folder." in refused.err
+    assert Path(drawn["stations"]).read_text() == "edited"
 
 
 def test_facing_cameras_see_both_flanks_by_day_and_by_night():

@@ -84,7 +84,7 @@ def write_camera_traps(study: CameraTraps, folder: Path, cache: Cache) -> StudyF
     }
     for name, table in tables.items():
         files[name] = table.to_csv(index=False, lineterminator="\r\n").encode()
-    write_drawn_files(files, folder, redraw_earlier=dict)
+    write_drawn_files(files, folder, advice="Give the study a new folder.")
     return StudyFiles(folder / "photos", *(folder / name for name in tables))
 
 

@@ -20,10 +20,11 @@ MAX_NAMED = 5
 Files = Mapping[str, bytes]  # contents, by their path within the folder
 
 
-def write_drawn_files(files: Files, folder: Path, redraw_earlier: Callable[[], Files]) -> None:
+def write_drawn_files(files: Files, folder: Path, advice: str, redraw_earlier: Callable[[], Files] = dict) -> None:
     """Write the files, unless one would replace a file that was not drawn, or that was edited since.
 
-    A folder from a release that kept no manifest is recognised by `redraw_earlier`, which gives what was drawn then.
+    The `InputError` that refuses ends with the `advice`. A folder from a release that kept no manifest is recognised
+    by `redraw_earlier`, which gives what was drawn then.
     """
     manifest = folder / MANIFEST
     drawn = _manifest_lines(files)
@@ -33,7 +34,7 @@ def write_drawn_files(files: Files, folder: Path, redraw_earlier: Callable[[], F
         drawn |= _manifest_lines(redraw_earlier())
     obstacles = _in_the_way(files, folder, drawn)
     if obstacles:
-        raise InputError(_refusal(obstacles, folder))
+        raise InputError(f"{_refusal(obstacles)}\n{advice}")
 
     # The manifest goes first, so that the files of a stopped run are recognised by the next.
     write_whole(manifest, b"\n".join(sorted(drawn)))
@@ -64,13 +65,11 @@ def _manifest_lines(files: Files) -> set[bytes]:
     return {f"{hashlib.sha256(content).hexdigest()}  {name}".encode() for name, content in files.items()}
 
 
-def _refusal(obstacles: list[Path], folder: Path) -> str:
+def _refusal(obstacles: list[Path]) -> str:
     """The message that names the files in the way."""
     named = ", ".join(str(path) for path in obstacles[:MAX_NAMED])
     if len(obstacles) > MAX_NAMED:
         named += f" and {len(obstacles) - MAX_NAMED} more"
     return (
-        f"The demo would replace files that it did not draw, or that were edited since: {named}. Nothing was written.\n"
-        "To train on your own photos, name their table: `resight train TABLE`. "
-        f"To run the demo, rename {folder} or work in another folder."
+        f"The demo would replace files that it did not draw, or that were edited since: {named}. Nothing was written."
     )

@@ -41,7 +41,11 @@ def write_herd(herd: Herd, folder: Path, cache: Cache) -> tuple[Path, Path]:
         earlier = _herd_of_table(folder / TABLE, likely_seed=herd.seed)
         return {} if earlier is None else draw_herd(earlier, cache)
 
-    write_drawn_files(draw_herd(herd, cache), folder, redraw_earlier)
+    advice = (
+        "To train on your own photos, name their table: `resight train TABLE`. "
+        f"To run the demo, rename {folder} or work in another folder."
+    )
+    write_drawn_files(draw_herd(herd, cache), folder, advice, redraw_earlier)
     return folder / TABLE, folder / PAIRS
 
 
