@@ -39,7 +39,7 @@ def test_each_first_level_folder_is_a_station():
         ("ST02/1.png", "ST02"),
         ("loose.png", None),
     }
-    assert "1 photo(s) have no station, in a column or as a folder: 'loose.png'." in dataset.notes
+    assert dataset.notes == ["1 photo(s) have no station, in a column or as a folder: 'loose.png'."]
     assert stations(read_data("cards", stations="folders", where={"station": "st02"})) == ["ST02"]
 
 
@@ -71,7 +71,7 @@ def test_a_photo_keeps_its_own_place_or_gets_that_of_the_nearest_deployment():
     dataset = read_sheet(f"{SHEET}\nST01,1.501,36.5,2024-06-01,2024-06-30", "t.csv")
 
     assert list(dataset.table["latitude"]) == [9, 1.501, 2.5]
-    (note,) = dataset.notes
+    *_, note = dataset.notes
     assert "1 photo(s) were taken outside every deployment" in note
     assert "cards/ST01/B/1.png (2024-05-30 00:00:00)" in note
 
@@ -109,6 +109,29 @@ def test_the_days_on_which_a_camera_was_out_of_order_are_cut_from_its_deployment
     assert any("UTM" in note for note in dataset.notes)
 
 
+@pytest.mark.parametrize("row", ["Total,3.0,73.0,,", ",degrees,degrees,yyyy-mm-dd,", "```", ",,,,,ask the ranger"])
+def test_totals_units_and_remarks_are_no_stations(row):
+    dataset = read_sheet(f"station,lat,lon,start,end,notes\nST01,1.5,36.5,2024-03-01,2024-03-31\n{row}")
+
+    assert deployments_in(dataset.deployments) == [MARCH]
+    assert dataset.notes == ["1 row(s) of stations.csv hold totals or remarks, and were skipped: 3."]
+
+
+def test_rows_whose_effort_falls_short_are_named():
+    assert read_sheet(f"{SHEET}\nST03 was stolen").notes == [
+        "Rows of stations.csv with no start count as no effort: 'ST03 was stolen'.",
+        "Rows of stations.csv with no end count as effort until their last photo: 'ST02'.",
+    ]
+
+
+def test_numbered_stations_may_have_decimals_and_are_not_silently_taken_for_cameras():
+    stand_ins("numbered/1/2/a.png", "numbered/20/a.png", "numbered/7/1/a.png", size=(8, 6))
+    dataset = read_sheet("station\n1.0\n20.0", "numbered")
+
+    assert stations(dataset) == ["1.0", "20.0", "1.0"]
+    assert "lie deeper than the others: '7/1'" in dataset.notes[0]
+
+
 def test_a_column_of_wide_sites_is_questioned():
     notes = read_sheet("site,camera,lat,lon\nST01,c1,1,36\nST01,c2,1.1,36").notes
 
@@ -118,6 +141,7 @@ def test_a_column_of_wide_sites_is_questioned():
 
 def test_the_faults_of_a_sheet_are_named_together():
     sheet = "Station,Lat,Lon,From,To\nST01,1,36,2024-03-09,2024-03-01\nST03,604000,36,01/02/2024,\n,1,,2024-03-01,"
+    sheet += "\n'',1,36,45352,"
     with pytest.raises(InputError) as raised:
         read_sheet(sheet, "cards", skip_bad=True)
 
@@ -127,6 +151,8 @@ def test_the_faults_of_a_sheet_are_named_together():
         "row 3, From '01/02/2024': is ambiguous",
         "row 4, Station '': names no station",
         "row 4, Lon '': is missing",
+        "row 5, Station \"''\": names no station; repeat the name",
+        "row 5, From '45352': is a number, and not a full date; give its column a date format",
         "lacks these stations of the photos: 'ST02'",
     ):
         assert fault in str(raised.value)
@@ -163,7 +189,8 @@ def test_check_counts_stations_and_writes_what_is_set_aside_so_that_it_reads_bac
     write("stations.csv", f"{SHEET}\nST03,,,,")
     done = cli("check", "t.csv", "--stations", "stations.csv", "-o", "clean.csv")
 
-    assert "Stations 3, which worked for 34 station-days. Photos: 'ST01' 2, 'ST02' 1. No photos: 'ST03'" in done.out
+    assert "Stations 3. Photos: 'ST01' 2, 'ST02' 1. No photos: 'ST03'" in done.out
+    assert "Effort   34 station-days, from 2024-03-01 to 2024-03-31" in done.out
     assert "Aside    1 'no animal'" in done.out
     clean = read_data("clean.csv")
     assert rows(clean, "image_id") == [(PHOTOS[1],), (PHOTOS[2],)]

@@ -64,6 +64,12 @@ def test_a_camera_with_no_end_did_not_work_until_the_next_season(histories):
     assert histories("--stations", "s.csv")[:2] == ("1010", [21, 10, 5, 3])
 
 
+def test_an_empty_frame_with_a_wrong_clock_is_warned_of(histories):
+    Path("t.csv").write_text(PHOTOS.replace("2024-02-10", "2000-01-01"))
+
+    assert "No deployment covers the occasion(s) '2000-01'." in histories("--stations", "s.csv")[2]
+
+
 @pytest.mark.slow
 def test_a_catalogue_keeps_its_effort(histories, identify):
     times = ["2024-01-20", "2024-04-02", "2024-07-10"]

@@ -16,7 +16,7 @@ from resight.data.cells import is_missing, parse_name
 from resight.data.deployments import Deployment, by_station
 from resight.data.faults import Fault, Faults, some
 from resight.data.formats.deployment_sheet import STATION_HEADERS, Stations, read_deployment_sheet
-from resight.data.formats.folders import folder_header
+from resight.data.formats.folders import AS_NAMES, folder_header
 from resight.data.formats.listing import Format, Listing
 from resight.data.paths import Finder
 from resight.data.rows import ParsedRow
@@ -39,6 +39,8 @@ def put_stations(
     """
     if not option:
         return {}
+    if AS_NAMES in listing.notes:  # the user has said what the folders are
+        listing.notes.remove(AS_NAMES)
     if option == FOLDERS:  # a `Path` never equals it, and so can name a sheet called `folders`
         _put_first_folders(listing, _folders_of_rows(listing))
         return {}
@@ -131,8 +133,9 @@ class _Names:
 
     @staticmethod
     def _words(name: str) -> tuple[str, ...]:
-        """A name's runs of letters and of digits, without case and leading zeros."""
-        return tuple(word.lstrip("0") for word in re.findall(r"\d+|[^\W\d_]+", parse_name(name).casefold()))
+        """A name's runs of letters and of digits, without case, leading zeros, and the decimals of `12.0`."""
+        plain = re.sub(r"^(\d+)[.,]0+$", r"\1", parse_name(name).casefold())
+        return tuple(word.lstrip("0") for word in re.findall(r"\d+|[^\W\d_]+", plain))
 
 
 def _put_listed_stations(listing: Listing, finder: Finder, stations: Stations) -> None:
@@ -163,7 +166,29 @@ def _put_listed_stations(listing: Listing, finder: Finder, stations: Stations) -
         f"{{}} photo(s) are in the folders of several stations, and got the outermost: {some(ambiguous)}.",
     )
     if not has_column:
+        listing.notes += _notes_on_deep_stations(folders_of_rows, names)
         _put_first_folders(listing, folders_of_rows)
+
+
+def _notes_on_deep_stations(folders_of_rows: Iterable[Sequence[str]], names: _Names) -> list[str]:
+    """Name the folders that were taken for stations, although they lie deeper than other stations' folders.
+
+    In `7/1/`, the `1` may be a camera of a station that the sheet lacks, and not the sheet's station 1.
+    """
+    depths = {}
+    for folders in dict.fromkeys(map(tuple, folders_of_rows)):
+        for depth, folder in enumerate(folders, 1):
+            if names.station(folder):
+                depths["/".join(folders[:depth])] = depth
+                break
+    usual_depth = min(depths.values(), default=0)
+    deep = [path for path, depth in depths.items() if depth > usual_depth]
+    if not deep:
+        return []
+    return [
+        f"{len(deep):,} folder(s) were taken for stations, although they lie deeper than the others: {some(deep)}. "
+        "If they are cameras, add the stations around them to the sheet."
+    ]
 
 
 def _take_column_of_stations(listing: Listing, names: _Names) -> None:

@@ -30,6 +30,8 @@ _CLOCK = re.compile(
 )
 #: The only numbers that are dates: YYYYMMDD, perhaps followed by HHMM or HHMMSS.
 _COMPACT_DATE = re.compile(r"(19|20)\d{6}(\d{4}|\d{6})?")
+#: How a spreadsheet shows a date that has lost its format: as days since 1900 or, on old Macs, since 1904.
+_SERIAL_DATE = re.compile(r"\d{5}([.,]\d+)?")
 
 
 def date_orders(texts: Iterable[str]) -> Sequence[str]:
@@ -48,6 +50,8 @@ def parse_time(text: str, orders: Sequence[str] = ORDERS) -> datetime:
     Raises ValueError if a part is missing, or if the allowed `orders` read it as different days.
     """
     text = _standard_separators(_with_iso_date(text, orders))
+    if _SERIAL_DATE.fullmatch(text):
+        raise ValueError(f"is a number, and not a full date; give its column a date format, or {_ADVICE}")
     if re.fullmatch(r"[\d.,]+", text) and not _COMPACT_DATE.fullmatch(text):
         raise ValueError(f"is a number, and not a full date; {_ADVICE}")
     if not text.isdigit():

@@ -24,7 +24,7 @@ class BadRows(InputError):
 
 
 def check_table(data: str, reading: Options, output: Path | None, preview: Path | None, pose: str) -> dict[str, Any]:
-    """Return the summary of `summarise_table`, with the `stations`, what is `set_aside` and the tables `written`.
+    """Return the summary of `summarise_table`, with `stations`, `effort`, `set_aside` and the tables `written`.
 
     `output` is where to write the clean table. `preview` is where to draw a contact sheet of chips in the given
     `pose`, and adds the keys `pose` and `preview`. Bad rows raise `BadRows`, unless `reading` says to skip them.
@@ -52,7 +52,7 @@ def pair_file_beside(table: Path) -> Path:
 
 
 def _summarise_stations(dataset: Dataset) -> dict[str, Any]:
-    """Count each station's photos and days of work, and the rows that are set aside for each reason."""
+    """Count each station's photos and days of work, their sum, and the rows that are set aside for each reason."""
     rows = dataset.all_rows()
     photos = rows.groupby("station")["path"].nunique()
     days_by_station = days_worked(deployments_in(dataset.deployments), rows)
@@ -60,7 +60,9 @@ def _summarise_stations(dataset: Dataset) -> dict[str, Any]:
         station: {"photos": int(photos.get(station, 0)), "days": len(days_by_station.get(station, ())) or None}
         for station in sorted({*photos.index, *dataset.deployments["station"]})
     }
-    return {"stations": stations, "set_aside": dataset.set_aside[SET_ASIDE].value_counts().to_dict()}
+    days = [day for own_days in days_by_station.values() for day in own_days]
+    effort = {"station_days": len(days), "first": str(min(days)), "last": str(max(days))} if days else None
+    return {"stations": stations, "effort": effort, "set_aside": dataset.set_aside[SET_ASIDE].value_counts().to_dict()}
 
 
 def _write_clean_tables(dataset: Dataset, output: Path) -> list[Path]:

@@ -126,6 +126,7 @@ def capture_histories(source: Source, settings: HistorySettings) -> Histories:
 
     seen = _detections(photos, len(occasions))
     intervals = intervals_between(occasions, division)
+    effort = station_days_per_occasion(days_worked, occasions) if days_worked else []
     identified = table[counted]  # a photo with no occasion still tells its individual's sides and group
     warnings = [
         *source.warnings,
@@ -134,9 +135,9 @@ def capture_histories(source: Source, settings: HistorySettings) -> Histories:
         *_moved_photo_warnings(list(table["image_id"][counted & (occasion != own_occasion)]), division),
         *_side_warnings(identified[identified["identity"].isin(seen.index)]),
         *_occasion_warnings(occasions, intervals),
+        *_effort_warnings(occasions, effort),
     ]
     groups = _groups(identified, settings.groups).reindex(seen.index)
-    effort = station_days_per_occasion(days_worked, occasions) if days_worked else ()
     return Histories(occasions, intervals, seen, groups, photos, warnings, effort)
 
 
@@ -269,6 +270,16 @@ def _occasion_warnings(occasions: Sequence[Occasion], intervals: Intervals) -> l
     elif len(set(intervals.lengths)) > 1:
         warnings.append("The intervals are unequal. Enter them in MARK, which otherwise takes them to be equal.")
     return warnings
+
+
+def _effort_warnings(occasions: Sequence[Occasion], station_days: Sequence[int | None]) -> list[str]:
+    """Warn of occasions outside every deployment. One empty frame from a camera with a wrong clock makes one."""
+    idle = [occasions[index].name for index, days in enumerate(station_days) if days == 0]
+    if not idle:
+        return []
+    return [
+        f"No deployment covers the occasion(s) {some(idle)}. Check the cameras' clocks, and the deployments' dates."
+    ]
 
 
 def _overlap(earlier: Occasion, later: Occasion) -> bool:

@@ -101,23 +101,26 @@ def _facts(summary: dict[str, Any]) -> dict[str, str]:
         "Time": f"{days['count']:,} day(s), from {days['first']} to {days['last']}" if days else "unknown",
         "Place": "unknown" if extent_km is None else f"within {extent_km:,.1f} km",
         "Stations": _stations(summary["stations"]),
+        "Effort": _effort(summary["effort"]),
         "Aside": ", ".join(f"{count:,} {reason!r}" for reason, count in summary["set_aside"].items()),
     }
 
 
 def _stations(stations: dict[str, dict[str, Any]]) -> str:
-    """Say how many stations there are, how long they worked, and how many photos each took."""
+    """Say how many stations there are, and how many photos each took."""
     if not stations:
         return ""
     text = f"{len(stations):,}"
-    if days := sum(station["days"] or 0 for station in stations.values()):
-        text += f", which worked for {days:,} station-days"
     with_photos = [f"{name!r} {station['photos']:,}" for name, station in stations.items() if station["photos"]]
     if with_photos:
         text += f". Photos: {_first_few(with_photos)}"
     if without_photos := [repr(name) for name, station in stations.items() if not station["photos"]]:
         text += f". No photos: {_first_few(without_photos)}"
     return text
+
+
+def _effort(effort: dict[str, Any] | None) -> str:
+    return "{station_days:,} station-days, from {first} to {last}".format(**effort) if effort else ""
 
 
 def _column_and_origin(column: str, headers: list[str]) -> str:

@@ -36,27 +36,36 @@ STATION_HEADERS = (
 )
 #: The headers that may fill each of the other columns, likewise.
 HEADERS = {
-    "latitude": SYNONYMS["latitude"],
-    "longitude": SYNONYMS["longitude"],
+    "latitude": (*SYNONYMS["latitude"], "lat dd", "latitude dd"),
+    "longitude": (*SYNONYMS["longitude"], "lon dd", "long dd", "longitude dd"),
     "start": (
         *("start", "start date", "date start", "start date time", "deployment start", "deployment start date"),
         *("setup", "setup date", "date set up", "date set", "set date", "deployed", "date deployed", "deploy date"),
         *("deployment date", "installed", "date installed", "install date", "installation date", "begin", "from"),
-        "date from",
+        *("date from", "set", "set on", "date placed", "date of deployment", "started", "active from", "first day"),
     ),
     "end": (
         *("end", "end date", "date end", "end date time", "deployment end", "deployment end date", "retrieval"),
         *("retrieval date", "retrieved", "date retrieved", "pickup", "pickup date", "removed", "date removed"),
         *("removal date", "collected", "date collected", "collection date", "stop", "stop date", "until", "to"),
-        "date to",
+        *("date to", "taken down", "date taken down", "picked up", "date picked up", "date of retrieval", "ended"),
+        *("active until", "last day"),
     ),
-    "start time": ("start time", "time start", "setup time", "time set", "time deployed", "deployment time"),
-    "end time": ("end time", "time end", "retrieval time", "time retrieved", "pickup time", "stop time"),
+    "start time": (
+        *("start time", "time start", "setup time", "time set", "set time", "time set up", "time deployed"),
+        *("deployment time", "time installed"),
+    ),
+    "end time": (
+        *("end time", "time end", "retrieval time", "time retrieved", "pickup time", "stop time", "time removed"),
+        "time collected",
+    ),
 }
 #: Camtrap DP's names for a deployment's station, the most readable first. A folder may be named after any of them.
 CAMTRAP_HEADERS = ("locationName", "locationID", "deploymentID")
 #: What people write in place of an end, for a camera that is still out.
 OPEN_ENDS = ("open", "ongoing", "active", "running", "current", "present", "now", "still out", "still active", "tbd")
+#: What people write in place of a station, on a row that sums up the others.
+TOTALS = ("total", "totals", "subtotal", "grand total", "sum", "mean", "average")
 #: Cameras that face each other, or that were moved along a trail, stand much closer together than this.
 MAX_STATION_WIDTH_KM = 1.0
 
@@ -89,11 +98,13 @@ def read_deployment_sheet(path: Path, dates: str | None, faults: Faults) -> Stat
         return 0 if station_headers.isdisjoint(cells) else len(known.intersection(cells))
 
     sheet = read_sheet(path, count_known_headers, "'station'", faults)
-    if sheet.cells.empty:
+    listing = _listing_of(_without_other_rows(sheet, path), path)
+    if listing.theirs.empty:
         raise InputError(f"{path} lists no station.")
-    listing = _listing_of(sheet, path)
     listing.notes += _notes_on_absent_columns(listing, path)
-    return _parse_rows(listing, path, dates, faults)
+    stations = _parse_rows(listing, path, dates, faults)
+    stations.notes.extend(_notes_on_absent_dates(stations.deployments, listing, path))
+    return stations
 
 
 def stations_of_package(cells: pd.DataFrame, path: Path) -> Stations:
@@ -121,6 +132,27 @@ def _listing_of(sheet: Sheet, path: Path) -> Listing:
     if squash(listing.origin["station"][0]) in map(squash, CAMTRAP_HEADERS):
         listing.ours["station"] = _camtrap_stations(listing)
     return listing
+
+
+def _without_other_rows(sheet: Sheet, path: Path) -> Sheet:
+    """The sheet without its totals, and without rows that have no station, place or date, such as one of units."""
+    rows = pd.DataFrame(_listing_of(sheet, path).ours, sheet.cells.index, dtype=object)
+    totals = set(map(squash, TOTALS))
+    skipped = []
+    for number, cells in rows.iterrows():
+        has_numbers = any(character.isdigit() for character in "".join(cells))
+        is_remark = not _is_name(cells["station"]) and not has_numbers
+        if is_remark or squash(cells["station"]) in totals:
+            skipped.append(number)
+    if not skipped:
+        return sheet
+    note = f"{len(skipped):,} row(s) of {path.name} hold totals or remarks, and were skipped: {some(skipped, 8)}."
+    return Sheet(sheet.cells.drop(index=skipped), [*sheet.notes, note])
+
+
+def _is_name(cell: str) -> bool:
+    """Whether a cell may name a station, which a ditto mark or a ruled line does not."""
+    return not is_missing(cell) and any(character.isalnum() for character in cell)
 
 
 def _camtrap_stations(listing: Listing) -> list[str]:
@@ -156,6 +188,18 @@ def _notes_on_absent_columns(listing: Listing, path: Path) -> list[str]:
     return notes
 
 
+def _notes_on_absent_dates(deployments: Sequence[Deployment], listing: Listing, path: Path) -> list[str]:
+    """Name the stations whose effort falls short because a cell is empty. An absent column has its own note."""
+    undated = dict.fromkeys(each.station for each in deployments if each.start is None)
+    still_out = dict.fromkeys(each.station for each in deployments if each.start and each.end is None)
+    notes = []
+    if undated and "start" in listing.ours:
+        notes.append(f"Rows of {path.name} with no start count as no effort: {some(undated, 8)}.")
+    if still_out and "end" in listing.ours:
+        notes.append(f"Rows of {path.name} with no end count as effort until their last photo: {some(still_out, 8)}.")
+    return notes
+
+
 def _parse_rows(listing: Listing, path: Path, dates: str | None, faults: Faults) -> Stations:
     failures = _take_failures(listing)
     date_columns = [column for column in listing.ours if column not in ("station", "latitude", "longitude")]
@@ -169,7 +213,7 @@ def _parse_rows(listing: Listing, path: Path, dates: str | None, faults: Faults)
         cells = {column: cells[position] for column, cells in listing.ours.items()}
         row = _Row(number, cells, orders, faults)
         if not station:
-            row.add_fault("station", "names no station")
+            row.add_fault("station", "names no station; repeat the name on each of its rows, and merge no cells")
         deployment = Deployment(station, *row.place(), *row.span("start", "end"))
         out_of_order = [row.span(*columns) for columns in failures]
         if number not in faults.rows:
@@ -192,7 +236,7 @@ def _take_failures(listing: Listing) -> list[tuple[str, str]]:
 
 def _in_first_spelling(cells: Sequence[str]) -> list[str]:
     """The names in a column, where those that differ only in case are spelt as the first of them."""
-    names = ["" if is_missing(cell) else parse_name(cell) for cell in cells]
+    names = [parse_name(cell) if _is_name(cell) else "" for cell in cells]
     spellings: dict[str, str] = {}
     return [spellings.setdefault(name.casefold(), name) for name in names]
 
