@@ -84,7 +84,7 @@ def read_truth(table: Path) -> pd.DataFrame:
 
 
 def synthetic(work: Path) -> None:
-    """The synthetic study, with its boxes: as it is, without stations, and with every second animal close behind one."""
+    """The synthetic study, with its boxes: without stations, as it is, and with animals close behind each other."""
     files = write_camera_traps(STUDY, work / "camera traps", Cache(work / "cache", 30e9))
     rows = read_truth(files.annotations)
     cases = {

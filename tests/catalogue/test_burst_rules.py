@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
+import pandas as pd
 import pytest
 from helpers import EAGER
 
@@ -17,6 +18,7 @@ from resight.catalogue.linking import automatic_events
 from resight.catalogue.questions import Reply, answer, questions
 from resight.catalogue.records import AdoptedModel, Caveat, Entry, Score, Scores, Search, SearchOutcome
 from resight.catalogue.runs import find_runs
+from resight.catalogue.searching import caveats_of
 from resight.catalogue.state import State
 from resight.catalogue.statuses import standings
 from resight.data.deployments import Deployment
@@ -188,6 +190,12 @@ def test_an_unfamiliar_photo_is_not_marked_new_even_when_its_candidates_are_rule
     state = searched(frames([0, 9000]), [(2, 1, NO, UNFAMILIAR)])
     state = saved(state, answer(state, questions(state)[0], Reply.NONE, 0))
     assert sorted(names(state)) == ["", "R-0001"]
+
+
+def test_a_pair_that_slips_past_the_species_check_is_unfamiliar_if_most_of_its_search_is():
+    given = [reasons.UNFAMILIAR, reasons.UNFAMILIAR, "a sure match", reasons.UNFAMILIAR, "a sure match", "no match"]
+    verdicts = pd.DataFrame({"query": [1, 1, 1, 2, 2, 2], "reason": given})
+    assert caveats_of(verdicts) == [UNFAMILIAR] * 4 + [Caveat.NONE] * 2
 
 
 def test_scenery_crowds_no_candidate_out_and_hinders_no_true_link():

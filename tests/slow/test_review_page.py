@@ -81,6 +81,32 @@ def test_a_review_by_keys_and_then_corrections(identify, stored, page):
             assert individuals("cat")["<b>Ada"] == left
 
 
+def test_a_burst_is_asked_about_whole_and_undone_and_a_frame_that_was_set_aside_is_restored(identify, stored, page):
+    times = [f"2024-05-01 {clock}" for clock in ("12:00:00", "12:00:05", "12:00:10", "15:00:00")]
+    columns = {"station": "A", "time": times, "set_aside": ["", "", "<b>blurred", ""], "identity": ["", "", "", "Ada"]}
+    identify("1a", "1b", "1c", "1d", model=stored, **columns)
+    with reviewing(page):
+        expect(page.locator("#left")).to_contain_text("1 question left, on 2 unplaced photos")
+        page.click("text=Set aside (1)")
+        expect(page.locator("#aside summary")).to_have_text("<b>blurred: 1")
+        saving(page, lambda: page.click("#aside .restore"))
+        expect(page.locator("#left")).to_contain_text("1 question left, on 3 unplaced photos")
+        expect(page.locator("#searching")).to_be_hidden(timeout=60_000)
+
+        page.click("text=Questions")
+        expect(page.locator("#question .burst").first).to_contain_text("all 3 frames")
+        saving(page, page.locator(".exclude-burst").first.click)
+        assert individuals("cat") == {"Ada": "1d"}
+        press(page, "u")
+        press(page, "s")
+        assert individuals("cat") == {"Ada": "1a 1b 1c 1d"}
+
+        page.evaluate("location.hash = '#animal/1'")
+        expect(page.locator("#animal .tile", has_text="burst 1")).to_have_count(3)
+        saving(page, lambda: page.click("tr:has-text('are a burst') button"))
+        expect(page.locator("#left")).to_contain_text("on 2 unplaced photos")
+
+
 def actions_by_jo():
     """The kind of the first event of each action."""
     kinds = {}

@@ -23,6 +23,7 @@ from resight.data.sheets import squash
 from resight.data.viewpoints import viewpoint_distance
 from resight.features.matching.geometry import MIN_INLIERS
 from resight.model.cascade import FULL
+from resight.model.guards.reasons import UNFAMILIAR
 from resight.model.guards.scenery import rests_on_scenery
 from resight.model.linking import EVEN_ODDS
 from resight.retrieval.index import open_index
@@ -40,6 +41,8 @@ CANDIDATES_PER_ANIMAL = 5
 CANDIDATES_PER_BURST = 2
 #: A query with so many matches on scenery has lost too many places to them, and is searched for again elsewhere.
 MAX_SCENERY_MATCHES = 5
+#: A query of the model's own species has few unfamiliar candidates, and one of another species has almost only those.
+MAX_UNFAMILIAR_FRACTION = 0.5
 #: How many scores are stored for a query. More would leave more to ask once the best are ruled out, but all are loaded.
 SCORES_KEPT = 10
 #: A query with no match from this probability up has its best candidates verified in full, at some cost in time.
@@ -63,6 +66,22 @@ def save_results(catalogue: Catalogue, results: SearchResults, model: AdoptedMod
         if transaction.state.model == model:
             transaction.add_results(results)
             link_automatically(transaction)
+
+
+def caveats_of(verdicts: pd.DataFrame) -> list[Caveat]:
+    """The caveat of each verdict, from the columns `reason` and `query`.
+
+    The check for other species lets a few photos through. A search gives those away, since most of the photos that
+    resemble them are unfamiliar. Then all of that query's pairs count as unfamiliar.
+    """
+    unfamiliar_fraction = (verdicts["reason"] == UNFAMILIAR).groupby(verdicts["query"]).transform("mean")
+    caveats = []
+    for reason, fraction in zip(verdicts["reason"], unfamiliar_fraction, strict=True):
+        caveat = Caveat.of(reason)
+        if fraction > MAX_UNFAMILIAR_FRACTION:
+            caveat |= Caveat.UNFAMILIAR
+        caveats.append(caveat)
+    return caveats
 
 
 class Searcher:
@@ -165,9 +184,9 @@ class Searcher:
 
     def _caveats(self, pairs: Sequence[EntryPair], verdicts: pd.DataFrame) -> list[Caveat]:
         """The caveat of each pair. An unfamiliar pair's reason is silent on scenery, but its rank depends on that."""
-        caveats = [Caveat.of(reason) for reason in verdicts["reason"]]
-        likely = np.flatnonzero(verdicts["p_positive"] > EVEN_ODDS).tolist()
-        unfamiliar = [row for row in likely if caveats[row] == Caveat.UNFAMILIAR]
+        caveats = caveats_of(verdicts)
+        is_likely = verdicts["p_positive"] > EVEN_ODDS
+        unfamiliar = np.flatnonzero(is_likely & (verdicts["reason"] == UNFAMILIAR)).tolist()
         annotations = [(pairs[row][0].annotation, pairs[row][1].annotation) for row in unfamiliar]
         for row in compress(unfamiliar, rests_on_scenery(annotations, self._verifier.model.features, self._cache)):
             caveats[row] |= Caveat.SCENERY

@@ -59,7 +59,7 @@ function showAnimal(animal) {
     const tile = copyOf("#member");
     tile.classList.toggle("excluded", photo.excluded);
     $("img", tile).src = pictureOf(photo, "chip");
-    $(".muted", tile).textContent = photo.label + (photo.excluded ? " (excluded)" : "");
+    $(".muted", tile).textContent = caption(photo);
     $("input", tile).checked = tickedIds.has(photo.id);
     return tile;
   });
@@ -93,6 +93,12 @@ function showAnimal(animal) {
     };
   }
   $("#redraw").onclick = () => redraw(ticked()[0], untick);
+}
+
+// A burst goes by the number of its first annotation, as it does in the listing.
+function caption({ label, excluded, burst }) {
+  if (excluded) return `${label} (excluded)`;
+  return burst.length ? `${label} · burst ${burst[0]}` : label;
 }
 
 function decisionRow(decision) {

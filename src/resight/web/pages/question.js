@@ -90,9 +90,7 @@ function showSide(side, animal, title, photo = animal.photos[0]) {
   viewer.show(pictureOf(photo, "chip"));
   Object.assign($(".title", card), { textContent: title, href: `#animal/${photo.id}` });
   $(".label", card).textContent = photo.label;
-  $(".burst", card).hidden = !photo.burst.length;
-  $(".burst span", card).textContent = `One of a burst of ${photo.burst.length} frames. Your answer holds for all of them.`;
-  $(".burst a", card).href = `#animal/${photo.id}`;
+  showBurst($(".burst", card), photo);
   $(".redraw", card).onclick = () => redraw(photo);
   $(".exclude", card).onclick = () => save("exclude", { photos: [photo.id] });
   const thumbs = animal.photos.map((each) => {
@@ -104,6 +102,13 @@ function showSide(side, animal, title, photo = animal.photos[0]) {
   });
   $(".strip", card).replaceChildren(...(thumbs.length > 1 ? thumbs : []));
   $("#evidence").hidden = true;
+}
+
+function showBurst(line, { id, burst }) {
+  line.hidden = !burst.length;
+  $("span", line).textContent = `Your answer holds for all ${burst.length} frames of this burst.`;
+  $("a", line).href = `#animal/${id}`;
+  $("button", line).onclick = () => save("exclude", { photos: burst });
 }
 
 for (const button of document.querySelectorAll("[data-word]")) {
