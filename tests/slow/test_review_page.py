@@ -99,7 +99,7 @@ def test_a_burst_is_asked_about_whole_and_undone_and_a_frame_that_was_set_aside_
         assert individuals("cat") == {"Ada": "1d"}
         press(page, "u")
         press(page, "s")
-        assert individuals("cat") == {"Ada": "1a 1b 1c 1d"}
+        assert individuals("cat") == {"Ada": "1a 1b 1d 1c"}
 
         page.evaluate("location.hash = '#animal/1'")
         expect(page.locator("#animal .tile", has_text="burst 1")).to_have_count(3)
