@@ -37,6 +37,8 @@ class Annotation:
     #: The known cells of the user's own columns, as text by squashed header. A model reads only those that it names.
     #: They are left out of `repr`, and so out of every cache key.
     other_cells: tuple[tuple[str, str], ...] = field(default=(), repr=False, hash=False)
+    #: Photos of the same station on other visits, which show the scenery behind the animal. See `vision.other_frames`.
+    other_frames: tuple[Photo, ...] = field(default=(), repr=False)
 
     @property
     def box(self) -> Box:
@@ -59,3 +61,10 @@ class Annotation:
             # misses those, and the old start keeps the order within a pair.
             return key[:ORDERING_DIGITS] + digest(key, "redecoded")[ORDERING_DIGITS:]
         return key
+
+    @cached_property
+    def key_with_frames(self) -> str:
+        """A hash of all the pixels that a description may draw on. Without `other_frames`, it is the `key`."""
+        if not self.other_frames:
+            return self.key
+        return digest(self.key, "frames", *(frame.sha256 for frame in self.other_frames))

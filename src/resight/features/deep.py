@@ -34,7 +34,7 @@ class DeepFeatures(FeatureGroup[Arrays]):
 
     def describe(self, annotation: Annotation, extractor: Extractor, cache: Cache) -> Arrays:
         """The chip's embeddings, as `embed` gives them."""
-        key = digest(extractor.chip_size, extractor.pose, self.backbone, annotation.key)
+        key = digest(extractor.chip_size, extractor.pose, self.backbone, extractor.chip_key(annotation))
         return cache.fetch("embeddings", key, lambda: embed(extractor.chip(annotation, cache), self.backbone))
 
     def measure(self, a: Arrays, b: Arrays, keypoints: KeypointMatching) -> Floats:

@@ -124,7 +124,8 @@ def compute_features(pairs: Sequence[Pair], feature_set: FeatureSet, cache: Cach
         return pd.DataFrame(columns=columns, dtype=np.float32)
     contexts = describe_all((annotation for pair in pairs for annotation in pair), feature_set, cache)
     names = list(CONTEXT)
-    blocks = [np.array([_pair_context(contexts[a.key], contexts[b.key]) for a, b in pairs], np.float32)]
+    pair_contexts = [_pair_context(contexts[a.key_with_frames], contexts[b.key_with_frames]) for a, b in pairs]
+    blocks = [np.array(pair_contexts, np.float32)]
 
     in_workers = feature_set.for_workers()
     compute = partial(compute_in_worker, in_workers, cache, cache)
@@ -139,12 +140,12 @@ def compute_features(pairs: Sequence[Pair], feature_set: FeatureSet, cache: Cach
 
 
 def describe_all(annotations: Iterable[Annotation], feature_set: FeatureSet, cache: Cache) -> dict[str, ChipContext]:
-    """Put each chip's descriptions in the cache, and return its context under the annotation's key.
+    """Put each chip's descriptions in the cache, and return its context under the annotation's `key_with_frames`.
 
     Doing this first keeps workers from racing to describe the same photo for different pairs.
     """
     feature_set.require_trust()  # even where the cache holds all that a feature file would compute
-    distinct = {annotation.key: annotation for annotation in annotations}
+    distinct = {annotation.key_with_frames: annotation for annotation in annotations}
     describe_one = partial(_describe, feature_set.for_workers(), cache)
     contexts = run_all(describe_one, list(distinct.values()), "Describing photos", feature_set.extractor.batch)
     return dict(zip(distinct, contexts, strict=True))

@@ -18,7 +18,7 @@ TILE_PHOTOS = 64
 def in_order(a: Annotation, b: Annotation) -> Pair:
     """The two annotations, ordered by their pixels and then by their metadata. Features are computed in this order."""
     if a.key == b.key:
-        return (a, b) if repr(a) <= repr(b) else (b, a)
+        return (a, b) if (repr(a), a.key_with_frames) <= (repr(b), b.key_with_frames) else (b, a)
     return (a, b) if a.key < b.key else (b, a)
 
 
@@ -42,7 +42,8 @@ def for_each_pair_of_chips(
 ) -> Floats:
     """Like `for_each_pair`, for a function of the pixels alone. Pairs that have the same pixels are computed once."""
     ordered = [in_order(*pair) for pair in pairs]
-    distinct = {(a.key, b.key): (a, b) for a, b in ordered}
+    pair_keys = [(a.key_with_frames, b.key_with_frames) for a, b in ordered]
+    distinct = dict(zip(pair_keys, ordered, strict=True))
     row_of_keys = {keys: row for row, keys in enumerate(distinct)}
     results = for_each_pair(compute, list(distinct.values()), label, batch)
-    return results[[row_of_keys[a.key, b.key] for a, b in ordered]]
+    return results[[row_of_keys[keys] for keys in pair_keys]]

@@ -48,7 +48,7 @@ def describe_model(model: Model) -> Json:
         "format_version": FORMAT_VERSION,
         "features": {
             "kind": features.kind,
-            "extractor": asdict(features.extractor),
+            "extractor": _describe_extractor(features.extractor),
             "ratio_thresholds": features.ratio_thresholds,
             "groups": [_describe_group(group) for group in features.groups],
             "names": model.feature_names,
@@ -94,6 +94,14 @@ def load_model(path: Path) -> Model:
         raise InputError(f"Cannot open the model {path}: {error.strerror}.") from error
     except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, EOFError) as error:
         raise InputError(f"{path} is damaged, or is not a verifier file from `resight export`.") from error
+
+
+def _describe_extractor(extractor: Extractor) -> Json:
+    """Its settings. `background` is named only if it is on, so that an earlier model keeps its description and hash."""
+    settings = asdict(extractor)
+    if not extractor.background:
+        del settings["background"]
+    return settings
 
 
 def _describe_group(group: FeatureGroup[Any]) -> Json:

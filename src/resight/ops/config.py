@@ -54,6 +54,7 @@ class FeaturesConfig(Section):
     backbone: str = "facebook/dinov2-small"
     chip_size: int = Field(ge=64, le=2000)
     keypoints: int = Field(ge=20, le=10_000)
+    background: bool = False  # for stored settings that name none
     files: list[str] = []
     columns: list[str] = []
 

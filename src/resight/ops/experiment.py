@@ -83,7 +83,9 @@ class Experiment:
             # The user's groups go first, so that a mistake in one shows before the pattern model is fitted.
             groups = [*own_groups(asked, self.split.population, self.cache), *feature_groups(asked)]
             self.progress.start(Stage.POSE)
-            wanted = Extractor(asked.orientation, asked.chip_size, asked.keypoints, pose=asked.pose)
+            wanted = Extractor(
+                asked.orientation, asked.chip_size, asked.keypoints, pose=asked.pose, background=asked.background
+            )
             extractor, stable = choose_extractor(self.split, wanted, self.cache)
             self.progress.start(Stage.FEATURES, f"pose: {extractor.pose}, orientation: {extractor.orientation}")
             sets = fit_feature_sets(self.split, extractor, groups, self.cache)

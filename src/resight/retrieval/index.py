@@ -47,13 +47,14 @@ Keypoints = NDArray[np.void]  # a row per keypoint, with its `descriptor` in sig
 class Index:
     """The keypoints of annotations. Each annotation has a position, which stays the same as the index grows."""
 
-    positions: dict[str, int] = field(default_factory=dict)  # by the annotation's key
+    positions: dict[str, int] = field(default_factory=dict)  # by the `chip_key` that the extractor gives
     keypoints: list[Keypoints] = field(default_factory=list)  # by position
     inverted: InvertedIndex | None = None
+    extractor: Extractor = field(default_factory=Extractor)  # which described them
 
     def positions_of(self, annotations: Sequence[Annotation]) -> Indices:
         """Return the position of each annotation, shape (n,). Annotations with the same content share one."""
-        return np.array([self.positions[annotation.key] for annotation in annotations])
+        return np.array([self.positions[self.extractor.chip_key(annotation)] for annotation in annotations])
 
 
 def open_index(
@@ -68,13 +69,14 @@ def open_index(
         store = BlobStore(cache.folder / "indexes" if cache.folder else None, cache.max_bytes)
     stored_name = digest(VERSION, extractor, name)
     stored_files = store.files(stored_name)
-    wanted = {annotation.key: annotation for annotation in annotations}
+    wanted = {extractor.chip_key(annotation): annotation for annotation in annotations}
     index, segments = _read(stored_files, set(wanted))
+    index.extractor = extractor
 
     first_new = len(index.keypoints)
     new = [annotation for key, annotation in wanted.items() if key not in index.positions]
     for position, annotation in enumerate(new, first_new):
-        index.positions[annotation.key] = position
+        index.positions[extractor.chip_key(annotation)] = position
     new_keypoints = run_each(partial(_keypoints_of, extractor, cache), new, "Indexing photos", extractor.batch)
     _append(index, segments, new_keypoints, store)
 

@@ -92,7 +92,7 @@ def reranked_scores(
 
 
 def _index_key(database: Sequence[Annotation], *settings: Hashable) -> tuple[Hashable, ...]:
-    return *(annotation.key for annotation in database), *settings
+    return *(annotation.key_with_frames for annotation in database), *settings
 
 
 @cached(LRUCache(1), key=_index_key)
@@ -116,7 +116,7 @@ def _descriptions(name: str, extractor: Extractor, cache: Cache, annotation: Ann
 
     # Straightening can mistake the head for the tail.
     turns = [0, 1] if is_strip and not matcher.rotation_invariant else [0]
-    key = classic.VERSION, name, extractor.chip_size, extractor.pose, annotation.key
+    key = classic.VERSION, name, extractor.chip_size, extractor.pose, extractor.chip_key(annotation)
     return [cache.fetch("classic", digest(key, half_turns), partial(describe, half_turns)) for half_turns in turns]
 
 

@@ -6,7 +6,7 @@ is too unsure to make a label, so a pair that only inferred sides put too far ap
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from resight.data.times import posix_seconds
 from resight.data.viewpoints import viewpoint_distance
 from resight.runtime.arrays import Indices, Mask
 from resight.runtime.union_find import connected_components
+from resight.vision.other_frames import with_other_frames
 from resight.vision.sides import has_inferred_side
 
 #: Viewpoints that are up to so many eighths of a circle apart show enough of the same markings to be compared.
@@ -103,7 +104,14 @@ def population_of(dataset: Dataset, pairs: Sequence[pd.DataFrame], encounter_gap
     if dataset.reviews is not None:
         explicit.append(dataset.reviews)
     labels = pd.concat(explicit) if explicit else None
-    return gather(dataset.table, labels, encounter_gap, dataset.anonymous, dataset.annotations)
+    return gather(dataset.table, labels, encounter_gap, dataset.anonymous, _annotations_with_frames(dataset))
+
+
+def _annotations_with_frames(dataset: Dataset) -> dict[str, Annotation]:
+    """The data set's annotations by image id, each with other frames of its station, as a catalogue gives them."""
+    set_aside = {} if dataset.set_aside.empty else replace(dataset, table=dataset.set_aside).annotations
+    annotations = with_other_frames(list(dataset.annotations.values()), set_aside.values())
+    return dict(zip(dataset.annotations, annotations, strict=True))
 
 
 def gather(

@@ -122,14 +122,16 @@ def _alter(extractor: Extractor, cache: Cache, recipe: Recipe) -> Annotation:
         extractor.chip_size,
         extractor.pose,
         recipe.alteration.value,
-        recipe.host.key,
-        recipe.donor.key,
+        extractor.chip_key(recipe.host),
+        extractor.chip_key(recipe.donor),
         recipe.seed,
     )
     files = cache.fetch("synthetic photos", key, partial(_altered_files, extractor, cache, recipe))
     photo = open_photo(files["photo"].tobytes())
     mask = open_photo(files["mask"].tobytes()) if "mask" in files else None
-    return replace(recipe.host, photo=photo, mask=mask, bbox=None, theta=0.0, spine=None, prepared=True)
+    return replace(
+        recipe.host, photo=photo, mask=mask, bbox=None, theta=0.0, spine=None, prepared=True, other_frames=()
+    )
 
 
 def _altered_files(extractor: Extractor, cache: Cache, recipe: Recipe) -> Arrays:

@@ -25,11 +25,15 @@ class Chip:
 
     pixels: Pixels  # (height, width, 3) RGB
     mask: Floats | None  # (height, width) from 0 to 1: the user's mask, or the body found when posing
+    background: Floats | None = None  # (height, width) from 0 to 1: the scenery that a station's other frames show
 
     @cached_property
     def foreground(self) -> Floats:
         """The probability that each pixel is animal, (height, width): the mask, or else an estimate."""
-        return estimate_foreground(self.pixels) if self.mask is None else self.mask
+        if self.mask is not None:
+            return self.mask
+        estimate = estimate_foreground(self.pixels)
+        return estimate if self.background is None else estimate * (1 - self.background)
 
 
 def cut_chip(annotation: Annotation, size: int) -> Chip:

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from resight.runtime.arrays import Floats, Pixels
+from resight.vision.correlation import blurred_grey, local_correlation
 
 #: One chip must have this fraction of its area in the other. Less would let two boxes share only their scenery.
 MIN_OVERLAP = 0.75
@@ -11,8 +12,8 @@ MIN_OVERLAP = 0.75
 BLUR_SIGMA = 1.5
 #: They are compared in windows of this many pixels each way, which is about a limb of an animal in a whole frame.
 WINDOW = 25
-#: Added to a window's variance, in grey levels squared, so that two plain windows agree whatever their noise.
-VARIANCE_FLOOR = 20
+#: Two windows that vary by less than this, in grey levels squared, are plain, and agree whatever their noise.
+NOISE = 20
 #: In a copy, every window correlates at least this well. Where an animal has come or gone, one falls to about 0.
 MIN_CORRELATION = 0.6
 
@@ -34,23 +35,8 @@ def is_copy(a: Pixels, b: Pixels, points_a: Floats, points_b: Floats) -> bool:
     shared_area = np.count_nonzero(overlap)
     if max(shared_area / overlap.size, shared_area * zoom**2 / b[..., 0].size) < MIN_OVERLAP:
         return False
-    correlation = _local_correlation(_blurred_grey(a, BLUR_SIGMA), laid_over_a(_blurred_grey(b, BLUR_SIGMA * zoom)))
+    grey_a = blurred_grey(a, BLUR_SIGMA)
+    grey_b = laid_over_a(blurred_grey(b, BLUR_SIGMA * zoom))
+    correlation = local_correlation(grey_a, grey_b, WINDOW, NOISE, where_plain=1)
     whole_windows = cv2.erode(overlap.astype(np.uint8), np.ones((WINDOW + 4, WINDOW + 4), np.uint8)) > 0
     return bool((correlation[whole_windows] > MIN_CORRELATION).all())
-
-
-def _blurred_grey(pixels: Pixels, sigma: float) -> Floats:
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    return np.asarray(cv2.GaussianBlur(grey, (0, 0), sigma))
-
-
-def _local_correlation(a: Floats, b: Floats) -> Floats:
-    """Return the correlation of two images in the window around each pixel, up to 1."""
-
-    def mean(image: Floats) -> Floats:
-        return np.asarray(cv2.blur(image, (WINDOW, WINDOW)))
-
-    def covariance(first: Floats, second: Floats) -> Floats:
-        return mean(first * second) - mean(first) * mean(second) + VARIANCE_FLOOR
-
-    return covariance(a, b) / np.sqrt(covariance(a, a) * covariance(b, b))

@@ -4,7 +4,7 @@
 costs only its comparison, which `features` does.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Lock
 from typing import ClassVar
 
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from resight.data.annotation import Annotation
 from resight.runtime.arrays import Arrays, Floats
 from resight.runtime.cache import Cache, digest
+from resight.vision.background import with_background
 from resight.vision.chip import Chip
 from resight.vision.foreground import scenery_colours
 from resight.vision.keypoints import detect, dominant_angles, root_sift
@@ -59,6 +60,9 @@ class Extractor:
     keypoints: int = 1500  # how many to keep if each has one copy
     version: int = EXTRACTOR_VERSION
     pose: str = "box"  # one of `preparation.POSES`
+    #: Whether scenery that an annotation's `other_frames` show is kept out of its description. Keys name those frames
+    #: where they are used, and not this setting, so that without frames it changes no key.
+    background: bool = field(default=False, repr=False)
     batch: ClassVar[int] = 8  # so many photos are worth the cost of sending work to another process
 
     @property
@@ -72,7 +76,14 @@ class Extractor:
 
     def chip(self, annotation: Annotation, cache: Cache) -> Chip:
         """Return the annotation's chip, at this extractor's size and in its pose."""
-        return prepare(annotation, self.chip_size, self.pose, cache)
+        chip = prepare(annotation, self.chip_size, self.pose, cache)
+        if self._uses_frames_of(annotation) and chip.mask is None:  # a mask has left the scenery out already
+            return with_background(chip, annotation, cache)
+        return chip
+
+    def chip_key(self, annotation: Annotation) -> str:
+        """Return a hash of all that these settings take from the annotation for its chip."""
+        return annotation.key_with_frames if self._uses_frames_of(annotation) else annotation.key
 
     def describe(self, chip: Chip) -> Description:
         """Return the chip's description, computed afresh."""
@@ -94,7 +105,10 @@ class Extractor:
 
     def key(self, *annotations: Annotation) -> str:
         """Return a cache key for what these settings compute from those annotations, in that order."""
-        return digest(self, *(annotation.key for annotation in annotations))
+        return digest(self, *map(self.chip_key, annotations))
+
+    def _uses_frames_of(self, annotation: Annotation) -> bool:
+        return self.background and bool(annotation.other_frames)
 
 
 def posed_extractor(pose: str) -> Extractor:
@@ -109,7 +123,7 @@ def fixed_angles(orientation: str, count: int) -> Floats:
 
 
 def _memory_key(annotation: Annotation, extractor: Extractor, cache: Cache) -> tuple[str, Extractor, Cache]:
-    return annotation.key, extractor, cache
+    return extractor.chip_key(annotation), extractor, cache
 
 
 @cached(LRUCache(KEPT_IN_MEMORY), key=_memory_key, lock=Lock())

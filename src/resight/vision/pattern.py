@@ -106,7 +106,7 @@ class Level:
 def _memory_key(
     annotation: Annotation, extractor: Extractor, pattern_model: PatternModel, cache: Cache
 ) -> tuple[str, Extractor, str, Cache]:
-    return annotation.key, extractor, pattern_model.sha256, cache
+    return extractor.chip_key(annotation), extractor, pattern_model.sha256, cache
 
 
 @cached(LRUCache(KEPT_IN_MEMORY), key=_memory_key, lock=Lock())

@@ -66,8 +66,9 @@ class PatternModel(Learned):
         log_odds = activations @ self.output[:-1] + self.output[-1]
         probability = 0.5 + 0.5 * np.tanh(log_odds / 2)  # the logistic function, in a form that cannot overflow
         probability = cv2.GaussianBlur(probability, (0, 0), 1)
-        if chip.mask is not None:
-            probability = probability * cv2.resize(chip.mask, probability.shape[::-1], interpolation=cv2.INTER_AREA)
+        visible = chip.mask if chip.background is None else 1 - chip.background
+        if visible is not None:
+            probability = probability * cv2.resize(visible, probability.shape[::-1], interpolation=cv2.INTER_AREA)
         relative = probability / (np.quantile(probability, CERTAIN_QUANTILE) + 1e-6)
         return np.rint(255 * np.minimum(relative, 1)).astype(np.uint8)
 
