@@ -55,6 +55,7 @@ def test_photos_of_another_kind_drift(rank, cli, tmp_path):
 
     assert checked.code == 3
     assert "Drift: " in checked.out
+    assert "100% of the pairs are unlike the training photos. They may show another species." in checked.out
     assert "<b>Drift</b>" in Path("drift.html").read_text()
 
 

@@ -12,6 +12,9 @@ import pandas as pd
 from resight.model.calibration import PROBABILITIES, Calibration
 from resight.runtime.arrays import Floats, Mask
 
+#: The reason why a pair with a blank photo is incomparable.
+BLANK = "a photo shows no pattern to describe"
+
 
 @dataclass(frozen=True)
 class Thresholds:
@@ -61,7 +64,7 @@ def decide(predictions: Predictions, calibration: Calibration, thresholds: Thres
 
     # The first case that holds decides.
     cases = [
-        (predictions.blank, "incomparable", "a photo shows no pattern to describe"),
+        (predictions.blank, "incomparable", BLANK),
         (vetoed, "review", "a second animal may be causing the match"),
         (accepted, "positive", "the markings match"),
         (rejected & (p_incomparable > p_negative), "incomparable", "the photos do not show the same markings clearly"),

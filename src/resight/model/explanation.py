@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from resight.model.contributions import EXPLAINED, group_contributions
+from resight.model.guards.reasons import GUARD_REASONS
 from resight.model.model import Model
 
 #: Each threshold's probability, the side on which it takes effect, and what it then does.
@@ -30,6 +31,7 @@ _STOPPED = (
 )
 _STAGE_DISAGREES = "A stage rejects a pair only if all its forests agree, and only as negative, never as incomparable."
 _FOLDS_DISAGREE = "A rejection also needs every forest of the cross-validation to agree, and at least one did not."
+_GUARDED = "A guard made this decision, whatever the thresholds say, because the error budget does not hold here."
 _METHOD = "The feature groups moved it from a reference pair, whose features lie where the trees first split:"
 
 
@@ -111,7 +113,8 @@ def explain(verdict: Mapping[str, Any], model: Model, features: pd.DataFrame) ->
     `features` has the pair's row of `compute_features`, or no row if the cascade stopped the pair.
     """
     probabilities = pd.Series({name: verdict[name] for name in EXPLAINED}, dtype=float)
-    in_review = verdict["decision"] == "review"
+    is_guarded = verdict["reason"] in GUARD_REASONS
+    in_review = verdict["decision"] == "review" and not is_guarded
     thresholds: dict[str, float | None] = {}
     baseline = pd.Series(dtype=float)
     contributions = pd.DataFrame(index=pd.Index([], name="group"), columns=EXPLAINED, dtype=float)
@@ -132,6 +135,8 @@ def explain(verdict: Mapping[str, Any], model: Model, features: pd.DataFrame) ->
         looks_rejected = model.thresholds.rejects(verdict["p_positive"])
         if in_review and looks_rejected and not model.thresholds.vetoes(verdict["p_photobomb"]):
             notes.append(_FOLDS_DISAGREE)
+    if is_guarded:
+        notes.append(_GUARDED)
     return Explanation(
         verdict["decision"], verdict["reason"], probabilities, thresholds, baseline, contributions, notes
     )

@@ -2,6 +2,7 @@
 
 A model records the range that each feature had in training, apart for likely and unlikely matches. The service logs the
 features of each pair. The photos have drifted if, for either kind of pair, too many features have left their ranges.
+They have also drifted if the guard against other species sent too many pairs to review.
 """
 
 from collections import deque
@@ -15,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from resight.evaluation.pages import write_page
 from resight.evaluation.ranges import by_kind, recorded_range
+from resight.model.guards.reasons import UNFAMILIAR
 from resight.runtime.errors import InputError
 from resight.verifier import Verifier
 from resight.web.service.monitoring import LOG_FORMAT
@@ -29,6 +31,8 @@ MIN_PAIRS = 30
 MIN_SHARE_IN_RANGE = 0.75
 #: The share of features that may fail without counting as drift, since among so many a few will.
 MAX_SHARE_FAILED = 0.05
+#: The share of pairs that may be unlike the training photos. Of the model's own species, about 2% are.
+MAX_SHARE_UNFAMILIAR = 0.2
 #: Each range is widened by this fraction of its ends, so that rounding cannot push a value on an end outside.
 ROUNDING_MARGIN = 1e-5
 
@@ -40,6 +44,7 @@ class LogEntry(BaseModel):
     model_version: str
     p_positive: float | None = None
     decision: str
+    reason: str = ""
     features: dict[str, float | None] | None = None  # None if the pair stopped early in the cascade
 
 
@@ -90,7 +95,8 @@ def check_drift(log: Log, verifier: Verifier, report: Path | None) -> dict[str, 
     """
     from resight.ops.checks import check_ranges  # it brings in scikit-learn, for which a bad log should not wait
 
-    entries = [entry for entry in log.entries if entry.model_version == verifier.version and entry.features]
+    of_model = [entry for entry in log.entries if entry.model_version == verifier.version]
+    entries = [entry for entry in of_model if entry.features]
     features = pd.DataFrame([entry.features for entry in entries], dtype=float)
     p_positive = pd.Series([entry.p_positive for entry in entries], dtype=float)
 
@@ -108,9 +114,13 @@ def check_drift(log: Log, verifier: Verifier, report: Path | None) -> dict[str, 
             f"likely matches, or as many others. Its last line is from {log.latest_model}."
         )
 
+    unfamiliar = sum(entry.reason == UNFAMILIAR for entry in of_model) / len(of_model)
+    other_species = unfamiliar > MAX_SHARE_UNFAMILIAR
     result = {
         "model_version": verifier.version,
-        "drifted": any(kind.drifted for kind in kinds),
+        "drifted": other_species or any(kind.drifted for kind in kinds),
+        "unfamiliar": unfamiliar,
+        "other_species": other_species,
         "kinds": [asdict(kind) for kind in kinds],
         "pairs": len(entries),
         "other_lines": len(log.entries) - len(entries),

@@ -30,6 +30,7 @@ from resight.runtime.cache import Cache
 from resight.runtime.progress import Progress
 from resight.runtime.workers import computed
 from resight.training.cascade import Detectors, fit_cascade, fit_detectors
+from resight.training.familiarity import fit_familiarity
 from resight.training.final_model import fit_final_model, fit_linking_thresholds
 from resight.training.sides import fit_side_model
 from resight.training.split import Split
@@ -107,7 +108,8 @@ def _fit(winner: Candidate, run: Run, progress: Progress) -> tuple[Model, Detect
 def _with_guards(model: Model, winner: Candidate, experiment: Experiment) -> Model:
     """The model, with what its guards know about the training photos."""
     sides = fit_side_model(experiment.split.population, winner.config.budget.missed_match, experiment.cache)
-    return replace(model, sides=sides)
+    familiarity = fit_familiarity(experiment.split, model.features.extractor, experiment.cache)
+    return replace(model, sides=sides, familiarity=familiarity)
 
 
 def _with_card_and_record(

@@ -11,10 +11,11 @@ import pandas as pd
 from resight.data.annotation import Annotation
 from resight.data.faults import log_notes
 from resight.data.sheets import write_sheet
+from resight.model.guards.reasons import UNFAMILIAR
 from resight.ops.loading import ModelChoice, load_verifier
 from resight.runtime.errors import InputError
 from resight.runtime.files import write_whole
-from resight.verifier import Subject, Verdict, as_annotation
+from resight.verifier import Subject, Verdict, Verifier, as_annotation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,15 +33,18 @@ class ScoreSummary:
     model_version: str
     decisions: dict[str, int]  # pairs per decision, the commonest first
     stages: dict[str, int]  # pairs per stage of the cascade at which they stopped, the commonest first
+    unfamiliar: int  # pairs that went to review for being unlike the training photos
 
 
-def verify_photos(a: str, b: str, model: str | None, plot: Path | None, detector: "Detector | None" = None) -> Verdict:
+def verify_photos(
+    a: str, b: str, model: str | None, plot: Path | None, detector: "Detector | None", *, any_species: bool
+) -> Verdict:
     """Return the verdict on two photos, or on the main animal that a `detector` finds in each.
 
     If `plot` is given, also draw the evidence there as a PNG.
     """
     pair = (as_annotation(a), as_annotation(b))  # first, so that a bad photo is named even if there is no model
-    verifier = load_verifier(model)
+    verifier = _verifier(model, any_species)
     if detector:
         pair = (_main_animal_of(pair[0], a, detector), _main_animal_of(pair[1], b, detector))
     verdict = verifier.verify(*pair)
@@ -49,6 +53,11 @@ def verify_photos(a: str, b: str, model: str | None, plot: Path | None, detector
 
         write_whole(plot, plot_verdict(pair, verdict, verifier.model.features, verifier.cache))
     return verdict
+
+
+def _verifier(model: str | None, any_species: bool) -> Verifier:
+    verifier = load_verifier(model)
+    return verifier.for_any_species() if any_species else verifier
 
 
 def _main_animal_of(whole: Annotation, name: str, detector: "Detector") -> Annotation:
@@ -83,7 +92,14 @@ def plot_evidence(a: Subject, b: Subject, *, model: ModelChoice = None) -> "Figu
 
 
 def score_to_file(
-    data: str, reading: "Options", pair_file: Path | None, model: str | None, output: Path, *, cascade: bool
+    data: str,
+    reading: "Options",
+    pair_file: Path | None,
+    model: str | None,
+    output: Path,
+    *,
+    cascade: bool,
+    any_species: bool,
 ) -> ScoreSummary:
     """Write a CSV with the verdict on each pair in `pair_file`, or else on all pairs of `data`, and count them.
 
@@ -91,16 +107,18 @@ def score_to_file(
     """
     from resight.vision.reading import read_dataset  # `verify` needs none of the readers
 
-    verifier = load_verifier(model)
+    verifier = _verifier(model, any_species)
     dataset = read_dataset(data, verifier.model.sides, **reading).report_or_raise()
     pairs = dataset.pairs(pair_file) if pair_file else None
     decisions = Counter[str]()
     stages = Counter[str]()
+    reasons = Counter[str]()
 
     def counted_parts() -> Iterator[pd.DataFrame]:
         for part in verifier.score_in_parts(dataset.annotations, pairs, cascade):
             decisions.update(part["decision"])
             stages.update(part["stage"])
+            reasons.update(part["reason"])
             yield part
 
     write_sheet(counted_parts(), output)
@@ -110,4 +128,5 @@ def score_to_file(
         model_version=verifier.version,
         decisions=dict(decisions.most_common()),
         stages=dict(stages.most_common()),
+        unfamiliar=reasons[UNFAMILIAR],
     )

@@ -8,7 +8,7 @@
    (`learners`). `selection` chooses among settings.
 5. `thresholds` calibrates those predictions, and sets thresholds that keep the error `budget`.
 6. `cascade` fits the cheap stages and their gate (`boats`), and `final_model` puts the model together.
-   `linking` fits its thresholds for a catalogue.
+   `linking` fits its thresholds for a catalogue, and `familiarity` and `sides` fit what its guards know.
 
 `table_summary` and `table_warnings` describe a table before any of this, for `resight check`.
 """

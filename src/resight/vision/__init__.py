@@ -9,7 +9,8 @@ Everything here looks at one photo at a time, so its results are cached per phot
    `pattern_model` which training fits for a species.
 
 The rest serve one purpose each: `backbone` (a pretrained network, for `features=deep`), `quick` (the fast matcher's
-keypoints), `binary` (the classic matchers' black and white chips) and `alterations` (synthetic training examples).
+keypoints), `binary` (the classic matchers' black and white chips), `alterations` (synthetic training examples),
+`texture` (what tells one species from another) and `sides` (left or right).
 
 Whole photos first need boxes: `reading` reads a user's data, and has `detecting` add those that `detection` finds.
 

@@ -39,6 +39,9 @@ def _as_text(result: dict[str, Any]) -> str:
     decisions = ", ".join(f"{count:,} {decision}" for decision, count in result["decisions"].items())
     lines = [f"{result['pairs']:,} pairs that {result['model_version']} judged in full: {decisions}."]
     lines += [f"  {kind['pairs']:,} {kind['kind']}: {_finding(kind)}." for kind in result["kinds"]]
+    if result["unfamiliar"]:
+        meaning = "They may show another species" if result["other_species"] else "That is no more than is usual"
+        lines.append(f"  {result['unfamiliar']:.0%} of the pairs are unlike the training photos. {meaning}.")
     if result["other_lines"] or result["unreadable_lines"]:
         lines.append(
             f"Left out: {result['other_lines']:,} lines of other models or with no features, "

@@ -29,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_output(parser, "-o", "--output", metavar="CSV", required=True, help="where to write the verdicts")
     parser.add_argument("--cascade", action="store_true", help="stop early on pairs that are clearly no match")
     options.add_model(parser)
+    options.add_any_species(parser)
     options.add_workers(parser)
     options.add_json(parser)
     add_reading(parser)
@@ -38,7 +39,10 @@ def run(args: Namespace) -> Result:
     """Write a verdict for each pair, and count the decisions."""
     from resight.ops.verifying import score_to_file
 
-    summary = score_to_file(args.data, reading_options(args), args.pairs, args.model, args.output, cascade=args.cascade)
+    reading = reading_options(args)
+    summary = score_to_file(
+        args.data, reading, args.pairs, args.model, args.output, cascade=args.cascade, any_species=args.any_species
+    )
     return asdict(summary), _as_text(summary, cascade=args.cascade)
 
 
@@ -47,6 +51,11 @@ def _as_text(summary: "ScoreSummary", *, cascade: bool) -> str:
     text = f"Scored {summary.pairs:,} pairs with {summary.model_version} into {summary.output}: {decisions}."
     if cascade:
         text += f"\nStages: {_listed(summary.stages, prefix='ended at ')}."
+    if summary.unfamiliar:
+        text += (
+            f"\n{summary.unfamiliar:,} went to review because they are unlike the model's training photos. "
+            "If they show another species, train a model on it."
+        )
     return text
 
 

@@ -25,6 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_auto_boxes(parser, "find the animal in each photo with a detector")
     options.add_model(parser)
+    options.add_any_species(parser)
     options.add_json(parser)
 
 
@@ -32,7 +33,7 @@ def run(args: Namespace) -> Result:
     """Give the verdict, and explain it or draw its evidence if asked."""
     from resight.ops.verifying import verify_photos
 
-    verdict = verify_photos(args.a, args.b, args.model, args.plot, detector_of(args))
+    verdict = verify_photos(args.a, args.b, args.model, args.plot, detector_of(args), any_species=args.any_species)
     if not args.explain:
         return asdict(verdict), _as_text(verdict)
     explanation = verdict.explain()

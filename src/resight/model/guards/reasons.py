@@ -5,6 +5,7 @@ UNFAMILIAR = "a photo is unlike those that the model was trained on, and may sho
 OPPOSITE_SIDES = "the photos show opposite sides"
 MAYBE_OPPOSITE_SIDES = "the photos may show opposite sides"
 
+GUARD_REASONS = (SHARED_SCENERY, UNFAMILIAR, OPPOSITE_SIDES, MAYBE_OPPOSITE_SIDES)
 #: With these, a high `p_positive` is no evidence of the same animal.
 NO_EVIDENCE_OF_SAME = (SHARED_SCENERY, UNFAMILIAR)
 #: With these, a low `p_positive` is no evidence of different animals.
