@@ -10,6 +10,7 @@ from resight.training.budget import cut
 from resight.training.labels import Population
 from resight.training.split import SPLIT_SEED, pairs_within_animals, thin
 from resight.vision.side_fitting import MAX_PHOTOS, NoSides, fit_sides
+from resight.vision.side_walks import find_walks
 from resight.vision.sides import SideModel, opposition
 
 
@@ -20,7 +21,8 @@ def fit_side_model(population: Population, missed_match: float, cache: Cache) ->
     positives are too few to show that, it calls no pair surely opposite.
     """
     members = _some_animals(population)
-    fit = fit_sides([population.annotations[member] for member in members], cache, population.animal[members])
+    annotations = [population.annotations[member] for member in members]
+    fit = fit_sides(annotations, find_walks(annotations, cache), cache, population.animal[members])
     if isinstance(fit, NoSides):
         return None
     log_odds = np.zeros(len(population.ids))

@@ -11,7 +11,8 @@ from resight.data.reading import Dataset
 from resight.runtime.arrays import Floats, Indices
 from resight.runtime.cache import Cache
 from resight.vision.side_fitting import NoSides, SideFit, fit_sides
-from resight.vision.sides import INFERRED_SIDE, SideModel, given_viewpoint, side_signs
+from resight.vision.side_walks import Walk, along_walks, find_walks
+from resight.vision.sides import GIVEN_LOG_ODDS, INFERRED_SIDE, SideModel, given_viewpoint, side_signs
 
 #: A side is filled in from these log-odds on, which are a probability of 0.7.
 SURE_LOG_ODDS = 0.85
@@ -33,13 +34,17 @@ def with_inferred_sides(dataset: Dataset, stored: SideModel | None = None) -> Da
     is_open = np.array([viewpoint is None for viewpoint in viewpoints], bool)
     if not is_open.any():
         return dataset
-    fit = _stored_or_own(annotations, side_signs(viewpoints), stored, Cache.default())
+    given = side_signs(viewpoints)
+    cache = Cache.default()
+    walks = find_walks(annotations, cache)
+    fit = _stored_or_own(annotations, given, walks, stored, cache)
     if isinstance(fit, NoSides):
         return replace(dataset, notes=[*dataset.notes, f"No sides were inferred, because {fit.value}."])
 
+    log_odds = along_walks(np.where(given == 0, fit.log_odds, GIVEN_LOG_ODDS * given), walks)
     sides = np.full(len(annotations), None)
-    sides[is_open & (fit.log_odds >= SURE_LOG_ODDS)] = "left"
-    sides[is_open & (fit.log_odds <= -SURE_LOG_ODDS)] = "right"
+    sides[is_open & (log_odds >= SURE_LOG_ODDS)] = "left"
+    sides[is_open & (log_odds <= -SURE_LOG_ODDS)] = "right"
     table = dataset.table.copy()
     table["viewpoint"] = pd.Series(np.where(is_open, sides, table["viewpoint"]), table.index, object)
     table[INFERRED_SIDE] = [side or "" for side in sides]
@@ -48,16 +53,16 @@ def with_inferred_sides(dataset: Dataset, stored: SideModel | None = None) -> Da
 
 
 def _stored_or_own(
-    annotations: Sequence[Annotation], given: Indices, stored: SideModel | None, cache: Cache
+    annotations: Sequence[Annotation], given: Indices, walks: Sequence[Walk], stored: SideModel | None, cache: Cache
 ) -> SideFit | NoSides:
     """Return the stored model's answers if it suits the photos, or if they are too few to tell. Otherwise learn."""
     if stored is None:
-        return fit_sides(annotations, cache)
+        return fit_sides(annotations, walks, cache)
     by_stored = _named_by(given, stored, stored.log_odds(annotations, cache))
     margins = np.where(given == 0, abs(by_stored.log_odds), given * by_stored.log_odds)
     if margins.mean() >= MIN_SURENESS * stored.typical:
         return by_stored
-    own = fit_sides(annotations, cache)
+    own = fit_sides(annotations, walks, cache)
     return by_stored if own is NoSides.TOO_FEW else own
 
 

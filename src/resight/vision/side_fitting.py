@@ -2,7 +2,8 @@
 
 A flank's sideways asymmetry is about the negative of the other flank's. So the task is to give each photo the sign
 that makes all the asymmetries agree. A ridge regression predicts each photo's side from the others' present guesses,
-and those predictions are the next guesses, until they settle. Given sides are held fixed meanwhile.
+and those predictions are the next guesses, until they settle. Given sides are held fixed meanwhile,
+and the direction in which an animal walked past a fixed camera pulls on its guesses.
 
 The regression has no constant term, and nothing asks for both signs. So photos of a single flank all get one sign.
 """
@@ -20,7 +21,8 @@ from resight.runtime.arrays import Floats, Indices, Mask
 from resight.runtime.cache import Cache
 from resight.runtime.union_find import connected_components
 from resight.vision.side_description import Asymmetries, describe_asymmetries
-from resight.vision.sides import SideModel, given_viewpoint, side_signs
+from resight.vision.side_walks import Walk, along_walks
+from resight.vision.sides import GIVEN_LOG_ODDS, SideModel, given_viewpoint, side_signs
 
 #: With fewer photos, chance alone can make a belly look like a flank.
 MIN_PHOTOS = 16
@@ -34,8 +36,8 @@ NEAR_COPY = 0.7
 #: The guesses start from each of so many principal axes, since the first may be the slope of the ground.
 STARTS = 4
 ROUNDS = 30
-#: How hard a prediction is pushed towards 1 or -1 to make a guess. An unsure photo then teaches little.
-GAIN = 2.0
+#: The log-odds that a prediction of the usual size gives a guess. An unsure photo then teaches little.
+GAIN = 4.0
 #: Guesses that were fitted to each other look surer than they are. This factor undoes that on nyala and tigers.
 TEMPERING = 0.35
 #: The least spread of the predictions, relative to their mean. Very tidy photos would otherwise leave no doubt at all.
@@ -69,10 +71,13 @@ class SideFit:
     log_odds: Floats  # (n,) of left, each from a regression that left the photo out
 
 
-def fit_sides(annotations: Sequence[Annotation], cache: Cache, animals: Indices | None = None) -> SideFit | NoSides:
+def fit_sides(
+    annotations: Sequence[Annotation], walks: Sequence[Walk], cache: Cache, animals: Indices | None = None
+) -> SideFit | NoSides:
     """Learn the sides of some annotations, whose order does not matter, or say why they have none.
 
-    With `animals`, which has a code for each annotation, no photo vouches for another of the same animal.
+    No frame vouches for another of the same walk, whose scenery it shares. With `animals`, which has a code for each
+    annotation, no photo vouches for another of the same animal either.
     """
     viewpoints = [given_viewpoint(annotation) for annotation in annotations]
     given = side_signs(viewpoints)
@@ -92,8 +97,11 @@ def fit_sides(annotations: Sequence[Annotation], cache: Cache, animals: Indices 
     if len(set(copies)) < MIN_PHOTOS:
         return NoSides.TOO_FEW
 
-    groups = copies if animals is None else _joined(copies, animals[sample])
-    fit = fit_asymmetries(asymmetries, given[sample], groups)
+    groups = _joined(copies, _walk_codes(walks, len(annotations))[sample])
+    if animals is not None:
+        groups = _joined(groups, animals[sample])
+    prior = along_walks(GIVEN_LOG_ODDS * given, walks)
+    fit = fit_asymmetries(asymmetries, given[sample], prior[sample], groups)
     if fit is None:
         return NoSides.NO_FLANKS
     log_odds = np.zeros(len(annotations))
@@ -103,11 +111,11 @@ def fit_sides(annotations: Sequence[Annotation], cache: Cache, animals: Indices 
     return SideFit(fit.model, log_odds)
 
 
-def fit_asymmetries(asymmetries: Asymmetries, given: Indices, groups: Indices) -> SideFit | None:
+def fit_asymmetries(asymmetries: Asymmetries, given: Indices, prior: Floats, groups: Indices) -> SideFit | None:
     """Return the fit to n photos' asymmetries, or None if they are not of flanks.
 
-    `given` (n,) has the sides that are known, and 0 elsewhere. Photos with the same code in `groups` (n,) are held out
-    together.
+    `given` (n,) has the sides that are known, and 0 elsewhere. `prior` (n,) has the log-odds of left from those and
+    from the walks. Photos with the same code in `groups` (n,) are held out together.
     """
     sideways = asymmetries.sideways.astype(float)
     cosines = sideways @ sideways.T
@@ -117,19 +125,19 @@ def fit_asymmetries(asymmetries: Asymmetries, given: Indices, groups: Indices) -
     inverse = np.linalg.inv(cosines + RIDGE * np.eye(len(cosines)))
     held_out = _held_out_regression(inverse, groups)
 
-    settled = [_settle(held_out, start, given) for start in _starts(cosines * apart, given)]
-    scores = max(settled, key=lambda each: _separation(each, given))
-    if not _are_flanks(asymmetries, scores, given, apart):
+    settled = [_settle(held_out, start, prior) for start in _starts(cosines * apart, prior)]
+    scores = max(settled, key=lambda each: _separation(each, prior))
+    if _margins(scores, prior).mean() <= 0 or not _are_flanks(asymmetries, scores, given, apart):
         return None
-    if not given.any() and scores @ asymmetries.left_rise < 0:
+    if not prior.any() and scores @ asymmetries.left_rise < 0:
         scores = -scores  # most animals carry the head higher than the tail, and a left flank has its head on the left
 
-    margins = _margins(scores, given)
+    margins = _margins(scores, prior)
     spread = max(margins.std(), MIN_SPREAD * margins.mean())
     log_odds_per_score = TEMPERING * 2 * margins.mean() / spread**2  # as for two normal distributions
     log_odds = log_odds_per_score * scores
     model = SideModel(
-        weights=log_odds_per_score * sideways.T @ (inverse @ _guesses(scores, given)),
+        weights=log_odds_per_score * sideways.T @ (inverse @ _guesses(scores, prior)),
         typical=np.array(abs(log_odds).mean()),
         is_named=np.array(given.any()),
         opposite_above=np.array(np.inf),
@@ -155,6 +163,14 @@ def _is_scenery(copies: Indices, seconds: Floats) -> Mask:
     return np.asarray((are_far_apart & (copies[:, None] == copies)).any(axis=1))
 
 
+def _walk_codes(walks: Sequence[Walk], count: int) -> Indices:
+    """Return a code for each of `count` annotations, which it shares with the other frames of its walk."""
+    codes = np.arange(count)
+    for walk in walks:
+        codes[walk.places] = walk.places[0]
+    return codes
+
+
 def _joined(*codes: Indices) -> Indices:
     """Return a code for each photo, which it shares with all those that share any of these codes."""
     first_alike = [(each[:, None] == each).argmax(axis=1) for each in codes]
@@ -174,44 +190,51 @@ def _held_out_regression(inverse: Floats, groups: Indices) -> Floats:
     return matrix
 
 
-def _starts(cosines: Floats, given: Indices) -> list[Floats]:
-    """Return some first guesses: the principal axes, each turned to agree with the given sides, and those alone."""
+def _starts(cosines: Floats, prior: Floats) -> list[Floats]:
+    """Return some first scores: the principal axes, each turned to agree with the prior, and none at all."""
     axes = np.linalg.eigh(cosines).eigenvectors[:, -STARTS:].T
-    starts = [np.sign(axis if axis @ given >= 0 else -axis) for axis in axes]
-    if given.any():
-        starts.append(given.astype(float))
+    starts = [np.sign(axis if axis @ _expected_side(prior) >= 0 else -axis) for axis in axes]
+    if prior.any():
+        starts.append(np.zeros(len(prior)))
     return starts
 
 
-def _settle(held_out: Floats, start: Floats, given: Indices) -> Floats:
+def _settle(held_out: Floats, scores: Floats, prior: Floats) -> Floats:
     """Return each photo's held-out prediction, once the guesses and the predictions agree."""
-    scores = held_out @ np.where(given == 0, start, given)
     for _ in range(ROUNDS):
-        scores = held_out @ _guesses(scores, given)
+        scores = held_out @ _guesses(scores, prior)
     return scores
 
 
-def _guesses(scores: Floats, given: Indices) -> Floats:
-    """Return each photo's side from -1 to 1: the given one, or else a soft sign of its score."""
-    usual_size = np.sqrt(np.mean(scores**2)) or 1
-    return np.where(given == 0, np.tanh(GAIN * scores / usual_size), given)
+def _guesses(scores: Floats, prior: Floats) -> Floats:
+    """Return each photo's side from -1 to 1, by its score and its prior. A given side outweighs any score."""
+    return _expected_side(GAIN * _standardised(scores) + prior)
 
 
-def _margins(scores: Floats, given: Indices) -> Floats:
-    """Return how far each score lies on its photo's side of 0. It is negative where a given side is contradicted."""
-    return np.where(given == 0, abs(scores), given * scores)
+def _margins(scores: Floats, prior: Floats) -> Floats:
+    """Return how far each score lies on its photo's side of 0. It is negative where the prior overrules the score."""
+    return np.asarray(np.sign(_guesses(scores, prior)) * scores)
 
 
-def _separation(scores: Floats, given: Indices) -> float:
-    """Return how cleanly the scores fall into two sides, up to 1. The given sides count as much as all the others."""
-    margins = _margins(scores, given) / (np.sqrt(np.mean(scores**2)) or 1)
-    return float(np.mean([margins[part].mean() for part in (given == 0, given != 0) if part.any()]))
+def _separation(scores: Floats, prior: Floats) -> float:
+    """Return how cleanly the scores fall into two sides, plus how well they agree with the prior. Each is up to 1."""
+    scores = _standardised(scores)
+    expected = _expected_side(prior)
+    return float(abs(scores).mean() + scores @ expected / max(abs(expected).sum(), 1))
+
+
+def _standardised(scores: Floats) -> Floats:
+    """Return the scores at a root mean square of 1, unless they are all 0."""
+    return np.asarray(scores / (np.sqrt(np.mean(scores**2)) or 1))
+
+
+def _expected_side(log_odds: Floats) -> Floats:
+    """Return the probability of left less that of right."""
+    return np.asarray(np.tanh(log_odds / 2))
 
 
 def _are_flanks(asymmetries: Asymmetries, scores: Floats, given: Indices, apart: Mask) -> bool:
     """Whether the scores stand for left and right, by the given sides or else by the photos themselves."""
-    if _margins(scores, given).mean() <= 0:
-        return False
     predicted = np.count_nonzero(given * scores > 0)
     if bdtrc(predicted - 1, np.count_nonzero(given), 1 / 2) <= SIGNIFICANCE:
         return True

@@ -23,6 +23,8 @@ from resight.vision.side_description import BATCH, describe_asymmetry
 #: The column in which `--sides auto` repeats each side that it wrote into `viewpoint`. A viewpoint counts as inferred
 #: while the two cells agree, so one that a person corrects counts as given.
 INFERRED_SIDE = "inferred_side"
+#: The log-odds of a given side. They only have to outweigh any that a model gives.
+GIVEN_LOG_ODDS = 100.0
 #: Each process remembers the log-odds of so many photos, since a search asks about the same ones again and again.
 KEPT_IN_MEMORY = 4096
 

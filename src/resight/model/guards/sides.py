@@ -11,12 +11,10 @@ from resight.features.pairs import Pair
 from resight.model.guards.reasons import MAYBE_OPPOSITE_SIDES, OPPOSITE_SIDES
 from resight.runtime.arrays import Floats, Indices, Mask
 from resight.runtime.cache import Cache
-from resight.vision.sides import SideModel, given_viewpoint, opposition, side_signs
+from resight.vision.sides import GIVEN_LOG_ODDS, SideModel, given_viewpoint, opposition, side_signs
 
 #: A pair stays `negative` only while the log-odds of opposite sides are below this, which is a probability of 0.3.
 DOUBT_LOG_ODDS = -0.85
-#: The log-odds of a given side. They only have to outweigh any that a model gives.
-GIVEN_LOG_ODDS = 100.0
 
 
 def guard_sides(verdicts: pd.DataFrame, pairs: Sequence[Pair], model: SideModel | None, cache: Cache) -> pd.DataFrame:
