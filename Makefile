@@ -11,7 +11,7 @@ COMMA := ,
 SWEPT := $(findstring $(COMMA),$(ARGS))$(findstring experiment=,$(ARGS))$(findstring --config,$(ARGS))
 
 .PHONY: train sweep ui serve bento test test-slow test-demo lint bench bench-features bench-experiments bench-formats bench-service bench-catalogue install deep pins
-.PHONY: bench-release bench-products bench-overheads
+.PHONY: bench-release bench-products bench-overheads bench-species
 
 train: $(READY)
 	@$(BIN)/resight train $(TABLE) $(ARGS)
@@ -66,6 +66,9 @@ bench-release: $(READY)
 
 bench-products: $(READY)
 	$(BIN)/python benchmarks/products.py
+
+bench-species: $(READY)
+	$(BIN)/python benchmarks/species.py $(ARGS)
 
 bench-catalogue: $(READY)
 	$(BIN)/python benchmarks/catalogue.py $(ARGS)
