@@ -4,12 +4,12 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-import pandas as pd
 import pytest
 from helpers import EAGER
 
 from resight.catalogue import reviewing
 from resight.catalogue.bursts import Comparison, burst_events, joins_within
+from resight.catalogue.caveats import with_unfamiliar_searches
 from resight.catalogue.corrections import revoke, split, undo
 from resight.catalogue.deployments import deployments_of, stated_deployments
 from resight.catalogue.events import Event, EventKind, Source
@@ -18,7 +18,6 @@ from resight.catalogue.linking import automatic_events
 from resight.catalogue.questions import Reply, answer, questions
 from resight.catalogue.records import AdoptedModel, Caveat, Entry, Score, Scores, Search, SearchOutcome
 from resight.catalogue.runs import find_runs
-from resight.catalogue.searching import caveats_of
 from resight.catalogue.state import State
 from resight.catalogue.statuses import standings
 from resight.data.deployments import Deployment
@@ -78,10 +77,10 @@ def runs(state):
     return [[frame.id for frame in run] for run in find_runs(state)]
 
 
-def parts(state, matches=(), mismatches=(), or_turns=()):
+def parts(state, matches=(), mismatches=(), no_matches=()):
     """The number of each frame's burst, once the state's only run is parted by these comparisons."""
     comparisons = dict.fromkeys(matches, Comparison.MATCH) | dict.fromkeys(mismatches, Comparison.MISMATCH)
-    comparisons |= dict.fromkeys(or_turns, Comparison.MISMATCH_OR_TURN)
+    comparisons |= dict.fromkeys(no_matches, Comparison.NO_MATCH)
     joins = joins_within(state.added, comparisons)
     return connected_components(len(state.added), [(a - 1, b - 1) for a, b in joins]).tolist()
 
@@ -123,9 +122,9 @@ def test_one_chance_match_does_not_hold_two_animals_together():
     assert parts(state, matches=[(1, 2), (2, 3), (3, 4)], mismatches=[(1, 3), (2, 4)]) == [0, 0, 1, 1]
 
 
-def test_with_unknown_sides_a_frame_that_matches_nothing_may_be_a_turn():
-    assert parts(frames([0, 2, 40]), matches=[(1, 2)], or_turns=[(1, 3), (2, 3)]) == [0, 0, 0]
-    assert parts(frames([0, 2, 40, 42]), matches=[(1, 2), (3, 4)], or_turns=[(2, 3)]) == [0, 0, 1, 1]
+def test_a_frame_that_matches_nothing_stays_but_two_parts_that_each_match_within_are_parted():
+    assert parts(frames([0, 2, 40]), matches=[(1, 2)], no_matches=[(1, 3), (2, 3)]) == [0, 0, 0]
+    assert parts(frames([0, 2, 40, 42]), matches=[(1, 2), (3, 4)], no_matches=[(2, 3)]) == [0, 0, 1, 1]
 
 
 def test_a_burst_is_one_question_by_its_best_frames_and_no_label():
@@ -193,9 +192,8 @@ def test_an_unfamiliar_photo_is_not_marked_new_even_when_its_candidates_are_rule
 
 
 def test_a_pair_that_slips_past_the_species_check_is_unfamiliar_if_most_of_its_search_is():
-    given = [reasons.UNFAMILIAR, reasons.UNFAMILIAR, "a sure match", reasons.UNFAMILIAR, "a sure match", "no match"]
-    verdicts = pd.DataFrame({"query": [1, 1, 1, 2, 2, 2], "reason": given})
-    assert caveats_of(verdicts) == [UNFAMILIAR] * 4 + [Caveat.NONE] * 2
+    caveats = [UNFAMILIAR, UNFAMILIAR, Caveat.NONE, UNFAMILIAR, Caveat.NONE, SCENERY]
+    assert with_unfamiliar_searches(caveats, [1, 1, 1, 2, 2, 2]) == [UNFAMILIAR] * 4 + [Caveat.NONE, SCENERY]
 
 
 def test_scenery_crowds_no_candidate_out_and_hinders_no_true_link():

@@ -11,15 +11,17 @@ from itertools import islice, pairwise
 from math import isnan
 
 from resight.catalogue.cameras import camera_codes
+from resight.catalogue.caveats import caveats_of
 from resight.catalogue.events import Event, EventKind, Source
 from resight.catalogue.linking import link_automatically
 from resight.catalogue.lost_photos import lost_entries
-from resight.catalogue.records import Entry
+from resight.catalogue.records import Caveat, Entry
 from resight.catalogue.runs import find_runs, seconds_of, sequences
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue, LostModel
 from resight.data.sheets import squash
 from resight.data.viewpoints import viewpoint_distance
+from resight.model.linking import EVEN_ODDS
 from resight.runtime.union_find import UnionFind
 from resight.verifier import Verifier
 from resight.vision.sides import given_viewpoint
@@ -37,9 +39,9 @@ IdPair = tuple[int, int]
 class Comparison(Enum):
     """What the verifier makes of two frames that could show the same markings."""
 
-    MATCH = auto()
-    MISMATCH = auto()  # of one side
-    MISMATCH_OR_TURN = auto()  # nothing says which sides they show, so one animal may have turned round
+    MATCH = auto()  # likelier one animal than not, and not by their scenery
+    MISMATCH = auto()  # surely different, and of one side
+    NO_MATCH = auto()  # as with two animals, but also with one that has turned round or is blurred
 
 
 def group_bursts(catalogue: Catalogue) -> None:
@@ -78,8 +80,10 @@ def joins_within(run: Sequence[Entry], comparisons: Mapping[IdPair, Comparison])
     parts = UnionFind[int]()
     joins = []
     for earlier, later in sorted(matches, key=pause) + sorted(pairwise(run), key=pause):
-        agree = _may_be_one_species(earlier, later) and not _disagree(parts, earlier.id, later.id, comparisons)
-        if agree and parts.join(earlier.id, later.id):
+        if parts.find(earlier.id) == parts.find(later.id):
+            continue
+        if _may_be_one_species(earlier, later) and not _disagree(parts, earlier.id, later.id, comparisons):
+            parts.join(earlier.id, later.id)
             joins.append((earlier.id, later.id))
     return joins
 
@@ -159,17 +163,25 @@ def _is_open(state: State, run: Sequence[Entry]) -> bool:
 
 
 def _compare(runs: Sequence[Sequence[Entry]], verifier: Verifier) -> list[dict[IdPair, Comparison]]:
-    """For each run, the verifier's decisions on its comparable frames. A pair that it does not decide is left out."""
-    pairs = [(number, a, b) for number, run in enumerate(runs) for a, b in _comparable_pairs(run)]
-    verdicts = verifier.verify_pairs([(a.annotation, b.annotation) for _, a, b in pairs])
+    """For each run, how its comparable frames compare. A pair that the verifier calls incomparable is left out.
+
+    Parting frames claims nothing about their animals, and costs a question at worst. So it needs no error budget, and
+    also goes by the probabilities of a model that does not know the species.
+    """
+    frames = [(number, a, b) for number, run in enumerate(runs) for a, b in _comparable_pairs(run)]
+    pairs = [(a.annotation, b.annotation) for _, a, b in frames]
+    verdicts = verifier.verify_pairs(pairs)
+    caveats = caveats_of(pairs, verdicts, verifier)
 
     comparisons: list[dict[IdPair, Comparison]] = [{} for _ in runs]
-    for (number, a, b), decision in zip(pairs, verdicts["decision"], strict=True):
-        if decision == "positive":
+    for (number, a, b), verdict, caveat in zip(frames, verdicts.to_dict("records"), caveats, strict=True):
+        sides_known = verifier.model.sides or (given_viewpoint(a.annotation) and given_viewpoint(b.annotation))
+        if verdict["p_positive"] > EVEN_ODDS and Caveat.SCENERY not in caveat:
             comparisons[number][a.id, b.id] = Comparison.MATCH
-        elif decision == "negative":  # the guards leave this decision to no pair that is no evidence for it
-            sides_known = verifier.model.sides or (given_viewpoint(a.annotation) and given_viewpoint(b.annotation))
-            comparisons[number][a.id, b.id] = Comparison.MISMATCH if sides_known else Comparison.MISMATCH_OR_TURN
+        elif verdict["decision"] == "negative" and sides_known:
+            comparisons[number][a.id, b.id] = Comparison.MISMATCH
+        elif verdict["decision"] != "incomparable":
+            comparisons[number][a.id, b.id] = Comparison.NO_MATCH
     return comparisons
 
 
@@ -194,8 +206,8 @@ def _may_be_one_species(a: Entry, b: Entry) -> bool:
 def _disagree(parts: UnionFind[int], a: int, b: int, comparisons: Mapping[IdPair, Comparison]) -> bool:
     """Whether two frames' parts have more mismatches between them than matches.
 
-    An animal that turns, or looks into the camera, matches none of its other frames. So where the sides are unknown,
-    each part must also show that it can be matched, by having a match of its own.
+    An animal that turns, or looks into the camera, matches none of its other frames. So a mere lack of a match counts
+    only if each part has shown that it can be matched, by having a match of its own.
     """
     two_parts = {parts.find(a), parts.find(b)}
     between = Counter[Comparison]()
@@ -207,5 +219,5 @@ def _disagree(parts: UnionFind[int], a: int, b: int, comparisons: Mapping[IdPair
             with_a_match.add(parts.find(first))
     mismatches = between[Comparison.MISMATCH]
     if two_parts <= with_a_match:
-        mismatches += between[Comparison.MISMATCH_OR_TURN]
+        mismatches += between[Comparison.NO_MATCH]
     return mismatches > between[Comparison.MATCH]

@@ -7,12 +7,12 @@ probability to the few best. Neither writes to the database, so reviewers can go
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from resight.catalogue.bursts import best_frames
+from resight.catalogue.caveats import caveats_of, with_unfamiliar_searches
 from resight.catalogue.linking import automatic_events, link_automatically
 from resight.catalogue.lost_photos import lost_entries
 from resight.catalogue.records import AdoptedModel, Caveat, Entry, Score, Search, SearchOutcome, SearchResults
@@ -22,10 +22,8 @@ from resight.data.codes import codes_of
 from resight.data.sheets import squash
 from resight.data.viewpoints import viewpoint_distance
 from resight.features.matching.geometry import MIN_INLIERS
+from resight.features.pairs import Pair
 from resight.model.cascade import FULL
-from resight.model.guards.reasons import UNFAMILIAR
-from resight.model.guards.scenery import rests_on_scenery
-from resight.model.linking import EVEN_ODDS
 from resight.retrieval.index import open_index
 from resight.retrieval.lnbnn import SHORTLIST, rank_all
 from resight.runtime.arrays import Indices, Mask, agree
@@ -41,8 +39,6 @@ CANDIDATES_PER_ANIMAL = 5
 CANDIDATES_PER_BURST = 2
 #: A query with so many matches on scenery has lost too many places to them, and is searched for again elsewhere.
 MAX_SCENERY_MATCHES = 5
-#: A query of the model's own species has few unfamiliar candidates, and one of another species has almost only those.
-MAX_UNFAMILIAR_FRACTION = 0.5
 #: How many scores are stored for a query. More would leave more to ask once the best are ruled out, but all are loaded.
 SCORES_KEPT = 10
 #: A query with no match from this probability up has its best candidates verified in full, at some cost in time.
@@ -66,22 +62,6 @@ def save_results(catalogue: Catalogue, results: SearchResults, model: AdoptedMod
         if transaction.state.model == model:
             transaction.add_results(results)
             link_automatically(transaction)
-
-
-def caveats_of(verdicts: pd.DataFrame) -> list[Caveat]:
-    """The caveat of each verdict, from the columns `reason` and `query`.
-
-    The check for other species lets a few photos through. A search gives those away, since most of the photos that
-    resemble them are unfamiliar. Then all of that query's pairs count as unfamiliar.
-    """
-    unfamiliar_fraction = (verdicts["reason"] == UNFAMILIAR).groupby(verdicts["query"]).transform("mean")
-    caveats = []
-    for reason, fraction in zip(verdicts["reason"], unfamiliar_fraction, strict=True):
-        caveat = Caveat.of(reason)
-        if fraction > MAX_UNFAMILIAR_FRACTION:
-            caveat |= Caveat.UNFAMILIAR
-        caveats.append(caveat)
-    return caveats
 
 
 class Searcher:
@@ -171,7 +151,8 @@ class Searcher:
         for start in range(0, len(queries), QUERIES_PER_CHUNK):
             pairs = self._search(queries[start : start + QUERIES_PER_CHUNK], gallery)
             verdicts = self._verify(pairs, cascade=gallery.state.model.linking is not None)
-            caveats = self._caveats(pairs, verdicts)
+            caveats = caveats_of(_annotation_pairs(pairs), verdicts, self._verifier)
+            caveats = with_unfamiliar_searches(caveats, verdicts["query"].tolist())
             verdicts["is_sound"] = (verdicts["stage"] == FULL) & (verdicts["p_photobomb"] <= self._max_p_photobomb)
             verdicts["on_scenery"] = [Caveat.SCENERY in caveat for caveat in caveats]
             ranked = verdicts.sort_values("p_positive", ascending=False, kind="stable")
@@ -181,16 +162,6 @@ class Searcher:
                 linkable = is_sound and Caveat.NO_EVIDENCE_OF_SAME not in caveats[row]
                 scores.append(Score(query.search_key, candidate.search_key, p, linkable, caveats[row]))
         return scores
-
-    def _caveats(self, pairs: Sequence[EntryPair], verdicts: pd.DataFrame) -> list[Caveat]:
-        """The caveat of each pair. An unfamiliar pair's reason is silent on scenery, but its rank depends on that."""
-        caveats = caveats_of(verdicts)
-        is_likely = verdicts["p_positive"] > EVEN_ODDS
-        unfamiliar = np.flatnonzero(is_likely & (verdicts["reason"] == UNFAMILIAR)).tolist()
-        annotations = [(pairs[row][0].annotation, pairs[row][1].annotation) for row in unfamiliar]
-        for row in compress(unfamiliar, rests_on_scenery(annotations, self._verifier.model.features, self._cache)):
-            caveats[row] |= Caveat.SCENERY
-        return caveats
 
     def _search(self, queries: Sequence[Entry], gallery: "_Gallery") -> list[EntryPair]:
         """The pairs to verify: each query with its best candidates by LNBNN, best first."""
@@ -221,7 +192,7 @@ class Searcher:
         A match that the cascade drops would make a false new animal. So a query with no sure match has its best
         candidates verified again, in full.
         """
-        annotations = [(query.annotation, candidate.annotation) for query, candidate in pairs]
+        annotations = _annotation_pairs(pairs)
         query_ids = pd.Series([query.id for query, _ in pairs])
         verdicts = self._verifier.verify_pairs(annotations, cascade)
 
@@ -292,6 +263,10 @@ class _Gallery:
         rows = [{headers[column]: cell for column, cell in entry.cells.items()} for entry in entries]
         wanted = {squash(column) for column in {"species", "station"}.union(*(entry.same for entry in entries))}
         return {header: codes_of(row.get(header) for row in rows) for header in wanted}
+
+
+def _annotation_pairs(pairs: Sequence[EntryPair]) -> list[Pair]:
+    return [(query.annotation, candidate.annotation) for query, candidate in pairs]
 
 
 def _animal_size(state: State, entry: Entry) -> int:
