@@ -15,6 +15,7 @@ from resight.catalogue.caveats import caveats_of
 from resight.catalogue.events import Event, EventKind, Source
 from resight.catalogue.linking import link_automatically
 from resight.catalogue.lost_photos import lost_entries
+from resight.catalogue.other_frames import FramedAnnotations
 from resight.catalogue.records import Caveat, Entry
 from resight.catalogue.runs import find_runs, seconds_of, sequences
 from resight.catalogue.state import State
@@ -53,7 +54,7 @@ def group_bursts(catalogue: Catalogue) -> None:
     if not (runs or moved_apart):
         return
     try:
-        comparisons = _compare(runs, catalogue.verifier(state.model))
+        comparisons = _compare(state, runs, catalogue.verifier(state.model))
     except LostModel:  # identify says so, and the frames are grouped once it is back
         return
     joins = [join for run, within in zip(runs, comparisons, strict=True) for join in joins_within(run, within)]
@@ -162,14 +163,15 @@ def _is_open(state: State, run: Sequence[Entry]) -> bool:
     return len(animals) > 1 and not all(animal.name for animal in animals)
 
 
-def _compare(runs: Sequence[Sequence[Entry]], verifier: Verifier) -> list[dict[IdPair, Comparison]]:
+def _compare(state: State, runs: Sequence[Sequence[Entry]], verifier: Verifier) -> list[dict[IdPair, Comparison]]:
     """For each run, how its comparable frames compare. A pair that the verifier calls incomparable is left out.
 
     Parting frames claims nothing about their animals, and costs a question at worst. So it needs no error budget, and
     also goes by the probabilities of a model that does not know the species.
     """
     frames = [(number, a, b) for number, run in enumerate(runs) for a, b in _comparable_pairs(run)]
-    pairs = [(a.annotation, b.annotation) for _, a, b in frames]
+    framed = FramedAnnotations(state, verifier.model.features.extractor, verifier.cache)
+    pairs = [(framed.of(a), framed.of(b)) for _, a, b in frames]
     verdicts = verifier.verify_pairs(pairs)
     caveats = caveats_of(pairs, verdicts, verifier)
 

@@ -15,6 +15,7 @@ from resight.catalogue.bursts import best_frames
 from resight.catalogue.caveats import caveats_of, with_unfamiliar_searches
 from resight.catalogue.linking import automatic_events, link_automatically
 from resight.catalogue.lost_photos import lost_entries
+from resight.catalogue.other_frames import FramedAnnotations
 from resight.catalogue.records import AdoptedModel, Caveat, Entry, Score, Search, SearchOutcome, SearchResults
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue
@@ -78,6 +79,7 @@ class Searcher:
         self._extractor = model.features.extractor
         self._max_p_photobomb = model.thresholds.veto or 1
         self._cache = self._verifier.cache
+        self._framed = FramedAnnotations(state, self._extractor, self._cache)
 
         # Arrays have a row for each of these entries, so the annotation with id k is in row k - 1.
         self._entries = list(state.entries.values())
@@ -86,7 +88,7 @@ class Searcher:
         left_out = self._lost_ids.union(state.set_aside)
         self._is_indexed = np.array([entry.id not in left_out for entry in self._entries], bool)
 
-        annotations = [entry.annotation for entry in self._entries if entry.id not in left_out]
+        annotations = [self._framed.of(entry) for entry in self._entries if entry.id not in left_out]
         index_files = BlobStore(catalogue.index_folder, 0, read_only)
         self._index = open_index(annotations, self._extractor, self._cache, "", index_files)
         self._index_positions = np.zeros(len(self._entries), int)  # it is read only for those that are indexed
@@ -120,9 +122,10 @@ class Searcher:
         return SearchOutcome.NO_PATTERN if self._keypoint_count(query) < MIN_INLIERS else SearchOutcome.COMPLETE
 
     def _keypoint_count(self, entry: Entry) -> int:
-        position = self._index.positions.get(entry.annotation.key)
+        annotation = self._framed.of(entry)
+        position = self._index.positions.get(self._extractor.chip_key(annotation))
         if position is None:
-            return len(describe(entry.annotation, self._extractor, self._cache).xy)
+            return len(describe(annotation, self._extractor, self._cache).xy)
         return len(self._index.keypoints[position])
 
     def _score_beyond_scenery(self, state: State, scores: Sequence[Score]) -> list[Score]:
@@ -151,7 +154,7 @@ class Searcher:
         for start in range(0, len(queries), QUERIES_PER_CHUNK):
             pairs = self._search(queries[start : start + QUERIES_PER_CHUNK], gallery)
             verdicts = self._verify(pairs, cascade=gallery.state.model.linking is not None)
-            caveats = caveats_of(_annotation_pairs(pairs), verdicts, self._verifier)
+            caveats = caveats_of(self._annotation_pairs(pairs), verdicts, self._verifier)
             caveats = with_unfamiliar_searches(caveats, verdicts["query"].tolist())
             verdicts["is_sound"] = (verdicts["stage"] == FULL) & (verdicts["p_photobomb"] <= self._max_p_photobomb)
             verdicts["on_scenery"] = [Caveat.SCENERY in caveat for caveat in caveats]
@@ -163,10 +166,13 @@ class Searcher:
                 scores.append(Score(query.search_key, candidate.search_key, p, linkable, caveats[row]))
         return scores
 
+    def _annotation_pairs(self, pairs: Sequence[EntryPair]) -> list[Pair]:
+        return [(self._framed.of(query), self._framed.of(candidate)) for query, candidate in pairs]
+
     def _search(self, queries: Sequence[Entry], gallery: "_Gallery") -> list[EntryPair]:
         """The pairs to verify: each query with its best candidates by LNBNN, best first."""
         ranking = rank_all(
-            [query.annotation for query in queries],
+            [self._framed.of(query) for query in queries],
             self._index,
             self._index_positions,
             lambda number: gallery.allowed(queries[number]),
@@ -192,7 +198,7 @@ class Searcher:
         A match that the cascade drops would make a false new animal. So a query with no sure match has its best
         candidates verified again, in full.
         """
-        annotations = _annotation_pairs(pairs)
+        annotations = self._annotation_pairs(pairs)
         query_ids = pd.Series([query.id for query, _ in pairs])
         verdicts = self._verifier.verify_pairs(annotations, cascade)
 
@@ -263,10 +269,6 @@ class _Gallery:
         rows = [{headers[column]: cell for column, cell in entry.cells.items()} for entry in entries]
         wanted = {squash(column) for column in {"species", "station"}.union(*(entry.same for entry in entries))}
         return {header: codes_of(row.get(header) for row in rows) for header in wanted}
-
-
-def _annotation_pairs(pairs: Sequence[EntryPair]) -> list[Pair]:
-    return [(query.annotation, candidate.annotation) for query, candidate in pairs]
 
 
 def _animal_size(state: State, entry: Entry) -> int:

@@ -7,6 +7,7 @@ from typing import Literal
 from fastapi import Response
 from PIL import Image
 
+from resight.catalogue.other_frames import FramedAnnotations
 from resight.catalogue.records import Entry
 from resight.catalogue.reviewing import picture_key
 from resight.catalogue.store import Catalogue
@@ -41,8 +42,10 @@ def evidence(catalogue: Catalogue, first: Entry, second: Entry, key: str) -> Res
     _check_key(key, f"{picture_key(first)}-{picture_key(second)}")
     if any(photo and is_lost(photo) for photo in (first.photo, first.mask, second.photo, second.mask)):
         return _placeholder()
-    verifier = catalogue.verifier(catalogue.state().model)
-    pair = first.annotation, second.annotation
+    state = catalogue.state()
+    verifier = catalogue.verifier(state.model)
+    framed = FramedAnnotations(state, verifier.model.features.extractor, verifier.cache)
+    pair = framed.of(first), framed.of(second)
     png = plot_verdict(pair, verifier.verify(*pair), verifier.model.features, verifier.cache)
     return Response(png, media_type="image/png")
 
