@@ -42,22 +42,30 @@ def review(catalogue: Catalogue, truth: dict[int, str | None]) -> Counter[str]:
 
 
 def survey(data: Path, rows: pd.DataFrame, model: Path, work: Path, *flags: str) -> dict[str, object]:
-    """Identify the photos in `data`, review them, and return a result row. `rows` has the truth, by absolute path."""
-    with TemporaryDirectory() as folder:
-        arguments = ["identify", data, "--catalogue", "cats", "--model", model, *flags]
-        run = resight(*arguments, folder=Path(folder), cache=work / "cache")
-        catalogue = Catalogue(Path(folder, "cats"), Cache(work / "cache", 30e9))
-        entries = catalogue.state().added
-        known = rows.loc[[entry.cells["path"] for entry in entries]].set_axis([entry.id for entry in entries])
-        asked = review(catalogue, {k: name if pd.notna(name) else None for k, name in known["identity"].items()})
-        return {
-            "Frames": known["path"].nunique(),
-            "Set aside": run.result["set_aside"],
-            "Visits": known["encounter"].nunique(),
-            "Questions": asked.total(),
-            "Of those, on merging": asked["merge"],
-            **outcome(catalogue.state(), known),
-        }
+    """Identify the photos in `data`, review them, and return a result row. `rows` has the truth, by absolute path.
+
+    The command names no model, as a user's would not. It runs beside the registry that `model` was exported from.
+    """
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        (folder / "mlruns").symlink_to(model.with_name("mlruns"))
+        resight("identify", data, "--catalogue", "cats", *flags, folder=folder, cache=work / "cache")
+        return reviewed(Catalogue(folder / "cats", Cache(work / "cache", 30e9)), rows)
+
+
+def reviewed(catalogue: Catalogue, rows: pd.DataFrame) -> dict[str, object]:
+    """Review the catalogue, and return a result row. Every box of a frame counts as that frame's animal."""
+    entries = catalogue.state().added
+    known = rows.loc[[entry.cells["path"] for entry in entries]].set_axis([entry.id for entry in entries])
+    asked = review(catalogue, {k: name if pd.notna(name) else None for k, name in known["identity"].items()})
+    return {
+        "Frames": known["path"].nunique(),
+        "Set aside": len(catalogue.state().set_aside),
+        "Visits": known["encounter"].nunique(),
+        "Questions": asked.total(),
+        "Of those, on merging": asked["merge"],
+        **outcome(catalogue.state(), known),
+    }
 
 
 def outcome(state: State, known: pd.DataFrame) -> dict[str, object]:
