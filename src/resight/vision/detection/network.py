@@ -20,7 +20,6 @@ from resight.runtime.arrays import Floats, Pixels
 from resight.runtime.errors import InputError
 from resight.vision.detection.classes import animal_classes
 from resight.vision.detection.detr import Detr
-from resight.vision.detection.resnet import has_integer_kernels
 from resight.vision.detection.source import WEIGHTS_FILE, DetectorFiles
 
 #: ImageNet's, for a detector that does not say how its input is normalised.
@@ -46,7 +45,7 @@ class Network:
         self._label_count = len(labels)
         self._animals = animal_classes({int(number): label for number, label in labels.items()})
         if files.is_plain_detr:
-            self._forward = self._load_detr(integers and not has_gpu and has_integer_kernels())
+            self._forward = self._load_detr(integers and not has_gpu)
         else:
             self._forward = self._load_with_transformers()
 

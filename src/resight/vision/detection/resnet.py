@@ -7,7 +7,7 @@ pixel, as the fastest kernels want them.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 from typing import Any, NamedTuple, Protocol
 
@@ -17,7 +17,7 @@ from torch.nn import functional
 
 BATCH_NORM_EPSILON = 1e-5
 #: The largest weight, as an integer. Processors without VNNI add two products of a weight and an activation in 16 bits,
-#: which overflows beyond this. So all processors compute the same integers.
+#: which overflows beyond this. So one rounding of the weights suits all processors.
 MAX_WEIGHT = 63
 #: The largest activation, as an integer, and the one that stands for 0 where activations can be negative.
 MAX_LEVEL = 255
@@ -25,6 +25,11 @@ MIDDLE_LEVEL = 128
 #: For each stage, the range of a layer's integers over its largest activation in the sample picture. The later stages
 #: respond to objects, of which that picture has none. More would round every activation more coarsely.
 HEADROOM = (1.3, 1.2, 1.6, 2.5)
+#: oneDNN wants a layer's weights laid out for the size of its input. It converts any others on every call, which takes
+#: far longer than the convolution. So they are kept for this many sizes: two looks at photos of two shapes.
+KEPT_LAYOUTS = 4
+#: The integers' features must correlate this well with the floats' on the sample picture, or the floats are used.
+MIN_AGREEMENT = 0.9
 
 
 class Layer(Protocol):
@@ -73,12 +78,13 @@ class IntegerLayer:
         padding = layer.weight.shape[-1] // 2
         self._geometry = ([layer.stride] * 2, [padding] * 2, [1, 1], 1)  # stride, padding, dilation and groups
         rounded = (layer.weight / self._weight_steps[:, None, None, None]).round_().to(torch.int8).contiguous()
-        self._weight = torch.ops.onednn.qconv_prepack(rounded, self._weight_steps, 1.0, 0, *self._geometry)
+        lay_out = partial(torch.ops.onednn.qconv_prepack, rounded, self._weight_steps, 1.0, 0, *self._geometry)
+        self._weight_for_shape = lru_cache(KEPT_LAYOUTS)(lay_out)
 
     def __call__(self, inputs: Levels, shortcut: Levels | None = None) -> Levels:
         """Return the convolution of `inputs`, plus the `shortcut`, which is overwritten."""
         convolve = torch.ops.onednn.qconv2d_pointwise
-        operands = (*inputs, self._weight, self._weight_steps, self._weight_zeros)
+        operands = (*inputs, self._weight_for_shape(inputs.levels.shape), self._weight_steps, self._weight_zeros)
         settings = (self._bias, *self._geometry, self._step, self._zero, None)
         if shortcut is None:
             levels = convolve.default(*operands, *settings, self._activation, [], "")
@@ -140,7 +146,22 @@ class ResNet:
         return features.levels * features.step if self.stem_step else features
 
     def in_integers(self, sample: Tensor) -> "ResNet":
-        """Return this network in 8-bit arithmetic. The `sample` picture sets the range of each layer's outputs."""
+        """Return this network in 8-bit arithmetic, or as it is where that would be slow, would fail or would be wrong.
+
+        The `sample` picture sets the range of each layer's outputs, and then tests the result.
+        """
+        if not _has_integer_kernels():
+            return self
+        try:
+            rounded, expected = self._rounded(sample)
+            features = rounded(sample)
+        except (AttributeError, RuntimeError):  # these kernels are not public, so PyTorch may change them
+            return self
+        agreement = torch.corrcoef(torch.stack([features.flatten(), expected.flatten()]))[0, 1]
+        return rounded if agreement >= MIN_AGREEMENT else self
+
+    def _rounded(self, sample: Tensor) -> tuple["ResNet", Tensor]:
+        """This network with `IntegerLayer`s, and the features that the floats give for the sample."""
         peaks: dict[int, float] = {}
 
         def measuring(layer: FloatLayer) -> Layer:
@@ -160,14 +181,14 @@ class ResNet:
         for block in self.blocks:
             features = block.with_layers(measuring)(features)
             blocks.append(block.with_layers(partial(rounded, HEADROOM[block.stage])))
-        return ResNet(self.stem, tuple(blocks), stem_step)
+        return ResNet(self.stem, tuple(blocks), stem_step), features
 
     def _stem_features(self, picture: Tensor) -> Tensor:
         return functional.max_pool2d(self.stem(picture), kernel_size=3, stride=2, padding=1)
 
 
-def has_integer_kernels() -> bool:
-    """Whether this processor, and this build of PyTorch, convolve integers quickly."""
+def _has_integer_kernels() -> bool:
+    """Whether this processor, and this build of PyTorch, convolve integers quickly. ARM processors keep to floats."""
     is_recent_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     return bool(is_recent_x86 and torch.backends.mkldnn.is_available())
 
