@@ -98,7 +98,16 @@ def _ready_network(backbone: Backbone) -> Any:
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         backbone.config.tofile(Path(folder, CONFIG_FILE))
         backbone.weights.tofile(Path(folder, WEIGHTS_FILE))
-        network = _open_network(folder)
+        return _on_accelerator(_open_network(folder))
+
+
+@lru_cache(maxsize=1)
+def ready_network_at(source: str) -> Any:
+    """Return the network at a name or folder, in evaluation mode and on the accelerator if there is one."""
+    return _on_accelerator(_open_network(source))
+
+
+def _on_accelerator(network: Any) -> Any:
     import torch
 
     device = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu"

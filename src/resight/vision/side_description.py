@@ -82,8 +82,8 @@ def asymmetry(pixels: Pixels) -> Arrays:
         _outline_difference(_colour_maps(pixels), signed=False),
     ]
     arrays = {
-        "sideways": _unit(np.concatenate([_unit(kind) for kind in kinds])),  # each kind weighs the same
-        "vertical": _unit(_vertical_difference(edges)),
+        "sideways": unit(np.concatenate([unit(kind) for kind in kinds])),  # each kind weighs the same
+        "vertical": unit(_vertical_difference(edges)),
         "left_rise": _left_rise(np.mean(textures, axis=0)),
     }
     return {name: np.asarray(array, np.float16) for name, array in arrays.items()}
@@ -108,7 +108,7 @@ def _left_rise(texture: Floats) -> Floats:
     """Return the correlation of a map's sideways difference with a saddle that is high at the top left."""
     height, width = texture.shape
     saddle = np.outer(np.linspace(1, -1, height), np.linspace(1, -1, width))
-    return np.asarray(_unit((texture - texture[:, ::-1]).ravel()) @ _unit(saddle.ravel()))
+    return np.asarray(unit((texture - texture[:, ::-1]).ravel()) @ unit(saddle.ravel()))
 
 
 def _texture_maps(grey: Floats) -> list[Floats]:
@@ -145,7 +145,7 @@ def _edge_histograms(image: Floats, signed: bool) -> Floats:
     votes[pixel, lower_bin] = strength * (1 - upper_share)
     votes[pixel, (lower_bin + 1) % DIRECTIONS] = strength * upper_share
 
-    cells = _pooled(votes.reshape(*image.shape, DIRECTIONS), EDGE_GRID)
+    cells = pooled(votes.reshape(*image.shape, DIRECTIONS), EDGE_GRID)
     totals = cells.sum(axis=2, keepdims=True)
     return np.sqrt(cells / (totals + EMPTY_CELL_FLOOR * totals.mean() + np.finfo(np.float32).tiny))
 
@@ -166,7 +166,7 @@ def _pattern_difference(grey: Floats) -> Floats:
         is_brighter = small[row : row + height, column : column + width] > centre + 0.01
         codes |= is_brighter.astype(np.uint8) << bit
     votes_of_code, mirrored = _pattern_bins()
-    return _sideways_difference(np.sqrt(_pooled(votes_of_code[codes], PATTERN_GRID)), mirrored)
+    return _sideways_difference(np.sqrt(pooled(votes_of_code[codes], PATTERN_GRID)), mirrored)
 
 
 @cache
@@ -190,7 +190,7 @@ def _sideways_difference(cells: Floats, mirrored_bins: Indices) -> Floats:
     return difference[:, : cells.shape[1] // 2].ravel()
 
 
-def _pooled(votes: Floats, grid: tuple[int, int]) -> Floats:
+def pooled(votes: Floats, grid: tuple[int, int]) -> Floats:
     """Return the mean of the pixels' votes (height, width, bins) around each cell, (rows, columns, bins)."""
     height, width, bins = votes.shape
     columns, rows = grid
@@ -211,7 +211,7 @@ def _resized(image: Floats, size: tuple[int, int]) -> Floats:
     return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
 
 
-def _unit(vector: Floats) -> Floats:
+def unit(vector: Floats) -> Floats:
     """Return the vector at length 1, or zeros if it holds nothing but rounding errors."""
     length = np.linalg.norm(vector)
     return vector / length if length > 1e-3 else np.zeros_like(vector)

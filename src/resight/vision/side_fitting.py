@@ -8,9 +8,10 @@ and the direction in which an animal walked past a fixed camera pulls on its gue
 The regression has no constant term, and nothing asks for both signs. So photos of a single flank all get one sign.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtrc
@@ -49,8 +50,13 @@ MIN_AGREEMENT = 0.04
 #: The same for their vertical asymmetries. A standing animal has a back and legs, and gets 0.08 and more. One that is
 #: seen from above or below may well have its head to the left or right, but gets 0.05 at most.
 MIN_UPRIGHTNESS = 0.06
-#: Given sides vouch for a model if it predicts more of them than chance would, with at most this probability.
+#: Animals that walk head first across a fixed camera's view are seldom seen from above, so they need only this much.
+MIN_UPRIGHTNESS_OF_WALKERS = 0.03
+#: Given sides, or the headings of walks, vouch for a model if it predicts more of them than chance would, with at most
+#: this probability.
 SIGNIFICANCE = 0.05
+#: Beyond the photos that it learns from, a second fit looks only at those with smaller log-odds than these.
+SETTLED_LOG_ODDS = 3.0
 #: An animal holds no pose for so many seconds, so near copies that lie further apart are of a fixed camera's scenery.
 SCENERY_SECONDS = 3600
 
@@ -64,11 +70,34 @@ class NoSides(Enum):
 
 
 @dataclass(frozen=True)
+class Sample:
+    """The m annotations that a fit learns from, and what is known of them apart from their looks."""
+
+    places: Indices  # (m,) where they are among all the annotations
+    given: Indices  # (m,) the given sides, and 0 elsewhere
+    prior: Floats  # (m,) the log-odds of left from the given sides and the walks
+    groups: Indices  # (m,) photos with one code are held out together
+
+    @property
+    def apart(self) -> Mask:
+        """Whether each two photos are of different groups, (m, m)."""
+        return np.asarray(self.groups[:, None] != self.groups)
+
+
+@dataclass(frozen=True)
 class SideFit:
     """A side model, and what it says of the n annotations that it was fitted for."""
 
     model: SideModel  # as yet, it calls no pair opposite within a budget
     log_odds: Floats  # (n,) of left, each from a regression that left the photo out
+    sample: Sample
+
+
+class _Regression(NamedTuple):
+    """A settled regression on m photos' asymmetries."""
+
+    weights: Floats  # (length,) their product with a new photo's asymmetry is its log-odds of left
+    log_odds: Floats  # (m,) of left, with each photo's group held out
 
 
 def fit_sides(
@@ -84,11 +113,11 @@ def fit_sides(
     is_other_view = np.array([viewpoint is not None for viewpoint in viewpoints], bool) & (given == 0)
     if {"up", "down"} & set(viewpoints) and not given.any():
         return NoSides.NO_FLANKS
-    sample = _sample(annotations, given, ~is_other_view)
-    if len(sample) < MIN_PHOTOS:
+    places = _places_to_learn_from(annotations, given, ~is_other_view)
+    if len(places) < MIN_PHOTOS:
         return NoSides.TOO_FEW
 
-    sampled = [annotations[place] for place in sample]
+    sampled = [annotations[place] for place in places]
     asymmetries = describe_asymmetries(sampled, cache)
     copies = _near_copies(asymmetries.sideways)
     seconds = np.array([posix_seconds(annotation.time) for annotation in sampled])
@@ -97,55 +126,79 @@ def fit_sides(
     if len(set(copies)) < MIN_PHOTOS:
         return NoSides.TOO_FEW
 
-    groups = _joined(copies, _walk_codes(walks, len(annotations))[sample])
+    groups = _joined(copies, _walk_codes(walks, len(annotations))[places])
     if animals is not None:
-        groups = _joined(groups, animals[sample])
-    prior = along_walks(GIVEN_LOG_ODDS * given, walks)
-    fit = fit_asymmetries(asymmetries, given[sample], prior[sample], groups)
-    if fit is None:
+        groups = _joined(groups, animals[places])
+    sample = Sample(places, given[places], along_walks(GIVEN_LOG_ODDS * given, walks)[places], groups)
+    regression = _regress_flanks(asymmetries, sample)
+    if regression is None:
         return NoSides.NO_FLANKS
-    log_odds = np.zeros(len(annotations))
-    log_odds[sample] = fit.log_odds
-    others = np.setdiff1d(np.arange(len(annotations)), sample)
-    log_odds[others] = fit.model.log_odds([annotations[place] for place in others], cache)
-    return SideFit(fit.model, log_odds)
 
-
-def fit_asymmetries(asymmetries: Asymmetries, given: Indices, prior: Floats, groups: Indices) -> SideFit | None:
-    """Return the fit to n photos' asymmetries, or None if they are not of flanks.
-
-    `given` (n,) has the sides that are known, and 0 elsewhere. `prior` (n,) has the log-odds of left from those and
-    from the walks. Photos with the same code in `groups` (n,) are held out together.
-    """
-    sideways = asymmetries.sideways.astype(float)
-    cosines = sideways @ sideways.T
-    apart = groups[:, None] != groups
-    if not (cosines * apart).any():
-        return None
-    inverse = np.linalg.inv(cosines + RIDGE * np.eye(len(cosines)))
-    held_out = _held_out_regression(inverse, groups)
-
-    settled = [_settle(held_out, start, prior) for start in _starts(cosines * apart, prior)]
-    scores = max(settled, key=lambda each: _separation(each, prior))
-    if _margins(scores, prior).mean() <= 0 or not _are_flanks(asymmetries, scores, given, apart):
-        return None
-    if not prior.any() and scores @ asymmetries.left_rise < 0:
-        scores = -scores  # most animals carry the head higher than the tail, and a left flank has its head on the left
-
-    margins = _margins(scores, prior)
-    spread = max(margins.std(), MIN_SPREAD * margins.mean())
-    log_odds_per_score = TEMPERING * 2 * margins.mean() / spread**2  # as for two normal distributions
-    log_odds = log_odds_per_score * scores
     model = SideModel(
-        weights=log_odds_per_score * sideways.T @ (inverse @ _guesses(scores, prior)),
-        typical=np.array(abs(log_odds).mean()),
+        weights=regression.weights,
+        typical=np.array(abs(regression.log_odds).mean()),
         is_named=np.array(given.any()),
         opposite_above=np.array(np.inf),
     )
-    return SideFit(model, log_odds)
+    log_odds = np.zeros(len(annotations))
+    log_odds[places] = regression.log_odds
+    others = np.setdiff1d(np.arange(len(annotations)), places)
+    log_odds[others] = model.log_odds([annotations[place] for place in others], cache)
+    return SideFit(model, log_odds, sample)
 
 
-def _sample(annotations: Sequence[Annotation], given: Indices, usable: Mask) -> Indices:
+def refit_sides(
+    annotations: Sequence[Annotation], fit: SideFit, describe: Callable[[Sequence[Annotation]], Floats]
+) -> Floats:
+    """Return the annotations' log-odds of left, (n,), learned again from better but costlier asymmetries.
+
+    `describe` gives those, a row for each annotation. The guesses start from `fit`, so they keep its left and right.
+    """
+    places = fit.sample.places
+    sideways = describe([annotations[place] for place in places])
+    regression = _regress(sideways, fit.sample, starts=[fit.log_odds[places]])
+    log_odds = fit.log_odds.copy()
+    if regression is None:
+        return log_odds
+    log_odds[places] = regression.log_odds
+    in_doubt = np.setdiff1d(np.flatnonzero(abs(fit.log_odds) < SETTLED_LOG_ODDS), places)
+    if len(in_doubt):
+        log_odds[in_doubt] = describe([annotations[place] for place in in_doubt]) @ regression.weights
+    return log_odds
+
+
+def _regress_flanks(asymmetries: Asymmetries, sample: Sample) -> _Regression | None:
+    """Return the regression on a sample's asymmetries, or None if they are not of flanks."""
+    sideways = asymmetries.sideways.astype(float)
+    regression = _regress(sideways, sample, _starts(sideways, sample))
+    if regression is None or not _are_flanks(asymmetries, regression.log_odds, sample):
+        return None
+    # With nothing else to go by: most animals carry the head above the tail, and a left flank has its head on the left.
+    if not sample.prior.any() and regression.log_odds @ asymmetries.left_rise < 0:
+        return _Regression(-regression.weights, -regression.log_odds)
+    return regression
+
+
+def _regress(sideways: Floats, sample: Sample, starts: Sequence[Floats]) -> _Regression | None:
+    """Return the best regression that any of the first scores settle on, or None if it predicts nothing."""
+    cosines = sideways @ sideways.T
+    if not (cosines * sample.apart).any():
+        return None
+    inverse = np.linalg.inv(cosines + RIDGE * np.eye(len(cosines)))
+    held_out = _held_out_regression(inverse, sample.groups)
+    settled = [_settle(held_out, start, sample.prior) for start in starts]
+    scores = max(settled, key=lambda each: _separation(each, sample.prior))
+
+    margins = _margins(scores, sample.prior)
+    if margins.mean() <= 0:
+        return None
+    spread = max(margins.std(), MIN_SPREAD * margins.mean())
+    log_odds_per_score = TEMPERING * 2 * margins.mean() / spread**2  # as for two normal distributions
+    weights = sideways.T @ (inverse @ _guesses(scores, sample.prior))
+    return _Regression(log_odds_per_score * weights, log_odds_per_score * scores)
+
+
+def _places_to_learn_from(annotations: Sequence[Annotation], given: Indices, usable: Mask) -> Indices:
     """Return the places of the annotations to learn from: those with a given side first, and then by their hashes."""
     return np.array(
         sorted(np.flatnonzero(usable), key=lambda place: (not given[place], annotations[place].key))[:MAX_PHOTOS], int
@@ -190,9 +243,10 @@ def _held_out_regression(inverse: Floats, groups: Indices) -> Floats:
     return matrix
 
 
-def _starts(cosines: Floats, prior: Floats) -> list[Floats]:
+def _starts(sideways: Floats, sample: Sample) -> list[Floats]:
     """Return some first scores: the principal axes, each turned to agree with the prior, and none at all."""
-    axes = np.linalg.eigh(cosines).eigenvectors[:, -STARTS:].T
+    prior = sample.prior
+    axes = np.linalg.eigh(sideways @ sideways.T * sample.apart).eigenvectors[:, -STARTS:].T
     starts = [np.sign(axis if axis @ _expected_side(prior) >= 0 else -axis) for axis in axes]
     if prior.any():
         starts.append(np.zeros(len(prior)))
@@ -233,13 +287,20 @@ def _expected_side(log_odds: Floats) -> Floats:
     return np.asarray(np.tanh(log_odds / 2))
 
 
-def _are_flanks(asymmetries: Asymmetries, scores: Floats, given: Indices, apart: Mask) -> bool:
-    """Whether the scores stand for left and right, by the given sides or else by the photos themselves."""
-    predicted = np.count_nonzero(given * scores > 0)
-    if bdtrc(predicted - 1, np.count_nonzero(given), 1 / 2) <= SIGNIFICANCE:
+def _are_flanks(asymmetries: Asymmetries, log_odds: Floats, sample: Sample) -> bool:
+    """Whether the log-odds stand for left and right: by the given sides, by the walks, or by the photos themselves."""
+    if _beats_chance(sample.given * log_odds):
+        return True
+    uprightness = (asymmetries.vertical @ asymmetries.vertical.T)[sample.apart].mean()
+    agreement_of_groups = np.bincount(sample.groups, _expected_side(sample.prior) * log_odds)
+    if _beats_chance(agreement_of_groups) and uprightness >= MIN_UPRIGHTNESS_OF_WALKERS:
         return True
 
-    facing_left = asymmetries.sideways * np.sign(scores)[:, None]
-    agreement = (facing_left @ facing_left.T)[apart].mean()
-    uprightness = (asymmetries.vertical @ asymmetries.vertical.T)[apart].mean()
-    return bool(agreement >= MIN_AGREEMENT and (uprightness >= MIN_UPRIGHTNESS or given.any()))
+    facing_left = asymmetries.sideways * np.sign(log_odds)[:, None]
+    agreement = (facing_left @ facing_left.T)[sample.apart].mean()
+    return bool(agreement >= MIN_AGREEMENT and (uprightness >= MIN_UPRIGHTNESS or sample.given.any()))
+
+
+def _beats_chance(agreements: Floats) -> bool:
+    """Whether more of the values are positive than tosses of a coin would make so. Zeros do not count."""
+    return bool(bdtrc(np.count_nonzero(agreements > 0) - 1, np.count_nonzero(agreements), 1 / 2) <= SIGNIFICANCE)
