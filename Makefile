@@ -11,7 +11,7 @@ COMMA := ,
 SWEPT := $(findstring $(COMMA),$(ARGS))$(findstring experiment=,$(ARGS))$(findstring --config,$(ARGS))
 
 .PHONY: train sweep ui serve bento test test-slow test-demo lint bench bench-features bench-experiments bench-formats bench-service bench-catalogue install deep pins
-.PHONY: bench-release bench-products bench-overheads bench-species
+.PHONY: bench-release bench-products bench-overheads bench-camera-traps bench-detector bench-scenery bench-sides bench-species
 
 train: $(READY)
 	@$(BIN)/resight train $(TABLE) $(ARGS)
@@ -67,8 +67,11 @@ bench-release: $(READY)
 bench-products: $(READY)
 	$(BIN)/python benchmarks/products.py
 
-bench-species: $(READY)
-	$(BIN)/python benchmarks/species.py $(ARGS)
+bench-detector bench-scenery bench-sides bench-species: bench-%: $(READY)
+	$(BIN)/python benchmarks/$*.py $(ARGS)
+
+bench-camera-traps: $(READY)
+	$(BIN)/python benchmarks/camera_traps.py $(ARGS)
 
 bench-catalogue: $(READY)
 	$(BIN)/python benchmarks/catalogue.py $(ARGS)

@@ -6,12 +6,12 @@ from pathlib import Path
 import pandas as pd
 from common import SHARED, print_table, run_parts, trained
 
-from resight.data.reading import read_dataset
 from resight.features.pairs import Pair
 from resight.model.guards.reasons import SHARED_SCENERY, UNFAMILIAR
 from resight.model.guards.species import are_unfamiliar
 from resight.runtime.cache import Cache
 from resight.verifier import Verifier
+from resight.vision.reading import read_dataset
 
 #: The species in each set that has a model.
 SPECIES = {"zebra": "zebra", "tiger": "tiger", "nyala": "nyala", "newt_belly": "newt", "newt_body": "newt"}

@@ -16,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_output(parser, "-o", "--output", metavar="FILE", help="also export the Bento to this file")
     add_auto_boxes(parser, "include a detector, so that the service finds the animal in a photo that has no box")
     options.add_model(parser)
+    options.add_any_species(parser)
     options.add_json(parser)
 
 
@@ -24,7 +25,7 @@ def run(args: Namespace) -> Result:
     from resight.ops.loading import load_verifier
     from resight.ops.servers import build_bento
 
-    verifier = load_verifier(args.model)
+    verifier = options.guarded(load_verifier(args.model), args)
     tag = build_bento(verifier, args.output, detector_of(args))
     output = str(args.output) if args.output else None
     return {"tag": tag, "output": output, "model_version": verifier.version}, _as_text(tag, verifier.version, output)

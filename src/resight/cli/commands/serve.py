@@ -27,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--catalogue", type=Path, metavar="DIR", help="also answer /identify, from this catalogue")
     add_auto_boxes(parser, "find the animal in each photo that has no box, and also answer /detect")
     options.add_model(parser)
+    options.add_any_species(parser)
     options.add_address(parser, port=3000)
 
 
@@ -35,7 +36,7 @@ def run(args: Namespace) -> Result:
     from resight.ops.servers import run_service
     from resight.ops.serving import verifier_to_serve
 
-    verifier = verifier_to_serve(args.model, args.catalogue)
+    verifier = options.guarded(verifier_to_serve(args.model, args.catalogue), args)
     settings = {"workers": args.workers, "log": args.log, "catalogue": args.catalogue}
     if detector := detector_of(args):
         detector.load()  # one that does not work is refused here, since the workers could only fail to start
