@@ -3,7 +3,7 @@
 A run is what time and place alone suggest. `bursts` then parts it where its frames disagree.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import time
 from itertools import groupby
@@ -66,7 +66,7 @@ def _is_timed_frame(entry: Entry) -> bool:
 
 def _crowded_pictures(state: State) -> set[str]:
     """The pictures with several animals. One that is set aside counts, but not a box that a person has excluded."""
-    animals = Counter[str]()
+    animals = defaultdict[str, float](float)
     for entry in state.entries.values():
         is_animal = entry.id in state.active or (entry.id in state.set_aside and "bbox" in entry.cells)
         if is_animal and entry.station:

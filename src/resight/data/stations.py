@@ -68,7 +68,7 @@ def check_stations(unknown: Mapping[str, Fault], rows: Iterable[ParsedRow], faul
     """Give the rows of the `unknown` stations their faults, which the file's `faults` will name once for each."""
     faults.named_once.update(fault.problem for fault in unknown.values())
     for row in rows:
-        if row.station in unknown:
+        if row.station and row.station in unknown:
             row.faults.append(unknown[row.station])
 
 

@@ -11,10 +11,10 @@ The regression has no constant term, and nothing asks for both signs. So photos 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc
 
 from resight.data.annotation import Annotation
 from resight.data.times import posix_seconds
@@ -200,9 +200,9 @@ def _regress(sideways: Floats, sample: Sample, starts: Sequence[Floats]) -> _Reg
 
 def _places_to_learn_from(annotations: Sequence[Annotation], given: Indices, usable: Mask) -> Indices:
     """Return the places of the annotations to learn from: those with a given side first, and then by their hashes."""
-    return np.array(
-        sorted(np.flatnonzero(usable), key=lambda place: (not given[place], annotations[place].key))[:MAX_PHOTOS], int
-    )
+    places: list[int] = np.flatnonzero(usable).tolist()
+    places.sort(key=lambda place: (not given[place], annotations[place].key))
+    return np.array(places[:MAX_PHOTOS], int)
 
 
 def _near_copies(sideways: Floats) -> Indices:
@@ -303,4 +303,7 @@ def _are_flanks(asymmetries: Asymmetries, log_odds: Floats, sample: Sample) -> b
 
 def _beats_chance(agreements: Floats) -> bool:
     """Whether more of the values are positive than tosses of a coin would make so. Zeros do not count."""
-    return bool(bdtrc(np.count_nonzero(agreements > 0) - 1, np.count_nonzero(agreements), 1 / 2) <= SIGNIFICANCE)
+    tosses = int(np.count_nonzero(agreements))
+    heads = int(np.count_nonzero(agreements > 0))
+    ways_to_do_as_well = sum(comb(tosses, count) for count in range(heads, tosses + 1))
+    return bool(ways_to_do_as_well / 2**tosses <= SIGNIFICANCE)

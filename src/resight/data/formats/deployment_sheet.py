@@ -242,7 +242,7 @@ def _in_first_spelling(cells: Sequence[str]) -> list[str]:
 
 
 def _stations_by_name(listing: Listing, stations: Sequence[str]) -> dict[str, str]:
-    by_name = {}
+    by_name: dict[str, str] = {}
     for header in ("deploymentID", "locationID"):
         by_name |= dict(zip(listing.get(header), stations, strict=True))
     by_name |= {station: station for station in stations}

@@ -154,7 +154,7 @@ def _shows_banner(distances: Floats, at_edge: Mask) -> bool:
     along_edge = distances[at_edge]
     elsewhere = np.append(distances[~at_edge], np.ones(BANNER_MATCHES))
     limit = min(MAX_BANNER_RATIO * elsewhere[BANNER_MATCHES - 1], MAX_BANNER_DISTANCE)
-    return np.count_nonzero(along_edge < limit) >= BANNER_MATCHES
+    return bool(np.count_nonzero(along_edge < limit) >= BANNER_MATCHES)
 
 
 def _same_proportions(pair: Pair) -> bool:

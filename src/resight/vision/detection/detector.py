@@ -1,11 +1,11 @@
 """The `Detector`: photos in, and each one's animals out."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from tqdm import tqdm
@@ -67,10 +67,10 @@ class Detector:
         """Return what `find` does for each photo, from all cores and with a progress bar."""
         with closing(self._find_each(photos)) as found:
             # With disable=None, the bar is shown only on a terminal.
-            bar = {"unit": "", "leave": False, "delay": PROGRESS_DELAY_SECONDS, "disable": None}
+            bar: dict[str, Any] = {"unit": "", "leave": False, "delay": PROGRESS_DELAY_SECONDS, "disable": None}
             return list(tqdm(found, "Finding animals", len(photos), **bar))
 
-    def _find_each(self, photos: Sequence[Photo]) -> Iterator[list[DetectedAnimal]]:
+    def _find_each(self, photos: Sequence[Photo]) -> Generator[list[DetectedAnimal], None, None]:
         """Yield each photo's animals. The cores are used by threads, so that they share one copy of the network."""
         is_all_cached = all(self.cache.get(CACHE_KIND, self._key(photo)) is not None for photo in photos)
         with ExitStack() as stack:

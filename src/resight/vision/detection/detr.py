@@ -32,7 +32,8 @@ class Detr:
         """Return each query's logits, and its box as centre, width and height, for a picture (1, 3, height, width)."""
         grid = self.backbone(picture)[0].permute(1, 2, 0)
         tokens = self._linear("model.input_projection", grid.flatten(0, 1))
-        positions = _position_encoding(*grid.shape[:2], channels=tokens.shape[1]).to(tokens.device)
+        rows, columns, _ = grid.shape
+        positions = _position_encoding(rows, columns, channels=tokens.shape[1]).to(tokens.device)
         answers = self._decode(self._encode(tokens, positions), positions)
 
         hidden = self._linear("bbox_predictor.layers.0", answers).relu_()
