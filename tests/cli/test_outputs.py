@@ -12,7 +12,20 @@ from resight.cli.main import build_parser
 
 _, PARSERS = build_parser()
 #: The arguments whose paths are only read. Any other path must be declared with `add_output`.
-READ_ONLY = {"data", "words", "queries", "a", "b", "pairs", "config", "images", "boxes", "occasions", "catalogue"}
+READ_ONLY = {
+    "data",
+    "words",
+    "queries",
+    "photos",
+    "a",
+    "b",
+    "pairs",
+    "config",
+    "images",
+    "boxes",
+    "occasions",
+    "catalogue",
+}
 #: A sound command line for each command that has an output, without the outputs that it need not have.
 COMMAND_LINES = {
     "check": "t.csv",
@@ -23,6 +36,7 @@ COMMAND_LINES = {
     "identify": "t.csv --catalogue new --model m.resight",
     "histories": "t.csv --occasions surveys.csv -o out.inp",
     "simulate": "--animals 1 -o traps",
+    "detect": "t.csv -o boxes.json",
     "export": "--model m.resight -o out.resight",
     "serve": "--model m.resight",
     "drift": "log.txt --model m.resight",

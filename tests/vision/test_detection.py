@@ -94,7 +94,8 @@ def test_the_animal_classes_are_cocos_or_else_all_but_people_and_vehicles():
     ],
 )
 def test_only_a_hopeless_animal_is_set_aside(box, blur, reason):
-    pixels = cv2.GaussianBlur(texture(0, (400, 600)), blur, 0)
+    crisp_coat = np.where(texture(0, (400, 600)) < 128, 40, 210).astype(np.uint8)
+    pixels = cv2.GaussianBlur(crisp_coat, blur, 0)
     photo = open_photo(save(Path("p.png"), pixels))
 
     assert reason_to_set_aside(Annotation(photo, box), Cache()) == reason

@@ -110,7 +110,7 @@ def check_drift(log: Log, verifier: Verifier, report: Path | None) -> dict[str, 
         all_checks += checks
     if not all_checks:
         raise InputError(
-            f"The log has {len(entries):,} pairs that {verifier.version} judged in full. A check needs {MIN_PAIRS} "
+            f"The log has {len(entries):,} pairs that {verifier.version} scored in full. A check needs {MIN_PAIRS} "
             f"likely matches, or as many others. Its last line is from {log.latest_model}."
         )
 

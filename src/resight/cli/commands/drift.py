@@ -37,7 +37,7 @@ def run(args: Namespace) -> Result:
 
 def _as_text(result: dict[str, Any]) -> str:
     decisions = ", ".join(f"{count:,} {decision}" for decision, count in result["decisions"].items())
-    lines = [f"{result['pairs']:,} pairs that {result['model_version']} judged in full: {decisions}."]
+    lines = [f"{result['pairs']:,} pairs that {result['model_version']} scored in full: {decisions}."]
     lines += [f"  {kind['pairs']:,} {kind['kind']}: {_finding(kind)}." for kind in result["kinds"]]
     if result["unfamiliar"]:
         meaning = "They may show another species" if result["other_species"] else "That is no more than is usual"
