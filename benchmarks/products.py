@@ -1,4 +1,4 @@
-"""What the hand-written VNNI kernel of `runtime/products.py` saves in whole commands, against BLAS.
+"""What the hand-written kernel of `runtime/products.py` saves in whole commands, against BLAS.
 
 The kernel is worth its code only while it saves at least a tenth of a real command's CPU time. Each command runs from
 an empty cache with one worker, with the kernel and without it in turn, so that both meet the same load.
@@ -36,7 +36,7 @@ LAUNCHER = """
 import sys
 from resight.cli.main import main
 from resight.runtime import products
-products.VNNI = {vnni}
+products.USE_KERNELS = {kernel}
 sys.exit(main(sys.argv[1:]))
 """
 
@@ -52,10 +52,10 @@ def write_task(folder: Path) -> None:
     pairs.sample(PAIRS, random_state=0).to_csv(folder / "pairs.csv", index=False)
 
 
-def cpu_seconds(arguments: list[str], folder: Path, *, vnni: bool) -> float:
+def cpu_seconds(arguments: list[str], folder: Path, *, kernel: bool) -> float:
     """Run a command from an empty cache, and return its user and system time."""
     options = ["--model", str(MODEL), "-o", "out.csv", "--workers", "1"]
-    command = [sys.executable, "-c", LAUNCHER.format(vnni=vnni), *arguments, *options]
+    command = [sys.executable, "-c", LAUNCHER.format(kernel=kernel), *arguments, *options]
     with TemporaryDirectory() as cache:
         # BLAS gets one thread, as in a worker. Its idle threads would spin, and so flatter the kernel.
         environment = os.environ | ONE_THREAD | {"RESIGHT_CACHE": cache}
@@ -70,21 +70,21 @@ def compare(name: str, folder: Path) -> dict[str, object]:
     with_kernel = []
     with_blas = []
     for _ in range(REPEATS):
-        with_kernel.append(cpu_seconds(COMMANDS[name], folder, vnni=True))
-        with_blas.append(cpu_seconds(COMMANDS[name], folder, vnni=False))
+        with_kernel.append(cpu_seconds(COMMANDS[name], folder, kernel=True))
+        with_blas.append(cpu_seconds(COMMANDS[name], folder, kernel=False))
     return {
         "Command": f"`{name}`",
         "BLAS, CPU s": f"{median(with_blas):.1f}",
-        "VNNI, CPU s": f"{median(with_kernel):.1f}",
-        "VNNI / BLAS": f"{median(with_kernel) / median(with_blas):.2f}",
+        "Kernel, CPU s": f"{median(with_kernel):.1f}",
+        "Kernel / BLAS": f"{median(with_kernel) / median(with_blas):.2f}",
     }
 
 
 def main() -> None:
     """Print the comparison for each of `COMMANDS`."""
     require_photos()
-    if not products.VNNI:
-        print("Skipped: this processor has no VNNI.")
+    if not products.USE_KERNELS:
+        print("Skipped: the kernel is not used on this processor.")
         return
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)

@@ -1,12 +1,13 @@
 """Exact dot products of byte vectors, which is where matching descriptors spends most of its time.
 
 There are two ways to compute them, and they give the same numbers. Any machine can multiply them as float32 with BLAS.
-An x86 processor with VNNI has one instruction that multiplies and adds four times as many bytes as it does floats.
-LLVM does not find that instruction in a plain loop, so `_Tile` emits it by hand.
+An x86 processor has an instruction that multiplies and adds more integers at once than it does floats: four times as
+many with VNNI, and twice as many with AVX2. LLVM does not find it in a plain loop, so `_Tile` emits it by hand.
 `benchmarks/products.py` measures what that saves in whole commands.
 
-The kernels read four bytes as one int32 "word". They go through the matrix of products in tiles, which are summed in
-registers. The rows of that matrix belong to the left operand, and its columns to the right one.
+The kernels read int32 "words", each of four bytes for VNNI or of two int16 for AVX2. They go through the matrix of
+products in tiles, which are summed in registers. The rows of that matrix belong to the left operand, and its columns
+to the right one.
 """
 
 from typing import Any
@@ -26,8 +27,11 @@ Whole = NDArray[np.int32]
 
 _CPU_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
 _AVX512 = "+avx512vnni" in _CPU_FEATURES
-#: Whether the processor that numba compiles for has the instruction, so that the hand-written kernels are used.
 VNNI = _AVX512 or "+avxvnni" in _CPU_FEATURES
+#: Whether the hand-written kernels suit the processor that numba compiles for. BLAS with AVX-512 is a match for AVX2.
+USE_KERNELS = VNNI or ("+avx2" in _CPU_FEATURES and "+avx512f" not in _CPU_FEATURES)
+#: VNNI takes the left operand unsigned, so this is added to each of its bytes.
+LEFT_OFFSET = 128 if VNNI else 0
 #: The words in a register, which has 512 or 256 bits.
 LANES = 16 if _AVX512 else 8
 #: A tile is so many rows by two registers. That uses twelve registers, and leaves at least four for loads.
@@ -42,10 +46,10 @@ def products(a: Bytes, b: Bytes) -> Whole:
 
     The length must be a multiple of 4, and at most 1,024.
     """
-    if not VNNI:
+    if not USE_KERNELS:
         return _blas_products(a, b).astype(np.int32)
     out = np.empty(len(a) * len(b) + TILE_COLUMNS, np.int32)  # with room for the last tile's overhang
-    _multiply(_unsigned_words(a), _panels(b), out, len(b))
+    _multiply(_left_words(a), _panels(b), out, len(b))
     return out[: len(a) * len(b)].reshape(len(a), len(b))
 
 
@@ -55,13 +59,13 @@ def highest_products(groups: Bytes, b: Bytes) -> tuple[Whole, Whole]:
     The result is those products (g, m), and the index (g, m) within its group of the first vector to give each.
     A group must not be empty. This is much quicker than `products`, since the other products are never stored.
     """
-    if not VNNI:
+    if not USE_KERNELS:
         return _blas_highest_products(groups, b)
     panels = _panels(b)
     shape = (len(groups), len(panels) * TILE_COLUMNS)
     highest = np.full(shape, LOWEST, np.int32)
     indices = np.zeros(shape, np.int32)
-    _find_highest(_unsigned_words(groups), panels, highest, indices)
+    _find_highest(_left_words(groups), panels, highest, indices)
     return highest[:, : len(b)], indices[:, : len(b)]
 
 
@@ -81,21 +85,27 @@ def _blas_highest_products(groups: Bytes, b: Bytes) -> tuple[Whole, Whole]:
     return highest, indices
 
 
-def _unsigned_words(vectors: Bytes) -> Whole:
-    """Return the left operand as words, with 128 added to each byte, since the instruction takes that side unsigned."""
-    return np.bitwise_xor(vectors, -128, order="C").view(np.int32)
+def _words(vectors: Bytes) -> Whole:
+    """Return a copy of the vectors as words."""
+    return vectors.astype(np.int8 if VNNI else np.int16, order="C").view(np.int32)
+
+
+def _left_words(vectors: Bytes) -> Whole:
+    """Return the left operand as words, with `LEFT_OFFSET` added to each byte."""
+    return _words(vectors ^ np.int8(-LEFT_OFFSET))
 
 
 def _panels(vectors: Bytes) -> Whole:
     """Return the right operand as a panel for each column of tiles, (panels, 1 + words, `TILE_COLUMNS`).
 
     A panel holds its vectors as columns, so that a register loads the same word of several. Its first row has the
-    values at which their sums start, which take away again what `_unsigned_words` adds.
+    values at which their sums start, which take away again what `_left_words` adds.
     """
-    count, length = vectors.shape
-    panels = np.zeros(((count + TILE_COLUMNS - 1) // TILE_COLUMNS, 1 + length // 4, TILE_COLUMNS), np.int32)
+    words = _words(vectors)
+    count, length = words.shape
+    panels = np.zeros(((count + TILE_COLUMNS - 1) // TILE_COLUMNS, 1 + length, TILE_COLUMNS), np.int32)
     own_copy = np.array(vectors, order="C")  # numba would compile again for a strided or a read-only array
-    _fill_panels(own_copy, own_copy.view(np.int32), panels)
+    _fill_panels(own_copy, words, panels)
     return panels
 
 
@@ -107,7 +117,7 @@ def _fill_panels(vectors: Bytes, words: Whole, panels: Whole) -> None:
         total = np.int32(0)
         for k in range(vectors.shape[1]):
             total = np.int32(total + vectors[i, k])
-        panels[panel, 0, column] = -128 * total
+        panels[panel, 0, column] = -LEFT_OFFSET * total
         for k in range(words.shape[1]):
             panels[panel, 1 + k, column] = words[i, k]
 
@@ -193,12 +203,6 @@ class _Tile:
     def sums(self) -> list[list[Any]]:
         """Emit the loop over the words. Return the tile's products: two registers for each of its `rows`."""
         builder = self.builder
-        # In each lane: sum + the dot product of four unsigned bytes with four signed ones.
-        multiply_add = cgutils.get_or_insert_function(
-            builder.module,
-            ir.FunctionType(self.register, [self.register] * 3),
-            f"llvm.x86.avx512.vpdpbusd.{32 * LANES}",
-        )
         initial = self._panel_row(self.index(0))
         sums = [[cgutils.alloca_once_value(builder, value) for value in initial] for _ in self.rows]
 
@@ -209,7 +213,7 @@ class _Tile:
                 position = builder.add(builder.mul(row, words), loop.index)
                 left_word = self.broadcast(builder.load(builder.gep(self.left.data, [position])))
                 for total, right_words in zip(row_sums, right, strict=True):
-                    builder.store(builder.call(multiply_add, [builder.load(total), left_word, right_words]), total)
+                    builder.store(self._multiply_add(builder.load(total), left_word, right_words), total)
         return [[builder.load(total) for total in row_sums] for row_sums in sums]
 
     def registers_at(self, array: Any, start: Any) -> list[Any]:
@@ -221,6 +225,18 @@ class _Tile:
         """Return a register with the word in every lane."""
         in_first_lane = self.builder.insert_element(self.register(None), word, self.index(0))
         return self.builder.shuffle_vector(in_first_lane, in_first_lane, self.register(None))
+
+    def _multiply_add(self, sums: Any, left: Any, right: Any) -> Any:
+        """Return a register that has, in each lane, the sum plus the dot product of the two words."""
+        if VNNI:
+            return self._call(f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", sums, left, right)
+        halves = ir.VectorType(ir.IntType(16), 2 * LANES)
+        operands = (self.builder.bitcast(words, halves) for words in (left, right))
+        return self.builder.add(sums, self._call("llvm.x86.avx2.pmadd.wd", *operands))
+
+    def _call(self, instruction: str, *operands: Any) -> Any:
+        signature = ir.FunctionType(self.register, [operand.type for operand in operands])
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, instruction), operands)
 
     def _panel_row(self, row: Any) -> list[Any]:
         start = self.builder.mul(row, self.index(TILE_COLUMNS))
