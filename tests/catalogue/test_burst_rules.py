@@ -145,6 +145,17 @@ def test_a_burst_merges_no_individuals_and_gives_way_to_names_without_a_question
     assert (names(state), questions(state), state.bursts) == (["Ada", "Bo"], [], {})
 
 
+def test_two_boxes_of_one_photo_part_a_burst_that_matches_both_but_no_chain_of_bursts():
+    state = frames([0, 1, 1000, 1001, 2000, 2000], pictures="abcdee")
+    state = with_burst(with_burst(state, 1, 2), 3, 4)
+
+    def after_answers(*pairs):
+        return state.after(Event(EventKind.POSITIVE, a, b) for a, b in pairs).graph
+
+    assert not after_answers((5, 1), (6, 2)).are_joined(1, 2)
+    assert len(after_answers((5, 1), (2, 3), (4, 6)).animals()) == 1
+
+
 def test_a_burst_is_listed_once_undone_whole_and_not_guessed_again():
     state = searched(with_burst(frames([0, 1, 2]), 1, 2, 3), in_burst=[1])
     assert set(standings(state).values()) == {("R-0001", "new")}

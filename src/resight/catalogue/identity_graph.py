@@ -45,11 +45,11 @@ class Animal:
 
     def conflicts(self, other: "Animal") -> bool:
         """Whether only a person may join the two: they were told apart, named apart, or appear in one photo."""
-        if other in self.differs_from:
-            return True
-        if self.has_given_name and other.has_given_name:
-            return True
-        return not self.pictures.isdisjoint(other.pictures)
+        return self.is_stated_apart(other) or not self.pictures.isdisjoint(other.pictures)
+
+    def is_stated_apart(self, other: "Animal") -> bool:
+        """Whether a person told the two apart, or a table gave each a name."""
+        return other in self.differs_from or (self.has_given_name and other.has_given_name)
 
 
 class IdentityGraph:
@@ -152,9 +152,23 @@ class IdentityGraph:
             self.blocked_links.append(event)
 
     def _apply_bursts(self, events: Iterable[Event]) -> None:
+        """A burst also gives way where its own frames were matched with two boxes of one photo.
+
+        Boxes that are joined only by way of several bursts part none of them. Nothing would say which is at fault, and
+        most likely none is: the detector has given one animal two boxes, and a person has said so.
+        """
+        events = list(events)
+        frames = {frame for event in events for frame in (event.a, event.b)}
+        stated = {animal: frozenset(animal.pictures) for animal in {self[frame] for frame in frames}}
+        pictures = {frame: stated[self[frame]] for frame in frames}
+        bursts = UnionFind[int]()  # `pictures` has those of each burst so far, under its root
         for event in events:
-            if not self[event.a].conflicts(self[event.b]):
+            first = pictures[bursts.find(event.a)]
+            second = pictures[bursts.find(event.b)]
+            if first.isdisjoint(second) and not self[event.a].is_stated_apart(self[event.b]):
                 self.join(event.a, event.b)
+                bursts.join(event.a, event.b)
+                pictures[bursts.find(event.a)] = first | second
 
     def _apply_links(self, links: Iterable[Event]) -> None:
         for link in links:
