@@ -9,7 +9,7 @@ Positions in a photo are complex numbers, as in `features.matching.camera`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -63,12 +63,14 @@ PAIRS_PER_BATCH = 256  # about half a second of work
 def rests_on_scenery(pairs: Sequence[Pair], feature_set: FeatureSet, cache: Cache) -> Mask:
     """Return, for each pair, whether its photos share scenery or a banner and do not match clearly without it.
 
-    It can be asked of any pair, whatever its verdict, and gives the same answer in either order.
+    It can be asked of any pair, whatever its verdict, and gives the same answer in either order. It looks at the chips
+    with their scenery left in, since the scraps that `background` misses can still match, but are too few to recognise.
     """
     if not pairs:
         return np.zeros(0, bool)
     check = partial(_pair_rests_on_scenery, feature_set.extractor, cache)
-    return for_each_pair(check, pairs, "Checking for shared scenery", PAIRS_PER_BATCH) > 0
+    with_scenery = [(replace(a, other_frames=()), replace(b, other_frames=())) for a, b in pairs]
+    return for_each_pair(check, with_scenery, "Checking for shared scenery", PAIRS_PER_BATCH) > 0
 
 
 @dataclass(frozen=True)
