@@ -16,6 +16,7 @@ from resight.runtime.cache import Cache
 from resight.verifier import as_annotation
 from resight.vision.description import posed_extractor
 from resight.vision.preparation import POSES
+from resight.vision.texture import textures
 
 # Without Intel's kernels, as on Arm, OpenCV resizes a little differently, which moves some keypoints.
 SLACK = 1 if cv2.ipp.useIPP() else 15
@@ -81,3 +82,15 @@ def test_a_stored_cascade_computes_and_decides_as_it_did(cascading):
     for stage in STAGES:
         computed = compute_stage_features(stage, [as_pair(PAIR)], cascading.model.features, Cache()).iloc[0]
         np.testing.assert_allclose(computed, np.array(stored[stage], float), rtol=0.02 * SLACK, atol=0.01 * SLACK)
+
+
+def test_a_boosted_verifier_with_guards_decides_and_sees_sides_and_textures_as_it_did():
+    stored = read_expected("expected-4.json")
+    verifier = resight.load(STORED / "format-4.resight")
+    model = verifier.model
+    pair = as_pair(PAIR)
+    distances = model.familiarity.distances(textures(pair, model.features.extractor, Cache()))
+
+    assert asdict(verifier.verify(*PAIR)) == pytest.approx(stored["verdict"], abs=0.02)
+    np.testing.assert_allclose(model.sides.log_odds(pair, Cache()), stored["log_odds_of_left"], rtol=0.02 * SLACK)
+    np.testing.assert_allclose(distances, stored["texture_distances"], rtol=0.02 * SLACK)
