@@ -31,10 +31,12 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("torch"), reaso
 def frames(tmp_path_factory):
     """The `folder` of one.jpg with its true `box`, of two.jpg with two such frames side by side, and of empty.jpg."""
     root = tmp_path_factory.mktemp("frames")
-    study = CameraTraps(animals=1, visits=1, stations=1, empty_frames=0)
+    study = CameraTraps(animals=1, visits=1, stations=1, empty_frames=0, species="striped", seed=4)  # by day
     truth = pd.read_csv(write_camera_traps(study, root / "study", Cache.default()).annotations).iloc[0]
     pixels = np.asarray(Image.open(root / "study" / truth["path"]))
     folder = root / "photos"
+    for station in ("north", "south"):
+        (folder / station).mkdir(parents=True)
     one = save(folder / "north/one.jpg", pixels, quality=95)
     two = save(folder / "south/two.jpg", np.hstack([pixels, pixels[:, ::-1]]), quality=95)
     empty = save(folder / "south/empty.jpg", np.full_like(pixels, 40))
@@ -106,7 +108,9 @@ def test_our_detr_computes_what_transformers_does_and_nearly_so_on_integers(fram
 
     np.testing.assert_allclose(float_boxes, boxes, atol=0.005)
     np.testing.assert_allclose(float_confidences, confidences, atol=0.005)
-    np.testing.assert_allclose(fast_boxes[fast_confidences.argmax()], boxes[confidences.argmax()], atol=0.03)
+    best = confidences.argmax()  # several queries may be nearly sure, so their order can change
+    np.testing.assert_allclose(fast_boxes[best], boxes[best], atol=0.03)
+    assert fast_confidences[best] == pytest.approx(confidences[best], abs=0.2)
 
 
 def test_a_folder_may_hold_another_kind_of_detector_and_a_damaged_one_is_named(cli, frames):
