@@ -17,7 +17,9 @@ import resight
 from resight.data.annotation import Annotation
 from resight.data.photos import open_photo
 from resight.model.guards.reasons import MAYBE_OPPOSITE_SIDES, OPPOSITE_SIDES
+from resight.model.guards.sides import guard_sides
 from resight.runtime.cache import Cache
+from resight.verifier import as_annotation
 from resight.vision.reading import read_dataset
 from resight.vision.side_description import describe_asymmetry
 from resight.vision.side_filling import with_inferred_sides
@@ -97,6 +99,17 @@ def test_opposite_sides_are_not_called_negative_although_no_viewpoint_is_given(v
     reasons = set(resight.Verifier(replace(verifier.model, sides=unsure)).verify_pairs(pairs)["reason"])
     assert MAYBE_OPPOSITE_SIDES in reasons
     assert OPPOSITE_SIDES not in reasons
+
+
+@pytest.mark.parametrize(
+    ("species", "decision"), [("Lynx", "incomparable"), (None, "incomparable"), ("puma", "negative")]
+)
+def test_given_opposite_sides_are_incomparable_unless_they_are_of_two_species(photo, species, decision):
+    left = as_annotation({"path": photo, "viewpoint": "left", "species": "lynx"})
+    right = as_annotation({"path": photo, "viewpoint": "right", "species": species})
+    verdicts = pd.DataFrame({"decision": ["negative"], "reason": [""]})
+
+    assert guard_sides(verdicts, [(left, right)], None, Cache())["decision"][0] == decision
 
 
 def test_a_stored_model_names_the_side_of_a_single_photo(verifier, flanks):

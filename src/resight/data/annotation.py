@@ -34,6 +34,7 @@ class Annotation:
     place: tuple[float, float] | None = None  # latitude and longitude, in degrees
     spine: Points | None = None  # along the body, from the head
     prepared: bool = False  # the photo is a posed chip already
+    species: str | None = field(default=None, repr=False)  # as typed. It is no feature, and so is in no cache key
     #: The known cells of the user's own columns, as text by squashed header. A model reads only those that it names.
     #: They are left out of `repr`, and so out of every cache key.
     other_cells: tuple[tuple[str, str], ...] = field(default=(), repr=False, hash=False)

@@ -102,6 +102,7 @@ class ParsedRow:
             time=self.time,
             place=place,
             spine=self.spine,
+            species=self.species,
         )
 
 

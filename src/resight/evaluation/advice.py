@@ -89,7 +89,7 @@ def _obstacles(run: Situation) -> Iterator[str]:
         )
     if run.recaptures is not None:
         yield (
-            f"Add an `encounter` or `time` column, because only {run.recaptures:.0%} of the true matches are known to "
+            f"Add an `encounter` or `time` column, because {run.recaptures:.0%} of the true matches are known to "
             "be recaptures, and near copies flatter the scores."
         )
     if run.divided:

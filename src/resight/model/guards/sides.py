@@ -21,9 +21,11 @@ def guard_sides(verdicts: pd.DataFrame, pairs: Sequence[Pair], model: SideModel 
     """Return the verdicts, which have a row for each of `pairs`, with no `negative` for what may be opposite sides.
 
     Such a pair is `incomparable` if both its sides are given, or if the side model is sure within the error budget.
-    Otherwise it goes to `review`. Only the photos of negative pairs are looked at.
+    Otherwise it goes to `review`. Only the photos of negative pairs are looked at. Animals that are given as two
+    species stay `negative`, since they differ from any side.
     """
-    rows = np.flatnonzero(verdicts["decision"] == "negative")
+    are_two_species = np.array([_are_two_species(pair) for pair in pairs], bool)
+    rows = np.flatnonzero((verdicts["decision"] == "negative") & ~are_two_species)
     if not len(rows):
         return verdicts
     surely, maybe = opposite_sides([pairs[row] for row in rows.tolist()], model, cache)
@@ -53,6 +55,10 @@ def opposite_sides(pairs: Sequence[Pair], model: SideModel | None, cache: Cache)
     surely[asked] = opposite > max(float(model.opposite_above), -DOUBT_LOG_ODDS)
     maybe[asked] |= opposite > DOUBT_LOG_ODDS
     return surely, maybe
+
+
+def _are_two_species(pair: Pair) -> bool:
+    return len({annotation.species.casefold() for annotation in pair if annotation.species}) == 2
 
 
 def _log_odds(annotations: Sequence[Annotation], given: Indices, model: SideModel, cache: Cache) -> Floats:
