@@ -15,6 +15,7 @@ from resight.data.annotation import Annotation
 from resight.features.columns import cell_of
 from resight.runtime.arrays import Floats
 from resight.vision.chip import cut_chip
+from resight.vision.correlation import correlation_where_known
 
 #: Backgrounds are compared as squares of so many pixels a side, which blurs away grass that moves in the wind.
 THUMBNAIL_SIDE = 32
@@ -68,7 +69,4 @@ def _background(annotation: Annotation) -> Floats:
 
 def _differ(first: Floats, second: Floats) -> bool:
     """Whether two backgrounds are evidently different views."""
-    shared = ~np.isnan(first + second)
-    if shared.sum() < MIN_SHARED_PIXELS or not (first[shared].std() and second[shared].std()):
-        return False
-    return bool(np.corrcoef(first[shared], second[shared])[0, 1] < MIN_CORRELATION)
+    return correlation_where_known(first, second, MIN_SHARED_PIXELS) < MIN_CORRELATION

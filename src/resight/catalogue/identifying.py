@@ -18,7 +18,7 @@ from resight.catalogue.searching import Searcher, due_for_search, save_results
 from resight.catalogue.state import State
 from resight.catalogue.statuses import Status
 from resight.catalogue.store import Catalogue
-from resight.data.deployments import Deployment
+from resight.data.deployments import deployments_in
 from resight.data.reading import Dataset
 from resight.data.set_aside import SET_ASIDE
 from resight.training.table_warnings import table_warnings
@@ -70,7 +70,7 @@ def identify(
     """
     # Read.
     rows = read_rows(dataset, same, source) if dataset else []
-    deployments = list(map(Deployment._make, dataset.deployments.itertuples(index=False))) if dataset else []
+    deployments = deployments_in(dataset.deployments) if dataset else []
     notes = table_warnings(dataset.table, dataset.annotations, catalogue.cache) if dataset else []
     verifier = _open_or_create(catalogue, rows, verifier, default_verifier)
     if any_species:

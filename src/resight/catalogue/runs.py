@@ -5,7 +5,6 @@ A run is what time and place alone suggest. `bursts` then parts it where its fra
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import time
 from itertools import groupby
 
 from resight.catalogue.events import EventKind
@@ -57,11 +56,8 @@ def _follows(frame: Entry, earlier: Entry) -> bool:
 
 
 def _is_timed_frame(entry: Entry) -> bool:
-    """Whether it has a station and a time of day. A date alone is read as midnight, and would join a whole day."""
-    if entry.station is None:
-        return False
-    taken = entry.annotation.time
-    return taken is not None and taken.time() != time.min
+    """Whether it has a station and a time of day. Dates alone would join a whole day's frames."""
+    return entry.station is not None and entry.annotation.has_time_of_day
 
 
 def _crowded_pictures(state: State) -> set[str]:

@@ -46,6 +46,11 @@ class Annotation:
         """The box that was given, or else the whole photo."""
         return self.bbox or (0, 0, self.photo.width, self.photo.height)
 
+    @property
+    def has_time_of_day(self) -> bool:
+        """Whether its time says more than the day. A date alone is read as midnight."""
+        return self.time is not None and self.time.time() != datetime.min.time()
+
     @cached_property
     def key(self) -> str:
         """A hash of what decides the annotation's pixels: the photo, box, angle, mask and spine.

@@ -25,3 +25,14 @@ def local_correlation(a: Floats, b: Floats, window: int, noise: float, where_pla
         return mean(first * second) - mean(first) * mean(second)
 
     return (covariance(a, b) + where_plain * noise) / np.sqrt((covariance(a, a) + noise) * (covariance(b, b) + noise))
+
+
+def correlation_where_known(a: Floats, b: Floats, min_pixels: int) -> float:
+    """Return the correlation of two grey pictures over the pixels that are NaN in neither.
+
+    It is NaN if those are fewer than `min_pixels`, or if either picture is plain there.
+    """
+    known = ~np.isnan(a + b)
+    if known.sum() < min_pixels or not (a[known].std() and b[known].std()):
+        return np.nan
+    return float(np.corrcoef(a[known], b[known])[0, 1])

@@ -7,7 +7,6 @@ seconds, so each frame speaks for its neighbours. Evidence is given as the log-o
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import time
 from functools import partial
 
 import cv2
@@ -19,6 +18,7 @@ from resight.runtime.arrays import Arrays, Floats, Indices
 from resight.runtime.cache import Cache, digest
 from resight.runtime.workers import run_all
 from resight.vision.chip import cut_chip
+from resight.vision.correlation import correlation_where_known
 
 #: Part of the cache keys. Raise it whenever `_scenery` comes to give other numbers.
 CACHE_VERSION = 1
@@ -95,17 +95,12 @@ def _close_in_time(annotations: Sequence[Annotation]) -> list[Indices]:
     usable = [
         place
         for place, annotation in enumerate(annotations)
-        if annotation.bbox and _has_time_of_day(annotation) and animals_in[annotation.photo.picture] == 1
+        if annotation.bbox and annotation.has_time_of_day and animals_in[annotation.photo.picture] == 1
     ]
     usable.sort(key=lambda place: (posix_seconds(annotations[place].time), annotations[place].key))
     pauses = np.diff([posix_seconds(annotations[place].time) for place in usable])
     sequences = np.split(np.array(usable, int), np.flatnonzero(pauses > MAX_PAUSE_SECONDS) + 1)
     return [sequence for sequence in sequences if len(sequence) > 1]
-
-
-def _has_time_of_day(annotation: Annotation) -> bool:
-    """A date alone is read as midnight, and would join a whole day."""
-    return annotation.time is not None and annotation.time.time() != time.min
 
 
 def _by_camera(sequence: Indices, annotations: Sequence[Annotation], cache: Cache) -> list[list[int]]:
@@ -126,10 +121,7 @@ def _follows(frame: Annotation, earlier: Annotation, cache: Cache) -> bool:
     if posix_seconds(frame.time) - posix_seconds(earlier.time) > MAX_PAUSE_SECONDS:
         return False
     first, second = (_cached_scenery(each, cache)["detail"].astype(float) for each in (earlier, frame))
-    shared = ~np.isnan(first + second)
-    if shared.sum() < MIN_SHARED_PIXELS or not (first[shared].std() and second[shared].std()):
-        return False
-    return bool(np.corrcoef(first[shared], second[shared])[0, 1] >= MIN_CORRELATION)
+    return correlation_where_known(first, second, MIN_SHARED_PIXELS) >= MIN_CORRELATION
 
 
 def _walk(places: Sequence[int], frames: Sequence[Annotation]) -> Walk:
