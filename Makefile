@@ -11,7 +11,7 @@ COMMA := ,
 SWEPT := $(findstring $(COMMA),$(ARGS))$(findstring experiment=,$(ARGS))$(findstring --config,$(ARGS))
 
 .PHONY: train sweep ui serve bento test test-slow test-demo lint bench bench-features bench-experiments bench-formats bench-service bench-catalogue install deep pins
-.PHONY: bench-release bench-products bench-overheads bench-camera-traps bench-detector bench-scenery bench-sides bench-species
+.PHONY: bench-release bench-products bench-overheads bench-camera-traps bench-detector bench-scenery bench-sides bench-species bench-no-labels
 
 train: $(READY)
 	@$(BIN)/resight train $(TABLE) $(ARGS)
@@ -69,6 +69,9 @@ bench-products: $(READY)
 
 bench-detector bench-scenery bench-sides bench-species: bench-%: $(READY)
 	$(BIN)/python benchmarks/$*.py $(ARGS)
+
+bench-no-labels: $(READY)
+	$(BIN)/python benchmarks/no_labels.py $(ARGS)
 
 bench-camera-traps: $(READY)
 	$(BIN)/python benchmarks/camera_traps.py $(ARGS)

@@ -41,14 +41,16 @@ def review(catalogue: Catalogue, truth: dict[int, str | None]) -> Counter[str]:
     return asked
 
 
-def survey(data: Path, rows: pd.DataFrame, model: Path, work: Path, *flags: str) -> dict[str, object]:
+def survey(data: Path, rows: pd.DataFrame, model: Path | None, work: Path, *flags: str) -> dict[str, object]:
     """Identify the photos in `data`, review them, and return a result row. `rows` has the truth, by absolute path.
 
-    The command names no model, as a user's would not. It runs beside the registry that `model` was exported from.
+    The command names no model, as a user's would not. It runs beside the registry that `model` was exported from,
+    if there is one.
     """
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        (folder / "mlruns").symlink_to(model.with_name("mlruns"))
+        if model:
+            (folder / "mlruns").symlink_to(model.with_name("mlruns"))
         resight("identify", data, "--catalogue", "cats", *flags, folder=folder, cache=work / "cache")
         return reviewed(Catalogue(folder / "cats", Cache(work / "cache", 30e9)), rows)
 
@@ -104,7 +106,7 @@ def synthetic(work: Path) -> None:
     table = []
     for title, given in cases.items():
         given.to_csv(work / "given.csv", index=False)
-        table.append({"": title, **survey(work / "given.csv", rows, herd_model(work), work)})
+        table.append({"": title, **survey(work / "given.csv", rows, None, work, "--model", str(herd_model(work)))})
     print_table(table)
 
 
@@ -134,7 +136,7 @@ def released_tiger_model(work: Path) -> Path:
     return file
 
 
-def _snow_leopards(model: Path, work: Path) -> None:
+def _snow_leopards(model: Path | None, work: Path) -> None:
     data = SHARED / "data" / "snow_leopard"
     flags = ["--boxes", "auto", "--stations", "folders"]
     print_table([survey(data / "photos", read_truth(data / "truth.csv"), model, work, *flags)])
@@ -150,5 +152,10 @@ def snow_leopard_release(work: Path) -> None:
     _snow_leopards(released_tiger_model(work), work)
 
 
+def snow_leopard_no_model(work: Path) -> None:
+    """The same, with no model, so that the catalogue learns from the frames."""
+    _snow_leopards(None, work)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, synthetic, snow_leopard, snow_leopard_release)
+    run_parts(__doc__, synthetic, snow_leopard, snow_leopard_release, snow_leopard_no_model)

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from shutil import copytree
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import NO_ANALYSES, SETS, SHARED, print_table, resight, run_parts, trained
+from common import SETS, SHARED, print_table, resight, run_parts, trained
 from fastapi.testclient import TestClient
 
 from resight import load
@@ -16,6 +17,7 @@ from resight.catalogue.events import Source
 from resight.catalogue.statuses import standings
 from resight.catalogue.store import Catalogue
 from resight.data.reading import read_data
+from resight.ops.teaching import teach
 from resight.retrieval.lnbnn import SHORTLIST
 from resight.retrieval.scoring import lnbnn_scores
 from resight.retrieval.search import search
@@ -29,6 +31,13 @@ BATCHES = 5
 TOP = 10
 #: Model-labelled: two published identities whose flanks show the same stripes.
 RELABELLED = {"tiger": {"t271": "t259"}}
+#: Model-labelled: newt_belly's photos that show the belly of another published identity than their own.
+RELABELLED_NEWTS = {
+    **dict.fromkeys(["n301e1213", "n3a78fe2f"], "karelin54"),
+    **dict.fromkeys(["n5819689f", "nb42d0bb0"], "ribbed16"),
+    **dict.fromkeys(["n86cba3d5", "nfa00a436"], "karelin87"),
+    "nab3c6ef9": "karelin25",
+}
 
 
 @dataclass
@@ -46,23 +55,27 @@ class Survey:
         """Run a command in the folder, and return its JSON result."""
         return resight(*arguments, folder=self.folder, cache=self.cache).result
 
-    def add(self, rows: pd.DataFrame, model: Path) -> None:
-        """Add these rows to the catalogue, with this model."""
+    def add(self, rows: pd.DataFrame, model: Path | None) -> None:
+        """Add these rows to the catalogue, with this model or with none."""
         rows.to_csv(self.folder / "batch.csv")
-        self.run("identify", "batch.csv", "--catalogue", "catalogue", "--model", model)
+        self.run("identify", "batch.csv", "--catalogue", "catalogue", *(["--model", model] if model else []))
 
-    def review(self, until_told: bool = False) -> bool:
-        """Answer every question, or stop once told to retrain if `until_told`. Returns whether it was told."""
-        catalogue = Catalogue(self.folder / "catalogue")
+    def review(self) -> None:
+        """Answer every question. If the catalogue starts to learn again, wait for that."""
+        catalogue = Catalogue(self.folder / "catalogue", Cache(self.cache))
         truth = {entry.id: self.rows["identity"][entry.image_id] for entry in catalogue.state().added}
-        client = TestClient(create_review(catalogue, "truth"), "http://localhost")
+        app = create_review(catalogue, "truth", teacher=teach)
+        client = TestClient(app, "http://localhost")
         progress = client.get("/progress").json()
-        while (question := progress["question"]) and not (until_told and progress["retrain"]):
-            given = self._reply(question["candidates"], truth)
-            given |= {"revision": progress["revision"], "subject": question["id"]}
+        while progress["question"] or progress["learning"]:
+            if progress["learning"]:
+                app.state.learning.finish()
+                progress = client.get("/progress").json()
+                continue
+            given = self._reply(progress["question"]["candidates"], truth)
+            given |= {"revision": progress["revision"], "subject": progress["question"]["id"]}
             progress = client.post("/answer", json=given).raise_for_status().json()
             self.questions += 1
-        return until_told and progress["retrain"]
 
     def _reply(self, candidates: list[dict[str, Any]], truth: dict[int, str]) -> dict[str, object]:
         """The right reply, or at the error rate a wrong one."""
@@ -164,22 +177,22 @@ def top_ten(work: Path) -> None:
 
 
 def cold(work: Path) -> None:
-    """Only the files are given. Then again, with every other animal cut down to one photo."""
+    """Only the files are given, and no model. Then again, with every other animal cut down to one photo."""
     table = []
     everything = photos("newt_belly", "train.csv", "test.csv")
     everything = everything.sample(frac=1, random_state=0)
     once = everything["identity"].isin(sorted(set(everything["identity"]))[::2])
     fewer = everything[~(once & everything["identity"].duplicated())]
     for title, rows in {"All": everything, "Half seen once": fewer}.items():
+        relabelled_rows = rows.assign(identity=rows.index.to_series().map(RELABELLED_NEWTS).fillna(rows["identity"]))
         with TemporaryDirectory() as folder:
-            survey = Survey(rows, Path(folder), work / "cache")
-            retrained = []
-            survey.add(rows[["path"]], trained("demo", work))
-            while survey.review(until_told=True):
-                retrained.append(str(survey.questions))
-                survey.run("train", "catalogue", *NO_ANALYSES)
-                survey.run("identify", "--catalogue", "catalogue")
-            table.append({"": title, "Photos": len(rows), **survey.outcome(), "Retrained after": ", ".join(retrained)})
+            published = Survey(rows, Path(folder, "published"), work / "cache")
+            published.folder.mkdir()
+            published.add(rows[["path"]], model=None)
+            corrected = Survey(relabelled_rows, Path(copytree(published.folder, Path(folder, "copy"))), work / "cache")
+            for identities, survey in {"Published": published, "Relabelled": corrected}.items():
+                survey.review()
+                table.append({"": title, "Identities": identities, "Photos": len(rows), **survey.outcome()})
     print_table(table)
 
 

@@ -41,7 +41,7 @@ MARGIN = 30
 
 def ablation(work: Path) -> None:
     """Print out-of-fold average precision on each training set, as the alignment features are added by family."""
-    families = list(FAMILIES)
+    families = [*FAMILIES, "realigned"]
     left_out = {"thesis": families}
     for count, family in enumerate(families, 1):
         left_out[f"+ {family}"] = families[count:]

@@ -203,7 +203,7 @@ class Verifier:
         """The verify journey: annotations, descriptions, features, probabilities, decision, guards."""
         features = compute_features(pairs, self.model.features, self.cache)  # describes each photo, then each pair
         predictions = self.model.predict(features)
-        verdicts = decide(predictions, self.model.calibration, self.model.thresholds)
+        verdicts = decide(predictions, self.model.calibration, self.model.thresholds, self.model.card.budget_rests_on)
         verdicts = apply_guards(verdicts, pairs, self.model, self.cache)
         return Verified(verdicts.assign(stage=FULL, model_version=self.version), features)
 

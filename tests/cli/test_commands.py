@@ -40,7 +40,7 @@ def test_train_takes_options_and_settings_in_any_order(cli, project, herd):
 
 def test_train_suggests_that_folders_may_be_individuals(cli):
     stand_ins("in/Al/a.png", "in/Bo/b.png")
-    assert "identity to learn from. Subfolders" in cli("train", "in").err
+    assert "needs no model. Subfolders" in cli("train", "in").err
     assert "2 animal(s)" in cli("train", "in", "--format", "individuals").err
 
 

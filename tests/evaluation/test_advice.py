@@ -23,7 +23,7 @@ GOOD = Situation(
 )
 #: What differs from `GOOD`, and words that must then stand together in one sentence.
 OBSTACLES = {
-    "weak": ({"average_precision": 0.31}, ["0.31", "--preview", "features=deep"]),
+    "weak": ({"average_precision": 0.31}, ["0.31", "--preview"]),
     "no encounters": ({"recaptures": 0.12}, ["`encounter`", "12%"]),
     "no viewpoints": ({"divided": (7, 20)}, ["`viewpoint`", "7 of 20"]),
     "few pairs": ({"accepting": Cut(None, 200, 600)}, ["600 non-matching", "are 200", "budget.false_match=0.02`"]),

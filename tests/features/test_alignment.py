@@ -7,7 +7,7 @@ import pytest
 from helpers import bend, save, texture
 
 from resight.data.rows import read_row
-from resight.features.alignment import ALIGNMENT_NAMES
+from resight.features.alignment import ALIGNMENT_NAMES, UNSURE_MARGINS
 from resight.features.feature_set import compute_features
 from resight.runtime.cache import Cache
 
@@ -68,3 +68,21 @@ def test_oddly_shaped_and_blank_chips_give_finite_features(feature_set, shape):
 
     assert np.isfinite(of_odd[ALIGNMENT_NAMES].to_numpy()).all()
     assert np.isfinite(of_blank[ALIGNMENT_NAMES].to_numpy()).all()
+
+
+def test_the_second_look_follows_folds_that_the_warp_cannot(feature_set, monkeypatch):
+    monkeypatch.setattr("resight.features.alignment.UNSURE_MARGINS", (0, np.inf))
+    y, x = np.indices((300, 400), np.float32)
+    folded = cv2.remap(texture(0), x + 6 * np.sin(y / 14), y + 6 * np.sin(x / 16), cv2.INTER_LINEAR)
+
+    same, different = compare(feature_set, texture(0), [folded, texture(1)]).to_dict("records")
+
+    assert same["realigned(level0)"] > 1.2 * same["aligned(level0)"]
+    assert different["realigned(level0)"] < same["aligned(level0)"] / 3
+
+
+def test_a_sure_pair_gets_no_second_look(feature_set):
+    features = compare(feature_set, texture(0), [bend(texture(0))]).iloc[0]
+
+    assert features["aligned(margin)"] > UNSURE_MARGINS[1]
+    assert features["realigned(margin)"] == features["aligned(margin)"]

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,9 @@ def test_new_ratio_thresholds_repeat_no_alignment(pair, verifier, tmp_path):
     compute_features([pair], trained, cache)
     before = computed.copy()
 
-    compute_features([pair], standard_features(trained.extractor, (0.7,), trained.pattern_model), cache)
+    metadata, keypoints, alignment = trained.groups
+    with_new_ratio = (metadata, replace(keypoints, ratio_thresholds=(0.7,)), alignment)
+    compute_features([pair], replace(trained, groups=with_new_ratio), cache)
 
     assert computed - before == {"features": 1}
 

@@ -8,6 +8,7 @@ from resight.model.decision import Thresholds
 from resight.model.file_format import load_model, save_model
 from resight.model.forest import Forest
 from resight.model.model import Model
+from resight.model.ranking import rising_tree
 from resight.vision.description import Extractor
 
 FEATURES = standard_features(Extractor(), (0.8,))
@@ -30,3 +31,13 @@ def test_stored_trees_predict_exactly_as_scikit_learn(tmp_path, classes):
     expected = np.zeros((900, 3))
     expected[:, classes] = fitted.predict_proba(vectors)
     np.testing.assert_array_equal(load_model(tmp_path / "m").match_state.predict(vectors), expected)
+
+
+def test_a_rising_tree_gives_its_formula_and_mixes_in_by_its_weight():
+    x = np.column_stack([np.geomspace(0.01, 50, 40), np.geomspace(50, 0.01, 40)])
+    first, second = rising_tree(0, even_at=2.0), rising_tree(1, even_at=1.0)
+
+    mixed = first.mixed_with(second, 0.5).mixed_with(second, 0.2).predict(x)
+
+    np.testing.assert_allclose(mixed[:, 0], 0.4 * x[:, 0] / (x[:, 0] + 2) + 0.6 * x[:, 1] / (x[:, 1] + 1), atol=1e-3)
+    np.testing.assert_allclose(mixed.sum(axis=1), 1)

@@ -49,7 +49,7 @@ def test_a_sweep_shares_its_work_and_nominates_one_winner(retrain):
     assert result.metrics["average_precision"] == strong.data.metrics["average_precision"]
     assert len(registry.list_versions()) == 2
     model = resight.load("herd:2").model
-    assert (model.features.ratio_thresholds, len(model.match_state.roots)) == ((0.95,), 16)
+    assert (model.features.ratio_thresholds, len(model.match_state.roots)) == ((0.95,), 16 + 1)  # the rising tree
     assert "figures/cmc.png" in artifacts(result.run_id)
     assert {"report.html", "figures/roc.png"} <= artifacts(weak.info.run_id)
     assert "figures/cmc.png" not in artifacts(weak.info.run_id)
@@ -57,6 +57,7 @@ def test_a_sweep_shares_its_work_and_nominates_one_winner(retrain):
 
 def test_a_grid_search_logs_each_candidate_and_fits_the_best(retrain):
     result = retrain(
+        "features=thesis",  # which has no rising tree, so that a forest without splits is surely the worse
         "tuning=grid",
         "tuning.ratio_thresholds=[[1.0]]",
         "tuning.n_estimators=[8]",

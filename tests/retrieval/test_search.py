@@ -7,6 +7,7 @@ from helpers import bend, newt_on_tray, save, texture
 
 from resight.cli.options import MATCHERS
 from resight.retrieval.matchers import MATCHER_NAMES, VERIFIER, untrained_matchers
+from resight.retrieval.scoring import SearchRequest, reranked_scores
 from resight.vision.description import Extractor
 
 
@@ -121,3 +122,14 @@ def test_an_encounter_name_that_recurs_in_another_season_hides_no_match(cli, pon
 
     offered = set(found["image_id"][found["query"] == "02.png"])
     assert ("00.png" in offered) == is_offered
+
+
+@pytest.mark.parametrize(("best_of_first", "reranked"), [(0.95, 2), (0.3, 4)])
+def test_only_a_query_without_a_sure_match_is_reranked_further(best_of_first, reranked):
+    request = SearchRequest(["query"], list(range(6)), np.ones((1, 6), bool))
+
+    scores = reranked_scores(
+        lambda _: np.arange(6.0, 0, -1)[None], lambda pairs: np.full(len(pairs), best_of_first), 2, request
+    )
+
+    assert (scores[0] > 0).tolist() == [place < reranked for place in range(6)]

@@ -1,4 +1,4 @@
-"""Searching for a catalogue's unsearched annotations on a thread, so that a review goes on meanwhile.
+"""Searching for a catalogue's unsearched annotations, and learning from it, on threads, so that a review goes on.
 
 A split or a redrawn box makes an annotation unsearched again. This repeats the later steps of identify for it.
 """
@@ -9,6 +9,7 @@ import time
 from collections.abc import Collection
 
 from resight.catalogue.bursts import group_bursts
+from resight.catalogue.learning import Teacher, change_model, is_due_to_learn, learn
 from resight.catalogue.searching import Searcher, due_for_search, save_results
 from resight.catalogue.store import Catalogue
 from resight.runtime.errors import ResightError
@@ -85,3 +86,42 @@ class BackgroundSearch:
                 self._running = False
                 self._changed.notify_all()
                 self.start()
+
+
+class BackgroundLearning:
+    """Lets a self-taught catalogue learn again during its review. `problem` says why that failed, if it did."""
+
+    def __init__(self, catalogue: Catalogue, teacher: Teacher | None) -> None:
+        self.problem = ""
+        self._catalogue = catalogue
+        self._teacher = teacher
+        self._lock = threading.Lock()
+        self._thread: threading.Thread | None = None
+
+    def start(self, open_questions: int) -> bool:
+        """Begin to learn if that is due, and has not failed before. Returns whether it is under way now."""
+        with self._lock:
+            if self._thread and self._thread.is_alive():
+                return True
+            if self.problem or not self._teacher:
+                return False
+            if not is_due_to_learn(self._catalogue, self._catalogue.state(), open_questions):
+                return False
+            self._thread = threading.Thread(target=self._run, args=[self._teacher], name="learning", daemon=True)
+            self._thread.start()
+            return True
+
+    def finish(self) -> None:
+        """Return once any learning that is under way has ended."""
+        if self._thread:
+            self._thread.join()
+
+    def _run(self, teacher: Teacher) -> None:
+        model = self._catalogue.state().model
+        try:
+            verifier = learn(self._catalogue, teacher)
+            with self._catalogue.locked():
+                change_model(self._catalogue, model, verifier, search_first=True)
+        except Exception as error:  # whatever it is, it must not be tried again at every answer
+            log.warning("Learning failed, and the catalogue keeps its model: %s", error)
+            self.problem = str(error) or type(error).__name__

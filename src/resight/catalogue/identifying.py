@@ -10,6 +10,7 @@ import pandas as pd
 from resight.catalogue.adding import read_rows, store_rows
 from resight.catalogue.adopting import posed_for
 from resight.catalogue.bursts import group_bursts
+from resight.catalogue.learning import Teacher, as_given, change_model, is_due_to_learn, learn, untaught_verifier
 from resight.catalogue.listing import count_unnamed, make_listing
 from resight.catalogue.lost_photos import lost_entries, lost_note
 from resight.catalogue.records import Caveat, Entry
@@ -50,7 +51,8 @@ def identify(
     *,
     source: str = "",
     same: Sequence[str] = (),
-    default_verifier: Callable[[], Verifier] | None = None,
+    default_verifier: Callable[[], Verifier | None] | None = None,
+    teacher: Teacher | None = None,
     infer_sides: bool = False,
     any_species: bool = False,
 ) -> IdentifyResult:
@@ -64,7 +66,9 @@ def identify(
         verifier: becomes the catalogue's model. With None, the catalogue keeps its own.
         source: the name of the dataset's file or folder, for the record.
         same: the columns in which a photo's candidates must agree with it, such as `site`.
-        default_verifier: gives the model for a new catalogue, if there is no `verifier`.
+        default_verifier: gives the model for a new catalogue, if there is no `verifier`. If it gives None, the
+            catalogue is self-taught.
+        teacher: learns from a self-taught catalogue, whenever enough has changed.
         infer_sides: fill the empty viewpoints, by the model's left and right if it has learned them.
         any_species: the catalogue's model goes without its check for other species from now on.
     """
@@ -84,6 +88,11 @@ def identify(
     with catalogue.locked():
         # Store.
         notes += store_rows(catalogue, rows, verifier, source, deployments)
+
+        # Learn, if the catalogue was given no model.
+        state = catalogue.state()
+        if teacher and is_due_to_learn(catalogue, state, summarise(state).questions):
+            change_model(catalogue, state.model, learn(catalogue, teacher))
 
         # Group the frames of camera traps into bursts.
         group_bursts(catalogue)
@@ -113,7 +122,7 @@ def _open_or_create(
     catalogue: Catalogue,
     rows: Sequence[Entry],
     verifier: Verifier | None,
-    default_verifier: Callable[[], Verifier] | None,
+    default_verifier: Callable[[], Verifier | None] | None,
 ) -> Verifier | None:
     """Make sure that there is a sound catalogue, and a model that can score the rows.
 
@@ -122,8 +131,10 @@ def _open_or_create(
     animals = [row for row in rows if SET_ASIDE not in row.cells]
     annotations = {row.image_id: row.annotation for row in animals}
     is_new = bool(rows) and not catalogue.exists()
-    if is_new and verifier is None and default_verifier:
-        verifier = default_verifier()
+    if verifier:
+        verifier = as_given(verifier)
+    elif is_new and default_verifier:
+        verifier = default_verifier() or untaught_verifier()
     if verifier:
         verifier.model.features.require_trust()
         verifier.model.features.columns.check(annotations)

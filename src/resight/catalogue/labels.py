@@ -79,14 +79,17 @@ def confirmed_answers(state: State, identities: dict[int, str]) -> list[Event]:
     return list(latest.values())
 
 
-def worth_retraining(state: State, open_questions: int) -> bool:
-    """Whether people have confirmed many more resighted animals than the model has learned from."""
+def resighted_animals(state: State) -> int:
+    """How many animals people have confirmed in two or more visits."""
     identities = confirmed_identities(state).by_annotation
     sightings = {(identity, state.visits.find(member)) for member, identity in identities.items()}
     sightings_per_animal = Counter(identity for identity, _ in sightings)
-    resighted = sum(count > 1 for count in sightings_per_animal.values())
+    return sum(count > 1 for count in sightings_per_animal.values())
 
+
+def worth_retraining(state: State, open_questions: int, tried_with: int = 0) -> bool:
+    """Whether people have confirmed many more resighted animals than the model has learned from, or `tried_with`."""
     linking = state.model.linking
-    learned_from = linking.recaptured if linking else 0
+    learned_from = max(linking.recaptured if linking else 0, tried_with)
     needed = RESIGHTED_TO_RETRAIN if open_questions else RESIGHTED_TO_RETRAIN_AT_END
-    return resighted >= max(needed, GROWTH_TO_RETRAIN * learned_from)
+    return resighted_animals(state) >= max(needed, GROWTH_TO_RETRAIN * learned_from)

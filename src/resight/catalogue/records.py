@@ -18,6 +18,8 @@ from resight.runtime.cache import digest
 
 #: The columns that decide an annotation's pixels or its possible candidates. They are hashed in this order.
 SEARCHED_COLUMNS = ("bbox", "theta", "spine", "viewpoint", "species")
+#: The start of the version of a model that a catalogue taught itself. No registered model has a space in its name.
+SELF_TAUGHT = "a self-taught model "
 
 
 @dataclass(frozen=True)
@@ -163,3 +165,8 @@ class AdoptedModel(NamedTuple):
     key: str  # the name of the copy's file
     version: str
     linking: Linking | None  # None if its error budget does not hold for these animals, so that it only ranks
+
+    @property
+    def is_self_taught(self) -> bool:
+        """Whether the catalogue was given no model, and so learns by itself."""
+        return self.version.startswith(SELF_TAUGHT)

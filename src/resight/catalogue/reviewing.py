@@ -32,7 +32,9 @@ class Summary:
     set_aside: int  # how many frames and boxes
     model_version: str
     budget_holds: bool  # whether the model has an error budget for these animals, and so may link by itself
-    retrain: bool  # whether people have answered enough for a better model
+    budget_rests_on: str | None  # if it holds: `labels`, or `decoys` if it is an estimate
+    self_taught: bool  # whether the catalogue was given no model, and so learns by itself
+    retrain: bool  # whether people have answered enough for a better model, which a person must train
     link_above: float | None  # None if no link would keep the budget
     new_below: float
 
@@ -55,6 +57,8 @@ def progress(state: State) -> dict[str, Any]:
         "set_aside": summary.set_aside,
         "model_version": summary.model_version,
         "budget_holds": summary.budget_holds,
+        "budget_rests_on": summary.budget_rests_on,
+        "self_taught": summary.self_taught,
         "retrain": summary.retrain,
         "can_undo": last_answer(state) is not None,
         "question": _question_view(state, queue[0]) if queue else None,
@@ -115,7 +119,9 @@ def _summary(state: State, open_questions: int) -> Summary:
         set_aside=len(state.set_aside),
         model_version=state.model.version,
         budget_holds=state.model.linking is not None,
-        retrain=worth_retraining(state, open_questions),
+        budget_rests_on=state.model.linking.rests_on if state.model.linking else None,
+        self_taught=state.model.is_self_taught,
+        retrain=not state.model.is_self_taught and worth_retraining(state, open_questions),
         link_above=thresholds.link if thresholds.link <= 1 else None,
         new_below=thresholds.new,
     )

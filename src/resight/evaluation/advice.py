@@ -43,6 +43,7 @@ class Situation:
     divided: tuple[int, int] | None  # where sides seem unmarked, so many of so many often seen animals show it
     suspects: int  # labels that the model contradicts
     is_demo: bool = False  # the animals were drawn, so the model is of no use on real ones
+    is_provisional: bool = False  # the animals come from the photos' own matches
 
 
 def situation(
@@ -63,11 +64,17 @@ def situation(
         divided=unmarked_sides(split.population, cv),
         suspects=len(tables.get("suspects", ())),
         is_demo=is_demo,
+        is_provisional=split.population.provisional,
     )
 
 
 def next_steps(run: Situation) -> list[str]:
     """Return two or three sentences, the most pressing first. Each has one thing to do, and the reason for it."""
+    if run.is_provisional:
+        return [
+            "Sort the photos with `resight identify`, and answer its questions with `resight review`.",
+            "Then train on the catalogue, whose answers turn this run's estimates into measurements.",
+        ]
     obstacles = list(_obstacles(run))
     steps = [*obstacles, *_improvements(run)]
     if not obstacles:
@@ -85,7 +92,7 @@ def _obstacles(run: Situation) -> Iterator[str]:
     if _is_weak(run):
         yield (
             f"The average precision is only {run.average_precision:.2f}, so check with `resight check DATA --preview "
-            "chips.png` that each box shows one animal with sharp markings, and if so try `features=deep`."
+            "chips.png` that each box shows one animal with sharp markings."
         )
     if run.recaptures is not None:
         yield (

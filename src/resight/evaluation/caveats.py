@@ -22,9 +22,12 @@ MIN_DIVIDED = 3
 
 def caveats(split: Split, cv: CrossValidation) -> list[str]:
     """The sentences that apply to this run."""
-    notes = [*_about_labels(split), *_about_metadata(split.population, cv)]
-    notes += _why_off(strictest(cv.rule.accepting), "accepted", "non-matching pairs")
-    notes += _why_off(strictest(cv.rule.rejecting), "rejected", "recapture pairs")
+    if split.population.provisional:
+        notes = list(_about_provisional_animals(split.population, cv))
+    else:
+        notes = [*_about_labels(split), *_about_metadata(split.population, cv), *_about_decoys(cv)]
+        notes += _why_off(strictest(cv.rule.accepting), "accepted", "non-matching pairs")
+        notes += _why_off(strictest(cv.rule.rejecting), "rejected", "recapture pairs")
     for kind in sorted(set(cv.table[SYNTHETIC]) - {""}):
         notes.append(f"There are too few {kind} labels, so that class was learned from examples made from your photos.")
     return notes
@@ -60,6 +63,29 @@ def divided_animals(population: Population, positives: pd.DataFrame) -> tuple[in
     across_groups = pairs[both_in_groups & (group[pairs[:, 0]] != group[pairs[:, 1]])]
     often_seen = np.bincount(population.animal[no_viewpoint]) >= OFTEN_SEEN_PHOTOS
     return len(set(population.animal[across_groups[:, 0]])), int(often_seen.sum())
+
+
+def _about_provisional_animals(population: Population, cv: CrossValidation) -> Iterator[str]:
+    yield (
+        f"There are too few labels, so the {len(population.ids):,} annotations were sorted into "
+        f"{population.animal_count:,} provisional animals by their own matches. That is no count. Every score of this "
+        "run is an estimate, and too high, since the matches that are hard to see are not among them."
+    )
+    if population.left_out:
+        yield f"{population.left_out:,} more annotations without labels were left out at random, to save time."
+    if cv.rule.thresholds.accept is None:
+        yield "No pair is accepted automatically: there is no estimate from decoys for this budget and so few animals."
+    else:
+        yield "The budget of false matches is an estimate from decoys, and is not proven on labels."
+    yield "No pair is rejected automatically, since only labels can show how many matches that would miss."
+
+
+def _about_decoys(cv: CrossValidation) -> Iterator[str]:
+    if cv.decoys:
+        yield (
+            "The labels are too few to prove the budget of false matches, so it is an estimate from decoys. "
+            "To leave every match to a person instead, train with budget.decoys=false."
+        )
 
 
 def _about_labels(split: Split) -> Iterator[str]:

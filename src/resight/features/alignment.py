@@ -3,6 +3,8 @@
 Dense descriptors are matched, a smooth warp is grown through the matches, and each animal's markings are laid over the
 other's. The features describe each of those steps. docs/features.md explains them one by one.
 
+A pair that this leaves unsure gets a second look, which takes three times as long and aligns more closely.
+
 Positions are complex numbers, x + iy, so that a zoom and a turn together are one multiplication.
 """
 
@@ -15,6 +17,7 @@ from resight.data.annotation import Annotation
 from resight.features.group import FeatureGroup, KeypointMatching, TrainingPhotos
 from resight.features.matching.correspondences import Correspondences, consensus, join
 from resight.features.matching.dense import dense_correspondences
+from resight.features.matching.flow import follow_flow
 from resight.features.matching.overlay import Overlay, match_again, overlay
 from resight.features.matching.warp import Warp, grow_warp
 from resight.runtime.arrays import Floats, Learned
@@ -33,6 +36,14 @@ FAMILIES = {
     "look": APPEARANCE,
 }
 ALIGNMENT_NAMES = [f"{prefix}({name})" for prefix, names in FAMILIES.items() for name in names]
+#: The `aligned` family after the second look. A pair that gets none repeats its values.
+SECOND_LOOK_NAMES = [f"realigned({name})" for name in FAMILIES["aligned"]]
+#: A pair is unsure if its `aligned(margin)` is in this range. Most strangers stay below it, and none passed it.
+UNSURE_MARGINS = (0.3, 5.0)
+#: Where `margin` is among the `aligned` family.
+MARGIN = FAMILIES["aligned"].index("margin")
+#: A correspondence that fits the first warp less than this is left for the second.
+MAX_LEFTOVER_FIT = 0.1
 
 #: A probe's margin is its similarity to the other animal, less what it reaches on strangers. That baseline is the best
 #: of many strangers, so a probe that falls short of it by less than this still counts for a little.
@@ -55,11 +66,12 @@ class AlignmentFeatures(FeatureGroup[Pattern]):
     learned_types: ClassVar[dict[str, type[Learned]]] = {"pattern_model": PatternModel}
 
     pattern_model: PatternModel | None = None
+    second_look: bool = False  # older models take none
 
     @property
     def names(self) -> list[str]:
-        """The `ALIGNMENT_NAMES`."""
-        return ALIGNMENT_NAMES
+        """The `ALIGNMENT_NAMES`, and those of the second look if it is taken."""
+        return ALIGNMENT_NAMES + SECOND_LOOK_NAMES if self.second_look else ALIGNMENT_NAMES
 
     def learn(self, photos: TrainingPhotos) -> Self:
         """The group with a pattern model of these photos."""
@@ -71,7 +83,7 @@ class AlignmentFeatures(FeatureGroup[Pattern]):
         return pattern_of(annotation, extractor, self.pattern_model, cache)
 
     def measure(self, a: Pattern, b: Pattern, keypoints: KeypointMatching) -> Floats:
-        """The features of each of the `FAMILIES`, in turn."""
+        """The features of each of the `FAMILIES` in turn, and then those of the second look."""
         assert self.pattern_model, "the group has not learned yet"
         sparse = keypoints.correspondences
         alignment = align(a, b, sparse, TURNS[keypoints.extractor.orientation])
@@ -82,10 +94,15 @@ class AlignmentFeatures(FeatureGroup[Pattern]):
             dense.weight.sum(),
             consensus(dense),
             *commonness_range(a, b),
-            *_warp_features(alignment.warp, np.concatenate([dense.weight, sparse.weight])),
+            *_warp_features(alignment.warps[0], alignment.correspondences.weight),
             *np.mean(both_ways, axis=0),
             *appearance_features(a, b),
         ]
+        if self.second_look:
+            low, high = UNSURE_MARGINS
+            if low < np.mean(both_ways, axis=0)[MARGIN] < high:
+                both_ways = _look_again(alignment, both_ways, self.pattern_model)
+            values.extend(np.mean(both_ways, axis=0))
         return np.array(values, np.float32)
 
 
@@ -94,7 +111,8 @@ class Alignment:
     """Two patterns, brought into register."""
 
     dense: Correspondences  # the matches of the dense descriptors
-    warp: Warp  # from the first pattern to the second
+    correspondences: Correspondences  # those and the keypoints' matches, to which the warps were fitted
+    warps: tuple[Warp, Warp]  # from the first pattern to the second, and back
     overlays: tuple[Overlay, Overlay]  # each pattern with the other laid over it
 
 
@@ -107,7 +125,25 @@ def align(a: Pattern, b: Pattern, sparse: Correspondences, turns: tuple[int, ...
     correspondences = join(dense, sparse)
     forwards = grow_warp(correspondences)
     backwards = grow_warp(correspondences.reversed())
-    return Alignment(dense, forwards, (overlay(a, b, forwards), overlay(b, a, backwards)))
+    return Alignment(dense, correspondences, (forwards, backwards), (overlay(a, b, forwards), overlay(b, a, backwards)))
+
+
+def _look_again(alignment: Alignment, first_look: list[list[float]], pattern_model: PatternModel) -> list[list[float]]:
+    """The `aligned` family of each overlay, after two corrections to it. `first_look` has those values before them.
+
+    The warp may have grown from a false match, so another is grown from the correspondences that it left out, and the
+    better one is kept. That overlay is then moved locally, to where its markings fit best.
+    """
+    a, b = (overlaid.base for overlaid in alignment.overlays)
+    directions = [(a, b, alignment.correspondences), (b, a, alignment.correspondences.reversed())]
+    second_look = []
+    for k, (base, other, correspondences) in enumerate(directions):
+        leftovers = correspondences.take(np.flatnonzero(alignment.warps[k].inliers < MAX_LEFTOVER_FIT))
+        rival = overlay(base, other, grow_warp(leftovers))
+        rival_is_better = _overlay_features(rival, pattern_model)[MARGIN] > first_look[k][MARGIN]
+        better = rival if rival_is_better else alignment.overlays[k]
+        second_look.append(_overlay_features(follow_flow(better, other, pattern_model), pattern_model))
+    return second_look
 
 
 def commonness_range(a: Pattern, b: Pattern) -> list[float]:

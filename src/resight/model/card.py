@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from resight.model.decision import Evidence
 from resight.model.linking import Linking
 
 
@@ -19,3 +20,4 @@ class ModelCard:
     notes: list[str] = field(default_factory=list)  # what a user should know before trusting it
     #: The thresholds for identifying. None where no budget holds for a user's animals, as with the demo model.
     linking: Linking | None = None
+    budget_rests_on: Evidence = "labels"  # that of false matches. Only labels can give one for missed matches

@@ -5,6 +5,7 @@ A model and its training report both decide with `decide`, so the report describ
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,11 @@ from resight.runtime.arrays import Floats, Mask
 
 #: The reason why a pair with a blank photo is incomparable.
 BLANK = "a photo shows no pattern to describe"
+
+#: What an error budget rests on. Labels prove it with 95% confidence, and decoys only give an estimate.
+Evidence = Literal["labels", "decoys"]
+#: The reason of a positive, by that evidence.
+MATCH_REASONS = {"labels": "the markings match", "decoys": "the markings match, by a budget estimated from decoys"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,9 @@ class Predictions:
     fold_forests: Sequence[Callable[[Mask], Floats]]
 
 
-def decide(predictions: Predictions, calibration: Calibration, thresholds: Thresholds) -> pd.DataFrame:
+def decide(
+    predictions: Predictions, calibration: Calibration, thresholds: Thresholds, evidence: Evidence = "labels"
+) -> pd.DataFrame:
     """A row for each pair, with its `PROBABILITIES`, `p_photobomb`, `decision` and `reason`."""
     probabilities = state_probabilities(predictions.match_state, predictions.blank, calibration)
     p_positive, p_negative, p_incomparable = probabilities.T
@@ -66,7 +74,7 @@ def decide(predictions: Predictions, calibration: Calibration, thresholds: Thres
     cases = [
         (predictions.blank, "incomparable", BLANK),
         (vetoed, "review", "a second animal may be causing the match"),
-        (accepted, "positive", "the markings match"),
+        (accepted, "positive", MATCH_REASONS[evidence]),
         (rejected & (p_incomparable > p_negative), "incomparable", "the photos do not show the same markings clearly"),
         (rejected, "negative", "the markings do not match"),
         (likely, "review", f"probably the same, but {_why_unsure(thresholds.accept, 'accept')}"),

@@ -86,6 +86,21 @@ class Forest:
             baseline=baseline,
         )
 
+    def mixed_with(self, other: "Forest", weight: float) -> "Forest":
+        """One random forest whose probabilities are `weight` times the `other`'s, and the rest this one's."""
+        trees = len(self.roots) + len(other.roots)
+        own_values = self.leaf_values * (1 - weight) * trees / len(self.roots)
+        other_values = other.leaf_values * weight * trees / len(other.roots)
+        offset = np.int32(len(self.feature))
+        return Forest(
+            roots=np.concatenate([self.roots, other.roots + offset]),
+            feature=np.concatenate([self.feature, other.feature]),
+            threshold=np.concatenate([self.threshold, other.threshold]),
+            nan_goes_left=np.concatenate([self.nan_goes_left, other.nan_goes_left]),
+            children=np.concatenate([self.children, other.children + offset]),
+            leaf_values=np.concatenate([own_values, other_values]),
+        )
+
     @property
     def is_boosted(self) -> bool:
         """Whether these are boosted trees, and not a random forest."""

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from resight.model.decision import Evidence
 from resight.runtime.arrays import Floats, Indices
 
 #: The share of searches that form the tail. A larger one gives more evidence, but is less like the rare extremes.
@@ -39,6 +40,7 @@ class Linking:
     scale: float | None  # the tail's mean excess over `start`, plus its standard error. None with too few animals
     new: float  # see `new_threshold`
     recaptured: int  # how many animals had a true match
+    rests_on: Evidence = "labels"
 
     @property
     def new_threshold(self) -> float:

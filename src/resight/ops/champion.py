@@ -1,7 +1,7 @@
 """The champion rule: when a newly registered version becomes the one that a model's bare name stands for.
 
 It must have been scored on the same pairs and under the same error budget as the champion, and its average precision
-must be higher by more than chance would give.
+must be higher by more than chance would give. A version that learned without enough labels never replaces a champion.
 """
 
 from collections.abc import Mapping
@@ -33,6 +33,8 @@ def challenge(versions: ModelVersions, champion: int | None, version: int, verif
         return Ruling(True, "there was no champion")
     if champion == version:
         return Ruling(True, "it was promoted by hand")
+    if split.population.provisional:
+        return Ruling(False, "it learned from provisional animals, so its scores are only estimates")
 
     tags = {number: entry.tags for number, entry in versions.by_number().items()}
     if obstacle := _why_incomparable(tags[version], tags[champion]):

@@ -4,9 +4,12 @@ There is one class per config group of `conf/`, whose files hold the defaults an
 appears here only where the settings of a stored model may lack the key.
 """
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+if TYPE_CHECKING:
+    from resight.vision.description import Extractor
 
 #: The cascade's stages need some non-matching pairs in every fold.
 MIN_NON_MATCHES = 100
@@ -57,6 +60,12 @@ class FeaturesConfig(Section):
     background: bool = False  # for stored settings that name none
     files: list[str] = []
     columns: list[str] = []
+
+    def extractor(self) -> "Extractor":
+        """Return the extractor that is asked for. Its pose and its orientation may still be `auto`."""
+        from resight.vision.description import Extractor  # slow to import, and checking settings does not need it
+
+        return Extractor(self.orientation, self.chip_size, self.keypoints, pose=self.pose, background=self.background)
 
 
 class SamplingConfig(Section):
@@ -134,6 +143,7 @@ class BudgetConfig(Section):
     missed_match: ErrorRate
     false_link: ErrorRate = 0.01
     missed_link: ErrorRate = 0.01
+    decoys: bool = False  # for stored settings that name none
 
 
 class CascadeConfig(Section):

@@ -4,7 +4,7 @@ Here a `Config` is turned into the plain arguments that the `training` package t
 so configs that differ only in their forests share one pair table.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -23,15 +23,15 @@ from resight.ops.validation import Check
 from resight.runtime.cache import Cache
 from resight.runtime.progress import Progress
 from resight.training.budget import Budget
-from resight.training.cross_validation import CrossValidation, cross_validate
+from resight.training.cross_validation import CrossValidation, cross_validate, with_honest_budget
 from resight.training.feature_sets import FeatureSets, fit_feature_sets
-from resight.training.fitting import Learner, both_learners
+from resight.training.fitting import Learner, both_learners, prior_weight
+from resight.training.learners import LearnerSettings
 from resight.training.pair_table import PairTable, build_pair_table
 from resight.training.pose import choose_extractor
 from resight.training.sampling import Sampling
 from resight.training.split import Split
 from resight.vision.backbone import fetch_backbone
-from resight.vision.description import Extractor
 
 CLOSE_CHOICE = "The choice of pose and orientation was close, so the scores are slightly optimistic."
 
@@ -83,10 +83,7 @@ class Experiment:
             # The user's groups go first, so that a mistake in one shows before the pattern model is fitted.
             groups = [*own_groups(asked, self.split.population, self.cache), *feature_groups(asked)]
             self.progress.start(Stage.POSE)
-            wanted = Extractor(
-                asked.orientation, asked.chip_size, asked.keypoints, pose=asked.pose, background=asked.background
-            )
-            extractor, stable = choose_extractor(self.split, wanted, self.cache)
+            extractor, stable = choose_extractor(self.split, asked.extractor(), self.cache)
             self.progress.start(Stage.FEATURES, f"pose: {extractor.pose}, orientation: {extractor.orientation}")
             sets = fit_feature_sets(self.split, extractor, groups, self.cache)
             self._features[key] = FittedFeatures(sets, notes=[] if stable else [CLOSE_CHOICE])
@@ -124,28 +121,32 @@ class Experiment:
     def learners(self, config: Config, pair_table: PairTable) -> tuple[Learner, Learner]:
         """The match-state and photobomb learners that `cross_validate` would fit."""
         names = pair_table.feature_sets.final.names
-        settings = learner_settings(config.model)
+        settings = self._learner_settings(config)
         return both_learners(pair_table.rows, names, settings, config.data.encounter_gap, config.seed, self.cache)
 
     def cross_validate(self, config: Config, pair_table: PairTable) -> CrossValidation:
         """Predict each fold with forests from the others. The result has the thresholds that keep the budget."""
         self.progress.start(Stage.CROSS_VALIDATION)
-        return cross_validate(
+        cv = cross_validate(
             pair_table.rows,
             pair_table.feature_sets,
-            learner_settings(config.model),
+            self._learner_settings(config),
             Budget(config.budget.false_match, config.budget.missed_match),
             encounter_gap=config.data.encounter_gap,
             seed=config.seed,
             cache=self.cache,
         )
+        return with_honest_budget(cv, self.split, config.budget.decoys)
+
+    def _learner_settings(self, config: Config) -> LearnerSettings:
+        return replace(learner_settings(config.model), prior_weight=prior_weight(self.split))
 
 
 def feature_groups(config: FeaturesConfig) -> list[FeatureGroup[Any]]:
     """The built-in feature groups that a config asks for, before they have learned anything."""
     groups: list[FeatureGroup[Any]] = [MetadataFeatures(), KeypointFeatures(tuple(config.ratio_thresholds))]
     if config.kind in ("full", "deep"):
-        groups.append(AlignmentFeatures())
+        groups.append(AlignmentFeatures(second_look=True))
     if config.kind == "deep":
         groups.append(DeepFeatures(fetch_backbone(config.backbone)))
     return groups

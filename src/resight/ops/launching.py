@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Unpack
 
 import pandas as pd
@@ -18,10 +17,9 @@ from resight.catalogue.adopting import adopt_model
 from resight.catalogue.store import Catalogue, is_catalogue
 from resight.data.herd.survey import Herd, write_herd
 from resight.data.reading import Data, File, Options, as_source, path_of
-from resight.ops.composition import load_configs
-from resight.ops.loading import load_registered, load_verifier
+from resight.ops.loading import load_registered
 from resight.ops.own_features import read_feature_files
-from resight.ops.references import DEMO, registered_models
+from resight.ops.references import DEMO
 from resight.ops.requested import requested_configs
 from resight.ops.store import Store
 from resight.ops.training_job import TrainingJob, read_and_split
@@ -29,7 +27,6 @@ from resight.ops.training_result import TrainingResult
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.runtime.workers import computing
-from resight.verifier import Verifier
 
 log = logging.getLogger("resight")
 
@@ -75,23 +72,6 @@ def train(
     if promote and is_catalogue(path_of(job.data)):
         adopt_model(Catalogue(path_of(job.data)), load_registered(f"{result.name}:{result.version}", store))
     return result
-
-
-def usual_verifier() -> Verifier:
-    """The registry's only model or, if it has none, a demo model that leaves nothing in the working folder."""
-    usual_store = Store.locate()
-    with usual_store.reporting():
-        has_models = bool(registered_models(usual_store))
-    if has_models:
-        return load_verifier(None)
-    log.info("There is no trained model, so the demo model is being built. That takes a few minutes, once.")
-    configs = load_configs(["report.queries=0", "report.gallery=0"])
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        store = Store(Path(folder, "mlflow.db"))
-        job = TrainingJob(store, DEMO, configs, data=Path(folder, DEMO), is_demo=True)
-        with computing(job.config.compute.workers):
-            _launch(job)
-        return load_registered(DEMO, store)
 
 
 def _launch(job: TrainingJob) -> TrainingResult:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from resight.model.reference import names_a_file
 from resight.ops.packaging import VERIFIER_FILE
-from resight.ops.references import resolve
+from resight.ops.references import DEMO, registered_models, resolve
 from resight.ops.store import Store
 from resight.verifier import Verifier
 
@@ -22,6 +22,14 @@ def load_verifier(model: ModelChoice = None) -> Verifier:
     reference = str(model) if isinstance(model, str | PathLike) else verifier.version
     verifier.model.features.require_trust(shlex.join(["--model", reference]))
     return verifier
+
+
+def own_verifier() -> Verifier | None:
+    """Return the registry's only model, or None if it has none but the demo, which knows only drawn animals."""
+    store = Store.locate()
+    with store.reporting():
+        names = set(registered_models(store))
+    return load_verifier(None) if names - {DEMO} else None
 
 
 def read_verifier(model: ModelChoice = None) -> Verifier:

@@ -75,6 +75,8 @@ def log_report(
 
     metrics = out_of_fold_metrics(candidate.reported) | report.metrics
     metrics |= {"data/annotations": len(split.population.ids), "data/animals": split.population.animal_count}
+    metrics |= {"data/provisional": int(split.population.provisional)}
+    metrics |= {"decisions/on_decoys": int(candidate.cv.rule.rests_on == "decoys")}
     metrics |= {f"computed/{kind}": (computed - computed_before)[kind] for kind in COUNTED_KINDS}
     notes = [*experiment.warnings, *caveats(split, candidate.cv), *candidate.notes, *report.notes]
     extractor = candidate.cv.features.extractor
@@ -105,7 +107,7 @@ def _add_costly_analyses(report: Report, candidate: Candidate, detectors: Detect
     report.add_own_features(candidate.cv)
     if asked.queries:
         report.add_reranking(pair_table.ranking, asked.queries)
-    if asked.gallery:
+    if asked.gallery and not report.split.population.provisional:  # it has no labels to find fault with
         report.add_galleries(pair_table.annotations, asked.gallery)
     if asked.pruning_curve:
         log.info("Pruning features")

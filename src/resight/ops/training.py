@@ -3,7 +3,6 @@
 import logging
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +10,6 @@ import pandas as pd
 from resight.data.reading import Dataset
 from resight.evaluation.ranges import range_record
 from resight.evaluation.training_record import training_record
-from resight.model.card import ModelCard
 from resight.model.cascade import FULL
 from resight.model.model import Model
 from resight.ops.composition import describe
@@ -19,6 +17,7 @@ from resight.ops.config import Config
 from resight.ops.experiment import Candidate, Experiment
 from resight.ops.lineage import annotation_input, pair_input
 from resight.ops.model_entries import model_params
+from resight.ops.model_fitting import fit_model
 from resight.ops.registry import Nominee, register
 from resight.ops.run_artifacts import Findings, log_and_enforce_checks, log_config, log_report
 from resight.ops.stages import Stage, typical_seconds
@@ -29,10 +28,7 @@ from resight.ops.tuning import Tuner
 from resight.runtime.cache import Cache
 from resight.runtime.progress import Progress
 from resight.runtime.workers import computed
-from resight.training.cascade import Detectors, fit_cascade, fit_detectors
-from resight.training.familiarity import fit_familiarity
-from resight.training.final_model import fit_final_model, fit_linking_thresholds
-from resight.training.sides import fit_side_model
+from resight.training.cascade import Detectors
 from resight.training.split import Split
 from resight.verifier import Verifier
 
@@ -58,11 +54,10 @@ def run_training(job: TrainingJob, data: TrainingData) -> TrainingResult:
     with job.store.reporting():
         with _start_run(job, data) as run:
             winner = _find_winner(job, Tuner(experiment, try_config), run)  # calls `try_config` once per config
-            model, detectors = _fit(winner, run, experiment.progress)
-            model = _with_guards(model, winner, experiment)
+            model, detectors = _fit(winner, experiment, data.dataset, run)
             findings = log_report(experiment, winner, run, computed_before, detectors)
             experiment.progress.start(Stage.REGISTRY)
-            verifier = Verifier(_with_card_and_record(model, job, data.dataset, experiment, winner, findings, run))
+            verifier = Verifier(_with_findings(model, experiment, winner, findings, run))
             logged = run.log_models(verifier, model_params(winner.config, winner.cv))
         # Only a sweep's configs count as chances to be lucky. A tuned config's score owes nothing to the tuning.
         nominee = Nominee(verifier, split, logged, candidates=len(job.configs))
@@ -94,52 +89,22 @@ def _find_winner(job: TrainingJob, tuner: Tuner, run: Run) -> Candidate:
     return tuner.tune(job.config, _run_name(job), run)
 
 
-def _fit(winner: Candidate, run: Run, progress: Progress) -> tuple[Model, Detectors]:
-    """The winner's model with its cascade, and the detectors that the cascade's stages were chosen from."""
-    progress.start(Stage.CASCADE)
-    config = winner.config
-    detectors = fit_detectors(winner.cv, winner.pair_table, config.data.encounter_gap, config.cascade.non_matches)
-    cascade = fit_cascade(winner.cv, detectors, config.cascade.alpha)
-    run.log(params={"chosen.stages": ", ".join([*(stage.name for stage in cascade.stages), FULL])})
-    progress.start(Stage.FINAL_FIT)
-    return replace(fit_final_model(winner.cv), cascade=cascade), detectors
-
-
-def _with_guards(model: Model, winner: Candidate, experiment: Experiment) -> Model:
-    """The model, with what its guards know about the training photos."""
-    sides = fit_side_model(experiment.split.population, winner.config.budget.missed_match, experiment.cache)
-    familiarity = fit_familiarity(experiment.split, model.features.extractor, experiment.cache)
-    return replace(model, sides=sides, familiarity=familiarity)
-
-
-def _with_card_and_record(
-    model: Model,
-    job: TrainingJob,
-    dataset: Dataset,
-    experiment: Experiment,
-    winner: Candidate,
-    findings: Findings,
-    run: Run,
-) -> Model:
-    """The model, with what it keeps about its own training."""
-    split = experiment.split
-    budget = winner.config.budget
-    linking = None  # drawn animals say nothing about a user's
-    if not job.is_demo:
-        missed_link = 0 if dataset.unreviewed else budget.missed_link  # see `training_job.UNFINISHED`
-        linking = fit_linking_thresholds(split, winner.cv, budget.false_link, missed_link)
-    card = ModelCard(
-        model_version=f"{job.name}/{run.id}",
-        run_id=run.id,
-        trained=datetime.now(UTC).isoformat(timespec="seconds"),
-        fingerprint=split.fingerprint,
-        config=winner.config.model_dump(),
-        metrics=findings.metrics,
-        notes=findings.notes,
-        linking=linking,
+def _fit(winner: Candidate, experiment: Experiment, dataset: Dataset, run: Run) -> tuple[Model, Detectors]:
+    """The winner's model, and the detectors that its cascade's stages were chosen from."""
+    model, detectors = fit_model(
+        experiment, winner.config, winner.pair_table, winner.cv, review_is_finished=not dataset.unreviewed
     )
-    record = training_record(split, winner.reported, experiment.cache) | range_record(winner.cv)
-    return replace(model, card=card, record=record)
+    stages = [stage.name for stage in model.cascade.stages] if model.cascade else []
+    run.log(params={"chosen.stages": ", ".join([*stages, FULL])}, tags={"budget_rests_on": model.card.budget_rests_on})
+    return model, detectors
+
+
+def _with_findings(model: Model, experiment: Experiment, winner: Candidate, findings: Findings, run: Run) -> Model:
+    """The model, with what it keeps about its run and its training data."""
+    record = training_record(experiment.split, winner.reported, experiment.cache) | range_record(winner.cv)
+    return replace(model, record=record).with_card(
+        model_version=f"{experiment.name}/{run.id}", run_id=run.id, metrics=findings.metrics, notes=findings.notes
+    )
 
 
 def _register(job: TrainingJob, nominee: Nominee, winner: Candidate, run: Run) -> TrainingResult:

@@ -1,8 +1,11 @@
 """What a training run is asked to do, and its first steps: reading the data and splitting the animals."""
 
+import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -14,13 +17,39 @@ from resight.ops.store import Store
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.training.labels import population_of
-from resight.training.split import Split, split_animals
+from resight.training.split import (
+    ANIMALS_FOR_A_NEGATIVE,
+    FOLDS,
+    Split,
+    labels_suffice,
+    recaptured_animals,
+    split_animals,
+)
 from resight.training.table_warnings import log_table_warnings
+
+if TYPE_CHECKING:
+    from resight.training.provisional import Found
+
+log = logging.getLogger("resight")
 
 UNFINISHED = (
     "The review is unfinished, and it asks the easiest matches first. So these scores are too good, and this model "
     "leaves new animals for you to confirm."
 )
+
+
+class TooFewMatches(InputError):
+    """The photos, which lack labels, show too few animals twice. `found` has what was learned all the same."""
+
+    def __init__(self, found: "Found", advice: str) -> None:
+        population = found.population
+        super().__init__(
+            f"Too little to train on: among {len(population.ids):,} annotations, {recaptured_animals(population)} "
+            f"animal(s) are named or clearly match in two encounters. Training needs {FOLDS} such animals, and "
+            f"{ANIMALS_FOR_A_NEGATIVE * FOLDS} in all. Add photos, name some in the 'identity' column, or sort them "
+            f"with `resight identify`, which needs no model. {advice}".strip()
+        )
+        self.found = found
 
 
 @dataclass(frozen=True)
@@ -56,11 +85,31 @@ class TrainingData:
 def read_and_split(job: TrainingJob) -> TrainingData:
     """Return the job's data. Raises `InputError` if it has faults, or too few animals to learn from."""
     dataset = read_labelled(job.data, **job.reading).report_or_raise()
-    if AS_NAMES in dataset.notes and not job.pair_files and dataset.table["identity"].isna().all():
-        raise InputError(f"No photo has an identity to learn from. {AS_NAMES}")
     warnings = log_table_warnings(dataset.table, dataset.annotations, Cache.default())
     if dataset.unreviewed:
         warnings.append(UNFINISHED)
     pairs = [dataset.pairs(source, labelled=True) for source in job.pair_files]
-    split = split_animals(population_of(dataset, pairs, job.config.data.encounter_gap))
-    return TrainingData(dataset, pairs, split, warnings)
+    return TrainingData(dataset, pairs, split_dataset(dataset, pairs, job.config, Cache.default()), warnings)
+
+
+def split_dataset(dataset: Dataset, pairs: Sequence[pd.DataFrame], config: Config, cache: Cache) -> Split:
+    """Split the data's animals. Where its labels are too few, the photos' own matches first add provisional ones.
+
+    Raises `InputError` if that leaves too few animals, which is `TooFewMatches` if the photos were tried.
+    """
+    encounter_gap = config.data.encounter_gap
+    labelled = population_of(dataset, pairs, encounter_gap)
+    if not labelled.left_out:
+        return split_animals(labelled)
+    if labels_suffice(labelled):
+        with suppress(InputError):  # too few of them are recaptured
+            return split_animals(labelled)
+
+    from resight.training.provisional import find_animals  # slow to import, and a fault in the data should show first
+
+    log.info("%s annotations have no identity, so their animals are found from the photos", f"{labelled.left_out:,}")
+    found = find_animals(dataset, pairs, encounter_gap, config.features.extractor(), cache)
+    try:
+        return split_animals(found.population)
+    except InputError:
+        raise TooFewMatches(found, AS_NAMES if AS_NAMES in dataset.notes else "") from None

@@ -7,7 +7,7 @@ from resight.data.annotation import Annotation
 from resight.retrieval.classic import CLASSIC_MATCHERS
 from resight.retrieval.lnbnn import SHORTLIST
 from resight.retrieval.poses import extractor_for, with_pose
-from resight.retrieval.scoring import Matcher, classic_scores, lnbnn_scores, reranked_scores
+from resight.retrieval.scoring import DEEPER_FACTOR, Matcher, classic_scores, lnbnn_scores, reranked_scores
 from resight.runtime.cache import Cache
 from resight.verifier import Verifier
 from resight.vision.description import Extractor
@@ -55,5 +55,5 @@ def verifier_matcher(verifier: Verifier, top: int, pose: str) -> Matcher:
     posed = with_pose(verifier, pose)
     features = posed.model.features
     count = max(top, MIN_RERANKED)
-    lnbnn = partial(lnbnn_scores, features.extractor, posed.cache, max(count, SHORTLIST))
+    lnbnn = partial(lnbnn_scores, features.extractor, posed.cache, max(DEEPER_FACTOR * count, SHORTLIST))
     return partial(reranked_scores, lnbnn, posed.match_probabilities, count)

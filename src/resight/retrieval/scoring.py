@@ -26,6 +26,9 @@ from resight.vision.description import Extractor
 ALL_VOTES_WEIGHT = 1e-3
 #: Likewise the weight of the first ranking among the candidates that are re-ranked.
 FIRST_RANKING_WEIGHT = 1e-9
+#: A query whose best candidate is less likely than this has so many times as many candidates re-ranked.
+SURE_MATCH = 0.9
+DEEPER_FACTOR = 2
 #: Classic descriptions that a worker keeps in memory. Every query reads them all, so more spare the disk.
 DESCRIPTIONS_IN_MEMORY = 4096
 
@@ -79,15 +82,25 @@ def lnbnn_scores(
 def reranked_scores(
     first_matcher: Matcher, p_positive: Callable[[Sequence[Pair]], Floats], count: int, request: SearchRequest
 ) -> Floats:
-    """Score each query's best `count` candidates by `p_positive`. The others keep their order, from -1 to 0."""
+    """Score each query's best `count` candidates by `p_positive`. The others keep their order, from -1 to 0.
+
+    A hard match ranks low at first. So a query that finds no sure match goes on, through `DEEPER_FACTOR` times as many.
+    """
     first_scores = np.where(request.allowed, first_matcher(request), -np.inf)
     best_first = np.argsort(-first_scores, kind="stable")
     ranks = np.argsort(best_first, kind="stable")
-    reranked = (ranks < count) & request.allowed
-
     scores = -1 / (1 + np.maximum(first_scores, 0))
-    pairs = [(request.queries[query], request.database[candidate]) for query, candidate in np.argwhere(reranked)]
-    scores[reranked] = p_positive(pairs) * (1 + FIRST_RANKING_WEIGHT * scores[reranked])
+
+    def rerank(chosen: Mask) -> None:
+        chosen = chosen & request.allowed
+        pairs = [(request.queries[query], request.database[candidate]) for query, candidate in np.argwhere(chosen)]
+        scores[chosen] = p_positive(pairs) * (1 + FIRST_RANKING_WEIGHT * scores[chosen])
+
+    rerank(ranks < count)
+    is_unmatched = scores.max(axis=1, keepdims=True) < SURE_MATCH
+    deeper = is_unmatched & (ranks >= count) & (ranks < DEEPER_FACTOR * count) & request.allowed
+    if deeper.any():
+        rerank(deeper)
     return scores
 
 

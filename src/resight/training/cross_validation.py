@@ -1,7 +1,7 @@
 """Cross-validating one choice of settings on the pair table. Every figure in a run's report comes from the result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,11 +13,12 @@ from resight.model.decision import Predictions, decide, state_probabilities
 from resight.runtime.arrays import Floats, Indices
 from resight.runtime.cache import Cache
 from resight.training.budget import Budget
+from resight.training.decoys import Decoys, has_enough_for_decoys, mirror_pair_table
 from resight.training.feature_sets import FeatureSets
 from resight.training.fitting import both_learners, fit_ahead
 from resight.training.learners import LearnerSettings
 from resight.training.out_of_fold import GIVEN, OutOfFold, predict_out_of_fold
-from resight.training.split import FOLDS, other_folds
+from resight.training.split import FOLDS, Split, other_folds
 from resight.training.thresholds import DecisionRule, fit_decision_rule, stand_in_rule
 
 
@@ -30,6 +31,7 @@ class CrossValidation:
     budget: Budget
     match_state: OutOfFold
     photobomb: OutOfFold
+    decoys: Decoys | None = None  # if the labels cannot prove the budget of false matches
 
     @property
     def features(self) -> FeatureSet:
@@ -44,7 +46,7 @@ class CrossValidation:
     @cached_property
     def rule(self) -> DecisionRule:
         """The calibration and thresholds that the model ships with."""
-        return fit_decision_rule(self.table, self.match_state.shipped, self.photobomb.shipped, self.budget)
+        return fit_decision_rule(self.table, self.match_state.shipped, self.photobomb.shipped, self.budget, self.decoys)
 
     @cached_property
     def fold_rules(self) -> list[DecisionRule]:
@@ -69,7 +71,8 @@ class CrossValidation:
                 blank=self.table["blank"].to_numpy()[rows] > 0,
                 fold_forests=[predicted[rows].__getitem__ for predicted in self.match_state.by_single_folds],
             )
-            part = decide(predictions, rule.calibration, rule.thresholds).set_axis(self.table.index[rows])
+            part = decide(predictions, rule.calibration, rule.thresholds, rule.rests_on)
+            part = part.set_axis(self.table.index[rows])
             parts.append(part.assign(flagged=rule.thresholds.vetoes(part["p_photobomb"].to_numpy())))
         return pd.concat(parts).sort_index()
 
@@ -111,3 +114,23 @@ def cross_validate(
         match_state=OutOfFold.of(match_state, table).with_single_folds(table),
         photobomb=OutOfFold.of(photobomb, table),
     )
+
+
+def with_honest_budget(cv: CrossValidation, split: Split, may_use_decoys: bool) -> CrossValidation:
+    """The cross-validation, with decoys if its labels cannot prove the budget of false matches and decoys can help.
+
+    Provisional animals prove nothing. They also lack the matches that are hard to see, and no decoy can stand for
+    those. So with them no pair is rejected, and without decoys none is accepted either.
+    """
+    is_provisional = split.population.provisional
+    if is_provisional:
+        cv = replace(cv, budget=replace(cv.budget, missed_match=0))
+    elif cv.rule.thresholds.accept is not None:
+        return cv
+    if not (may_use_decoys and cv.budget.false_match and has_enough_for_decoys(split)):
+        return replace(cv, budget=Budget(0, 0)) if is_provisional else cv
+
+    mirrors = mirror_pair_table(split, cv.feature_sets, cv.cache)
+    uncalibrated = predict_out_of_fold(cv.match_state.fold_forests(), mirrors, cv.features.names)
+    estimated = replace(cv, decoys=Decoys(uncalibrated, split.population.animal_count))
+    return estimated if is_provisional or estimated.rule.thresholds.accept is not None else cv

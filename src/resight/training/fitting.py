@@ -15,15 +15,23 @@ from resight.data.pairs import STATES
 from resight.features.columns import of_metadata
 from resight.features.metadata import TIME_AND_PLACE, TIME_GAP
 from resight.model.forest import Forest
+from resight.model.ranking import rising_tree
 from resight.runtime.arrays import Arrays, Floats, Indices
 from resight.runtime.cache import Cache, digest
 from resight.runtime.workers import run_all
 from resight.training.learners import LearnerSettings, fit_trees
 from resight.training.pair_table import is_real, is_synthetic
+from resight.training.split import Split
 
 CACHE_VERSION = 3  # of the arrays that are cached for a forest
 #: Each step of pruning removes this fraction of the features, and at least one.
 PRUNING_STEP = 0.2
+#: A forest cannot order the pairs for which no tree votes, nor matches that are fainter than any that it was shown. So
+#: a part of its vote goes to this one feature, which needs no learning, with even odds at this value.
+PRIOR_FEATURE = ("realigned(level0)", 1.0)
+MIN_PRIOR_WEIGHT = 0.1
+#: Provisional animals lack the faint matches. With them, that feature weighs as much as this many positive pairs.
+PRIOR_POSITIVES = 100
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,22 @@ class Learner:
         key = digest(CACHE_VERSION, content, shape, recipe, sklearn.__version__)
         arrays = self.cache.fetch("forests", key, compute)
         importances = arrays.pop("importances")
-        return Fitted(Forest(**arrays), importances, columns)
+        return Fitted(self._with_prior(Forest(**arrays), columns), importances, columns)
+
+    def _with_prior(self, forest: Forest, columns: Indices) -> Forest:
+        name, even_at = PRIOR_FEATURE
+        names = self.examples.names
+        if forest.is_boosted or not self.settings.prior_weight or name not in (names[column] for column in columns):
+            return forest
+        return forest.mixed_with(rising_tree(names.index(name), even_at), self.settings.prior_weight)
+
+
+def prior_weight(split: Split) -> float:
+    """The share of the match-state forest's vote that goes to the `PRIOR_FEATURE`."""
+    if not split.population.provisional:
+        return MIN_PRIOR_WEIGHT
+    positives = int((split.pairs["label"] == "positive").sum())
+    return max(PRIOR_POSITIVES / (PRIOR_POSITIVES + positives), MIN_PRIOR_WEIGHT)
 
 
 def both_learners(
@@ -97,7 +120,9 @@ def both_learners(
 ) -> tuple[Learner, Learner]:
     """The learners of the match state and of photobombs, on those features of a pair table. Nothing is fitted yet."""
     match_state = Learner(match_state_examples(table, names, encounter_gap), settings, seed, cache)
-    photobomb = Learner(photobomb_examples(table, names), replace(settings, dimensions=None), seed, cache)
+    photobomb = Learner(
+        photobomb_examples(table, names), replace(settings, dimensions=None, prior_weight=0), seed, cache
+    )
     return match_state, photobomb
 
 

@@ -3,6 +3,8 @@
 As in Crall's thesis, a pair is incomparable if its viewpoints are too far apart. Otherwise it is positive for one
 animal and negative for two. A label that a pair file gives explicitly outranks that rule. An inferred side
 is too unsure to make a label, so a pair that only inferred sides put too far apart has none.
+
+Where names are lacking, `provisional` finds the animals from the photos, and pairs are labelled as if those were right.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -54,6 +56,7 @@ class Population:
     inferred: Mask  # whether the viewpoint was inferred from the photo, and not given
     explicit: pd.DataFrame  # the pairs that were labelled one by one: `i` < `j`, `label`, `photobomb`
     left_out: int  # how many of the table's annotations have no identity and no labelled pair
+    provisional: bool = False  # whether some animals come from the photos' own matches, and so may be wrong
 
     @property
     def animal_count(self) -> int:
@@ -72,7 +75,7 @@ class Population:
     def labels(self, i: Indices, j: Indices) -> NDArray[Any]:
         """The match state that names and viewpoints give each pair, or an empty string where they leave it open."""
         same = self.animal[i] == self.animal[j]
-        known = same | (self.named[i] & self.named[j])
+        known = same | (self.named[i] & self.named[j]) | self.provisional
         comparable = self.comparable[self.viewpoint[i], self.viewpoint[j]]
         guessed_apart = ~comparable & (self.inferred[i] | self.inferred[j])
         return np.select([~known | guessed_apart, ~comparable, same], ["", "incomparable", "positive"], "negative")
@@ -98,13 +101,16 @@ def read_population(dataset: Dataset, pairs: Sequence[Path | pd.DataFrame], enco
     return population_of(dataset, [dataset.pairs(source, labelled=True) for source in pairs], encounter_gap)
 
 
-def population_of(dataset: Dataset, pairs: Sequence[pd.DataFrame], encounter_gap: float) -> Population:
-    """The same as `read_population`, from pair files that have been read already."""
+def population_of(
+    dataset: Dataset, pairs: Sequence[pd.DataFrame], encounter_gap: float, provisional: Mapping[str, int] | None = None
+) -> Population:
+    """The same as `read_population`, from pair files that have been read already. `provisional` is as for `gather`."""
     explicit = list(reversed(pairs))
     if dataset.reviews is not None:
         explicit.append(dataset.reviews)
     labels = pd.concat(explicit) if explicit else None
-    return gather(dataset.table, labels, encounter_gap, dataset.anonymous, _annotations_with_frames(dataset))
+    annotations = _annotations_with_frames(dataset)
+    return gather(dataset.table, labels, encounter_gap, dataset.anonymous, annotations, provisional)
 
 
 def _annotations_with_frames(dataset: Dataset) -> dict[str, Annotation]:
@@ -120,6 +126,7 @@ def gather(
     encounter_gap: float,
     anonymous: Collection[str] = (),
     parsed: Mapping[str, Annotation] | None = None,
+    provisional: Mapping[str, int] | None = None,
 ) -> Population:
     """The population of an annotation table.
 
@@ -129,15 +136,17 @@ def gather(
         encounter_gap: one animal's photos within so many hours are one encounter, where the table names none.
         anonymous: identities that join their own photos, but may be any other animal too.
         parsed: the table's annotations, if they have been parsed already.
+        provisional: a code for the provisional animal of some image ids. Those rows are used even without a label.
     """
     if explicit is None:
         explicit = pd.DataFrame(columns=["a", "b", "label", "photobomb"])
-    rows = _usable_rows(table, annotations_of(table) if parsed is None else list(parsed.values()), explicit)
+    all_annotations = annotations_of(table) if parsed is None else list(parsed.values())
+    rows = _usable_rows(table, all_annotations, explicit, also=provisional or ())
     annotations = list(rows["annotation"])
     explicit = _by_position(explicit, rows["id"])
 
     identity = _trusted_identities(rows["identity"], explicit)
-    animal = _join_animals(identity, explicit)
+    animal = _join_animals([identity, _codes(rows["id"].map(provisional or {}))], explicit)
     has_name = (identity >= 0) & ~rows["identity"].isin(anonymous).to_numpy()
     photo = _codes(pd.Series([annotation.photo.picture for annotation in annotations]))
     seconds = np.array([posix_seconds(annotation.time) for annotation in annotations])
@@ -162,16 +171,19 @@ def gather(
         inferred=np.array([has_inferred_side(annotation) for annotation in annotations], bool),
         explicit=explicit[~is_copy_of_itself],
         left_out=len(table) - len(rows),
+        provisional=provisional is not None,
     )
 
 
-def _usable_rows(table: pd.DataFrame, annotations: Sequence[Annotation], explicit: pd.DataFrame) -> pd.DataFrame:
-    """The rows that have an identity or a labelled pair, in the order of their pixels."""
+def _usable_rows(
+    table: pd.DataFrame, annotations: Sequence[Annotation], explicit: pd.DataFrame, also: Collection[str]
+) -> pd.DataFrame:
+    """The rows that have an identity or a labelled pair, and `also` those with these ids, in their pixels' order."""
     rows = table.reindex(columns=["identity", "species", "encounter", "group"]).map(_name)
     rows = rows.assign(id=image_ids(table), annotation=annotations)
     rows["key"] = [annotation.key for annotation in annotations]
     labelled = explicit[explicit["label"].notna()]
-    usable = (rows["identity"] != "") | rows["id"].isin([*labelled["a"], *labelled["b"]])
+    usable = (rows["identity"] != "") | rows["id"].isin([*labelled["a"], *labelled["b"], *also])
     return rows[usable].sort_values(["key", "id"], ignore_index=True)
 
 
@@ -195,12 +207,13 @@ def _trusted_identities(names: "pd.Series[str]", explicit: pd.DataFrame) -> Indi
     return identity
 
 
-def _join_animals(identity: Indices, explicit: pd.DataFrame) -> Indices:
-    """A code for each row's animal: rows are joined by an identity, or by an explicit positive."""
-    rows = pd.Series(np.arange(len(identity)))
-    first_of_name = np.where(identity < 0, rows, rows.groupby(identity).transform("first"))
-    positives = explicit.loc[explicit["label"] == "positive", ["i", "j"]].to_numpy()
-    return connected_components(len(rows), [*enumerate(first_of_name), *positives])
+def _join_animals(groupings: Sequence[Indices], explicit: pd.DataFrame) -> Indices:
+    """A code for each row's animal: rows are joined by a code in any of the `groupings`, or by an explicit positive."""
+    rows = pd.Series(np.arange(len(groupings[0])))
+    edges = explicit.loc[explicit["label"] == "positive", ["i", "j"]].to_numpy().tolist()
+    for codes in groupings:
+        edges += enumerate(np.where(codes < 0, rows, rows.groupby(codes).transform("first")))
+    return connected_components(len(rows), edges)
 
 
 def _viewpoints(annotations: Sequence[Annotation]) -> tuple[Indices, Mask]:

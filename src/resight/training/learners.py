@@ -53,6 +53,7 @@ class LearnerSettings:
     kind: LearnerKind
     parameters: Mapping[str, Any]  # of scikit-learn's estimator. A `class_weight` dict has `WEIGHTED_CLASSES` as keys
     dimensions: int | None = None  # keep only so many features
+    prior_weight: float = 0  # the share of a random forest's vote that goes to `fitting.PRIOR_FEATURE` alone
 
 
 def fit_trees(

@@ -1,21 +1,20 @@
-"""Fitting one `PatternModel`: the training samples that photos give, and the two fits that use them.
+"""Learning where a species' markings are, and in which colours: the first half of fitting a `PatternModel`.
 
 Nobody labels where an animal's markings are. But where keypoints match consistently between two photos of one animal,
 there must be markings. So `sample_pair` takes samples from such a pair, and `fit_markings` fits the scale, the colour
-projection and the network to them. With those, `sample_descriptors` can describe single photos, and `fit_references`
-completes the model. `pattern_models` chooses the photos and runs these four steps.
+projection and the network to them. `pattern_encoder` completes the model, and `pattern_models` chooses the photos
+for both.
 
 Positions are complex numbers x + iy, in chip sides, so that one multiplication zooms and turns a patch.
 """
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 from scipy.linalg import eigh
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
@@ -24,8 +23,6 @@ from threadpoolctl import threadpool_limits
 from resight.features.matching.correspondences import Correspondences, neighbourhood_support
 from resight.runtime.arrays import Floats
 from resight.vision.chip import Chip
-from resight.vision.gradients import DESCRIPTOR_LENGTH, read_descriptors
-from resight.vision.pattern import cut_window, grid_levels
 from resight.vision.pattern_model import PatternModel, markings_cues
 
 #: A correspondence is trusted above this neighbourhood support. Less would give more samples, and more false ones.
@@ -60,13 +57,6 @@ EPOCH_LIMITS = (10, 200)
 #: Added to each cue's standard deviation before dividing by it, for cues that hardly vary, as colour does at night.
 CUE_DEVIATION_FLOOR = 0.02
 
-#: The principal components that a code keeps. Matching costs in proportion, and `products` needs a multiple of 4.
-CODE_DIMENSIONS = 48
-#: The whitening's largest entry, once it is rounded to whole numbers: fine enough, yet small enough for exact sums.
-MAX_PROJECTION_ENTRY = 250
-#: The reference descriptors per photo and level. Every probe of every photo is compared with them all.
-REFERENCES_PER_PHOTO = 110
-
 
 @dataclass(frozen=True)
 class PairSamples:
@@ -97,7 +87,7 @@ def sample_pair(chips: Sequence[Chip], correspondences: Correspondences, rng: Ge
 
 
 def fit_markings(samples: Sequence[PairSamples]) -> PatternModel:
-    """Return a partial pattern model: its scale, colour projection and network. `fit_references` fills in the rest."""
+    """Return a partial pattern model: its scale, colour projection and network. `fit_encoder` fills in the rest."""
     with threadpool_limits(1):  # so that sums do not depend on the number of cores
         colour_projection = _fit_colour_projection(samples)
         hidden, output = _fit_network(samples)
@@ -112,33 +102,6 @@ def fit_markings(samples: Sequence[PairSamples]) -> PatternModel:
         projection=unfitted,
         reference_descriptors=unfitted,
     )
-
-
-def sample_descriptors(chip: Chip, pattern_model: PatternModel, rng: Generator) -> NDArray[np.uint8]:
-    """Return descriptors (levels, `REFERENCES_PER_PHOTO`, 128) of random probes of the chip, repeated if too few."""
-    window = cut_window(chip, pattern_model, pattern_model.markings(chip))
-    descriptors = []
-    for level in grid_levels(window):
-        shuffled = rng.permutation(level.points[level.probes])
-        descriptors.append(read_descriptors(level.cells, np.resize(shuffled, REFERENCES_PER_PHOTO)))
-    return np.array(descriptors)
-
-
-def fit_references(pattern_model: PatternModel, samples: Sequence[NDArray[np.uint8]]) -> PatternModel:
-    """Return the model completed with its whitening and references, from the `sample_descriptors` of many photos."""
-    by_level = np.stack(samples, axis=1)  # (levels, photos, n, 128)
-    descriptors = by_level.reshape(-1, DESCRIPTOR_LENGTH)
-    largest = [DESCRIPTOR_LENGTH - CODE_DIMENSIONS, DESCRIPTOR_LENGTH - 1]
-    with threadpool_limits(1):  # so that sums do not depend on the number of cores
-        variances, axes = eigh(np.cov(descriptors.T), subset_by_index=largest)
-    whitening = axes / np.sqrt(variances + 1)
-    whitened_model = replace(
-        pattern_model,
-        centre=np.rint(descriptors.mean(axis=0)).astype(np.float32),
-        projection=np.rint(MAX_PROJECTION_ENTRY * whitening / abs(whitening).max()).astype(np.float32),
-    )
-    codes = whitened_model.encode(descriptors).reshape(*by_level.shape[:3], CODE_DIMENSIONS)
-    return replace(whitened_model, reference_descriptors=codes)
 
 
 def _trusted(correspondences: Correspondences, rng: Generator) -> Correspondences:

@@ -2,7 +2,7 @@
 
 Animals are split, not pairs, so no animal is on both sides of a fold. The split depends only on the population: the
 annotations, their labels and their encounters. No setting but `data.*` enters it, so any two runs on the same data are
-scored on the same pairs.
+scored on the same pairs. Provisional animals are the exception, since they depend on how the photos are described.
 """
 
 from collections import defaultdict
@@ -35,6 +35,9 @@ RANDOM_CANDIDATES = 200_000
 MAX_WEIGHT = 10
 #: A fold needs this many animals of a species to have a negative pair.
 ANIMALS_FOR_A_NEGATIVE = 2
+#: Labels are enough by themselves with so many recaptured animals, or if at most this share of the photos lack one.
+ENOUGH_RECAPTURED = 30
+FEW_UNLABELLED = 0.25
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,18 @@ class Split:
 def other_folds(fold: int) -> list[int]:
     """The folds that a model is trained on, when it is to be tested on this one."""
     return [other for other in range(FOLDS) if other != fold]
+
+
+def labels_suffice(labelled: Population) -> bool:
+    """Whether training should use the labels alone, since the photos that have none would add little."""
+    if labelled.left_out <= FEW_UNLABELLED * (labelled.left_out + len(labelled.ids)):
+        return True
+    return recaptured_animals(labelled) >= ENOUGH_RECAPTURED
+
+
+def recaptured_animals(population: Population) -> int:
+    """How many animals have a positive pair."""
+    return len(set(population.animal[_recaptured(population)]))
 
 
 def split_animals(population: Population) -> Split:

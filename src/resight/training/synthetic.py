@@ -1,10 +1,12 @@
 """Synthetic examples of the two classes that users seldom label: photobombs and incomparable pairs.
 
 Each comes from altering one of the user's own photos, the host. A piece of another animal, the donor, is pasted in, or
-the host's markings are obscured. Host and donor share a fold, so nothing leaks between folds.
+the host's markings are obscured. Host and donor share a fold, so nothing leaks between folds. The mirror images that
+`decoys` uses are made in the same way.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
@@ -22,7 +24,7 @@ from resight.runtime.cache import Cache, digest
 from resight.runtime.workers import run_all
 from resight.training.sampling import Sampling
 from resight.training.split import FOLDS, Split
-from resight.vision.alterations import obscure, paste
+from resight.vision.alterations import mirror, obscure, paste
 from resight.vision.description import Extractor
 
 ALTERATION_VERSION = 1  # keys the cached photos
@@ -38,6 +40,7 @@ class Alteration(StrEnum):
     PASTE_ANIMAL = "animal"
     PASTE_BACKGROUND = "background"  # a control, which shows that a pasted piece alone is no photobomb
     OBSCURE = "obscure"
+    MIRROR = "mirror"
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,12 @@ def synthetic_pairs(
     return pairs.astype({"i": int, "j": int, "photobomb": bool})
 
 
+def mirror_images(annotations: Sequence[Annotation], extractor: Extractor, cache: Cache) -> list[Annotation]:
+    """An annotation of each chip's mirror image, with the original's metadata."""
+    recipes = [Recipe(Alteration.MIRROR, annotation, annotation, seed=0) for annotation in annotations]
+    return run_all(partial(_alter, extractor, cache), recipes, "Making decoys")
+
+
 def _wanted_per_fold(split: Split, sampling: Sampling) -> dict[Alteration, int]:
     """How many photos of a fold get each alteration."""
     explicit = split.pairs[split.pairs["explicit"]]
@@ -140,6 +149,8 @@ def _altered_files(extractor: Extractor, cache: Cache, recipe: Recipe) -> Arrays
     host = extractor.chip(recipe.host, cache)
     if recipe.alteration == Alteration.OBSCURE:
         chip = obscure(host, rng)
+    elif recipe.alteration == Alteration.MIRROR:
+        chip = mirror(host)
     else:
         donor = extractor.chip(recipe.donor, cache)
         chip = paste(host, donor, rng, animal=recipe.alteration == Alteration.PASTE_ANIMAL)

@@ -11,7 +11,7 @@ from resight.data.table import COLUMNS
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.training.labels import Population, read_population
-from resight.training.split import split_animals
+from resight.training.split import labels_suffice, split_animals
 from resight.training.table_warnings import table_warnings
 
 #: A few are enough to show a placeholder, such as "unknown", that was read as an animal's name.
@@ -46,6 +46,8 @@ def summarise_table(dataset: Dataset, cache: Cache) -> dict[str, Any]:
 
 def _trainability(population: Population) -> tuple[bool, str]:
     """Return whether training could split these animals, and a sentence with the pairs it has or what it lacks."""
+    if not labels_suffice(population):
+        return False, "Too few labels to train on them alone. `resight train` will look for matches among the photos."
     try:
         split = split_animals(population)
     except InputError as error:

@@ -8,9 +8,10 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 from resight.model.calibration import Calibration, log_odds
-from resight.model.decision import Thresholds, state_probabilities
+from resight.model.decision import Evidence, Thresholds, state_probabilities
 from resight.runtime.arrays import Floats, Indices, Mask
 from resight.training.budget import Budget, Cut, cut
+from resight.training.decoys import Decoys, decoy_cut
 from resight.training.out_of_fold import ByView
 from resight.training.pair_table import is_synthetic
 
@@ -34,6 +35,7 @@ class DecisionRule:
     thresholds: Thresholds
     accepting: tuple[Cut, ...]  # one for each view, of which the strictest holds
     rejecting: tuple[Cut, ...]
+    rests_on: Evidence = "labels"  # the cuts for accepting
 
 
 @dataclass(frozen=True)
@@ -55,15 +57,24 @@ class _Risks:
         return max(view_cut.placed_on(scores) for view_cut, scores in zip(cuts, self.scores, strict=True))
 
 
-def fit_decision_rule(table: pd.DataFrame, match_state: ByView, photobomb: ByView, budget: Budget) -> DecisionRule:
-    """The rule that a model ships with, set on the evaluation pairs of every fold. The budget holds in each view."""
+def fit_decision_rule(
+    table: pd.DataFrame, match_state: ByView, photobomb: ByView, budget: Budget, decoys: Decoys | None = None
+) -> DecisionRule:
+    """The rule that a model ships with, set on the evaluation pairs of every fold. The budget holds in each view.
+
+    With `decoys`, the budget of false matches is estimated from them, and not proven on the labels.
+    """
     rows = np.ones(len(table), bool)
     calibration = fit_calibration(table, match_state, rows)
     false_matches, missed_matches = _risks(table, match_state, calibration, rows)
     accepting = false_matches.cuts(budget.false_match)
+    if decoys:
+        of_mirrors = [calibration.apply(view)[:, 0] for view in decoys.uncalibrated.values()]
+        views = zip(false_matches.scores, of_mirrors, strict=True)
+        accepting = tuple(decoy_cut(real, mirrors, decoys.animals, budget.false_match) for real, mirrors in views)
     rejecting = missed_matches.cuts(budget.missed_match)
     thresholds = _thresholds(strictest(accepting).score, strictest(rejecting).score, _veto(table, photobomb, rows))
-    return DecisionRule(calibration, thresholds, accepting, rejecting)
+    return DecisionRule(calibration, thresholds, accepting, rejecting, "decoys" if decoys else "labels")
 
 
 def stand_in_rule(

@@ -10,7 +10,8 @@ Everything here looks at one photo at a time, so its results are cached per phot
 
 The rest serve one purpose each: `backbone` (a pretrained network, for `features=deep`), `quick` (the fast matcher's
 keypoints), `binary` (the classic matchers' black and white chips), `alterations` (synthetic training examples),
-`texture` (what tells one species from another) and `sides` (left or right).
+`distortion` (what the pattern model learns to ignore), `texture` (what tells one species from another) and
+`sides` (left or right).
 
 Whole photos first need boxes: `reading` reads a user's data, and has `detecting` add those that `detection` finds.
 

@@ -1,4 +1,4 @@
-"""Altering chips to make synthetic training examples of photobombs and of incomparable pairs.
+"""Altering chips to make synthetic training examples of photobombs and of incomparable pairs, and decoys.
 
 Real tables rarely label either kind. `training.synthetic` calls these functions with seeded generators, so the order
 of the random draws is a part of the result.
@@ -72,6 +72,12 @@ def obscure(host: Chip, rng: Generator) -> Chip:
     blotches = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
     opacity = np.clip(BLOTCH_OPACITY_GAIN * host.foreground, 0, 1)
     return _blend(host, blurred * blotches[..., None], opacity)
+
+
+def mirror(chip: Chip) -> Chip:
+    """Return the chip's mirror image, which shows markings of its kind that no animal has. Known scenery is masked."""
+    mask = chip.mask if chip.background is None else chip.foreground
+    return Chip(chip.pixels[:, ::-1].copy(), None if mask is None else mask[:, ::-1].copy())
 
 
 def _blend(host: Chip, cover: Floats, opacity: Floats) -> Chip:

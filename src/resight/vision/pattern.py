@@ -60,12 +60,12 @@ class Pattern:
     point: Indices  # (n,) the flat index in that level's grid
     xy: Floats  # (n,) complex positions
     weights: Floats  # (n,) `markings` there, from 0 to 1
-    codes: Codes  # (n, dimensions) whitened descriptors
+    codes: Codes  # (n, dimensions) encoded descriptors
 
     # The probes.
     probes: Indices  # (m,) rising indices of points
     turned: Codes  # (m, turns, dimensions) their codes as they would be in a chip that is turned by each of `TURNS`
-    commonness: Floats  # (m,) the highest similarity that each reaches in the reference photos, up to 1
+    commonness: Floats  # (m,) the highest similarity that each reaches on strangers, up to 1
 
     @cached_property
     def usual(self) -> float:
@@ -153,7 +153,7 @@ def describe_pattern(chip: Chip, pattern_model: PatternModel, turns: tuple[int, 
         codes=np.concatenate(codes),
         probes=np.concatenate(probes),
         turned=np.concatenate([_turned_probes(level, pattern_model, turns) for level in levels]),
-        commonness=resemblance.max(axis=1),
+        commonness=pattern_model.commonness(resemblance),
     )
 
 

@@ -1,11 +1,11 @@
 """The pattern model: what training learns about a species' markings, and how it is applied to a chip.
 
-It says where a chip's markings are, in which mix of colours they show best, how to whiten their descriptors, and how
+It says where a chip's markings are, in which mix of colours they show best, how to encode their descriptors, and how
 commonplace a descriptor is among other animals. `pattern` uses all four to describe a chip densely.
 `training.pattern_models` fits it, and a verifier file stores it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Lock
 from weakref import WeakKeyDictionary
 
@@ -20,7 +20,7 @@ from resight.runtime.products import highest_products
 from resight.vision.chip import Chip
 from resight.vision.gradients import gradient_cells, working_size
 
-#: Whitened descriptors, as signed bytes, along the last axis.
+#: Encoded descriptors, as signed bytes, along the last axis.
 Codes = NDArray[np.int8]
 #: A code's Euclidean length, at which its entries fit a byte. A dot product over its square is a cosine similarity.
 CODE_NORM = 256
@@ -35,6 +35,19 @@ FAR_SIGMA = 4
 #: The map of markings is scaled so that this quantile is certain. Even a poor photo then has places to describe.
 CERTAIN_QUANTILE = 0.95
 
+#: The encoder's hidden units are divided by this and rounded down, which keeps the next layer's sums exact.
+ACTIVATION_STEP = 128
+#: A reference photo stands out by how far it exceeds, probe by probe, this quantile of all the reference photos.
+USUAL_RESEMBLANCE_QUANTILE = 0.9
+#: It is taken for the animal itself if it stands out so many times as much as this quantile of them do. On real photos
+#: that holds for most clear views of the same animal, and for about one stranger in 400.
+OWN_ANIMAL_FACTOR = 7
+USUAL_EXCESS_QUANTILE = 0.8
+
+
+def _absent() -> Floats:
+    return np.zeros(0, np.float32)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PatternModel(Learned):
@@ -47,11 +60,20 @@ class PatternModel(Learned):
     hidden: Floats  # (cues + 1, units)
     output: Floats  # (units + 1,)
 
-    # The whitening of descriptors, in whole numbers.
+    # The encoder's linear part, in whole numbers.
     centre: Floats  # (128,) the mean descriptor
     projection: Floats  # (128, dimensions)
 
     reference_descriptors: Codes  # (levels, photos, n, dimensions), from training photos of many animals
+
+    # The encoder's hidden layer, in whole numbers, whose result is added to the linear part's. Older models have none.
+    encoder_input: Floats = field(default_factory=_absent)  # (128 + 1, units). The last row has the biases
+    encoder_output: Floats = field(default_factory=_absent)  # (units, dimensions)
+
+    @property
+    def has_learned_encoder(self) -> bool:
+        """False for a model of the first release, whose encoder only whitens."""
+        return bool(self.encoder_input.size)
 
     def grey(self, pixels: Pixels) -> Pixels:
         """Return an RGB image in the colour projection, (height, width), scaled so that no colour is clipped."""
@@ -73,19 +95,38 @@ class PatternModel(Learned):
         return np.rint(255 * np.minimum(relative, 1)).astype(np.uint8)
 
     def encode(self, descriptors: NDArray[np.uint8]) -> Codes:
-        """Return descriptors (n, 128) as codes (n, dimensions): whitened, and scaled to `CODE_NORM`.
+        """Return descriptors (n, 128) as codes (n, dimensions), which have the length `CODE_NORM`.
 
         The products are of small whole numbers, so they are exact in whatever order a machine sums them.
         """
-        whitened = descriptors.astype(np.float32) @ self.projection
-        codes = np.empty(whitened.shape, np.int8)
-        _normalise_to_bytes(whitened, self.centre @ self.projection, codes)
+        inputs = descriptors.astype(np.float32)
+        encoded = inputs @ self.projection
+        if self.has_learned_encoder:
+            activations = inputs @ self.encoder_input[:-1]
+            _activate(activations, self.encoder_input[-1])
+            encoded += activations @ self.encoder_output
+        codes = np.empty(encoded.shape, np.int8)
+        _normalise_to_bytes(encoded, self.centre @ self.projection, codes)
         return codes
 
     def resemblance(self, level: int, codes: Codes) -> Floats:
         """Return each code's highest similarity to each reference photo at that level, (n, photos), up to 1."""
         highest, _ = highest_products(self.reference_descriptors[level], codes)
         return np.ascontiguousarray(highest, np.float32).T / np.float32(CODE_NORM**2)
+
+    def commonness(self, resemblance: Floats) -> Floats:
+        """Return the highest similarity (n,) that each of a chip's probes reaches on strangers.
+
+        `resemblance` (n, photos) has the probes of all levels. A catalogue is often scored by a model that learned
+        from it, so some reference photos may show the animal itself. They would make its markings seem commonplace,
+        and are left out. Older models count them, as they did when their forests were fitted.
+        """
+        if not self.has_learned_encoder:
+            return resemblance.max(axis=1)
+        usual = np.quantile(resemblance, USUAL_RESEMBLANCE_QUANTILE, axis=1, keepdims=True)
+        excess = np.square(np.maximum(resemblance - usual, 0)).mean(axis=0)
+        limit = OWN_ANIMAL_FACTOR * np.quantile(excess, USUAL_EXCESS_QUANTILE)
+        return resemblance[:, excess <= limit].max(axis=1)
 
 
 @cached(WeakKeyDictionary(), key=lambda chip: chip, lock=Lock())
@@ -126,13 +167,22 @@ def lab_colours(pixels: Pixels, size: tuple[int, ...]) -> Floats:
 
 
 @compiled
-def _normalise_to_bytes(whitened: Floats, centre: Floats, codes: Codes) -> None:
+def _activate(sums: Floats, biases: Floats) -> None:
+    """Turn the hidden units' sums (n, units) into their activations, in place: whole numbers from 0 up."""
+    per_step = np.float32(1 / ACTIVATION_STEP)
+    for i in range(len(sums)):
+        for k in range(sums.shape[1]):
+            sums[i, k] = np.floor(max(sums[i, k] + biases[k], np.float32(0)) * per_step)
+
+
+@compiled
+def _normalise_to_bytes(encoded: Floats, centre: Floats, codes: Codes) -> None:
     """Fill `codes` with rows of whole numbers, less their `centre`, scaled to the length `CODE_NORM` and rounded."""
-    for i in range(len(whitened)):
+    for i in range(len(encoded)):
         squared_length = np.int64(1)  # not 0, for a row of zeros
-        for k in range(whitened.shape[1]):
-            squared_length += np.int64(np.int32(whitened[i, k] - centre[k])) ** 2
+        for k in range(encoded.shape[1]):
+            squared_length += np.int64(np.int32(encoded[i, k] - centre[k])) ** 2
         scale = np.float32(CODE_NORM / np.sqrt(squared_length))
-        for k in range(whitened.shape[1]):
-            rounded = np.rint((whitened[i, k] - centre[k]) * scale)
+        for k in range(encoded.shape[1]):
+            rounded = np.rint((encoded[i, k] - centre[k]) * scale)
             codes[i, k] = min(max(rounded, np.float32(-127)), np.float32(127))

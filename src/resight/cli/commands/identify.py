@@ -16,7 +16,6 @@ from resight.cli.text import next_step
 if TYPE_CHECKING:
     from resight.catalogue.identifying import IdentifyResult
     from resight.data.reading import Options
-    from resight.verifier import Verifier
 
 SUMMARY = "add photos to a catalogue"
 USUAL_STATUSES = ("matched", "new", "review")  # reported even when no row has them
@@ -36,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         help="the model that the catalogue uses from now on. By default it keeps its own, and a new catalogue takes "
-        "the registry's only model or, if there is none, trains the demo model",
+        "the registry's only model or, if there is none, learns from its own photos",
     )
     parser.add_argument(
         "--same",
@@ -56,7 +55,8 @@ def run(args: Namespace) -> Result:
     from resight.catalogue.identifying import identify
     from resight.catalogue.store import Catalogue
     from resight.data.sheets import write_sheet
-    from resight.ops.loading import load_verifier
+    from resight.ops.loading import load_verifier, own_verifier
+    from resight.ops.teaching import teach
     from resight.vision.reading import read_dataset
 
     reading: Options = {**reading_options(args), "sides": None}  # the sides are inferred once the model is known
@@ -67,7 +67,8 @@ def run(args: Namespace) -> Result:
         load_verifier(args.model) if args.model else None,
         source=Path(args.data or "").resolve().name,
         same=args.same,
-        default_verifier=_usual_verifier,
+        default_verifier=own_verifier,
+        teacher=teach,
         infer_sides=bool(args.sides),
         any_species=args.any_species,
     )
@@ -91,12 +92,6 @@ def run(args: Namespace) -> Result:
     return result, "\n".join(lines)
 
 
-def _usual_verifier() -> "Verifier":
-    from resight.ops.launching import usual_verifier  # slow to import, and only a new catalogue needs it
-
-    return usual_verifier()
-
-
 def _counts_line(identified: "IdentifyResult") -> str:
     """The first line of the report: how many annotations were listed, and how they stand."""
     counts = []
@@ -108,8 +103,13 @@ def _counts_line(identified: "IdentifyResult") -> str:
 
 
 def _budget_notes(identified: "IdentifyResult") -> list[str]:
-    """Why the model linked nothing, if the error budget is the reason."""
+    """What the links' error budget rests on, or why the model linked nothing."""
     summary = identified.summary
+    if not summary.budget_holds and summary.self_taught:
+        return [
+            "There are too few matches to learn an error budget from, so every photo without a name goes to review. "
+            "The catalogue learns again by itself as you add photos and answer."
+        ]
     if not summary.budget_holds:
         return [
             f"{summary.model_version} has no error budget that holds for your animals, so every photo without a name "
@@ -117,4 +117,6 @@ def _budget_notes(identified: "IdentifyResult") -> list[str]:
         ]
     if summary.link_above is None and summary.questions:
         return ["No match is sure enough to link within budget.false_link, so all go to review."]
+    if summary.budget_rests_on == "decoys":
+        return ["The error budget of the links is an estimate from decoys, and not proven on labels. Look at some."]
     return []

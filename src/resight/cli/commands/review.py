@@ -26,12 +26,13 @@ def run(args: Namespace) -> Result:
 
     from resight.catalogue.reviewing import summarise
     from resight.catalogue.store import Catalogue, user_name
+    from resight.ops.teaching import teach
     from resight.runtime.ports import announce
     from resight.web.review.app import create_review
 
     catalogue = Catalogue(args.catalogue)
     key = os.environ.get("RESIGHT_API_KEY", "").strip()
-    app = create_review(catalogue, args.by or user_name(), args.host, key)
+    app = create_review(catalogue, args.by or user_name(), args.host, key, teach)
     app.state.search.finish()  # what an interrupted run left. If that fails, the page says why.
     uvicorn.run(app, host=announce(args.host, args.port, bool(key)), port=args.port, log_level="warning")
     result = asdict(summarise(catalogue.state()))

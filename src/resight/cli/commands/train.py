@@ -111,9 +111,10 @@ def _score_lines(result: "TrainingResult") -> list[str]:
     if result.candidates:
         lines += [_candidate_table(result.candidates), ""]
     lnbnn_average_precision = metrics["lnbnn_average_precision"]
+    heading = "Estimates, on provisional animals" if metrics["data/provisional"] else "On animals"
     lines += [
         f"{result.name}:{result.version} is the {result.alias}: {result.why}.",
-        "On animals that it had not seen (95% intervals):",
+        f"{heading} that it had not seen (95% intervals):",
         f"  average precision  {_with_interval(metrics, 'average_precision')}   LNBNN {lnbnn_average_precision:.3f}",
         f"  AUC                {_with_interval(metrics, 'auc')}   LNBNN {metrics['lnbnn_auc']:.3f}",
         f"  MCC                {_with_interval(metrics, 'mcc')}   photobombs {_photobomb_mcc(metrics)}",
@@ -121,6 +122,7 @@ def _score_lines(result: "TrainingResult") -> list[str]:
     for name, label in RATES.items():
         rate = metrics[f"decisions/{name}"]
         lines.append(f"  {label.title:<18} {rate:{label.spec}}")
+    lines.append(f"The budget of false matches rests on {'decoys' if metrics['decisions/on_decoys'] else 'labels'}.")
     return lines + [f"Note: {note}" for note in result.notes]
 
 

@@ -27,19 +27,24 @@ class Overlay:
     """A second pattern, warped into the window of the pattern `base`."""
 
     base: Pattern
+    places: Floats  # (height, width, 2): where each pixel of `base.grey` lies, in pixels from the second's corner
     grey: Pixels  # the second pattern's pixels, in the shape of `base.grey`
     shared: Floats  # in the shape of `base.markings`: how likely both are to show markings there, from 0 to 1
 
 
 def overlay(a: Pattern, b: Pattern, warp: Warp) -> Overlay:
     """Return `b` laid over `a`, given the warp that maps positions in `a` to positions in `b`."""
-    places = _pixel_map(a, b, warp)
+    return overlay_at(a, b, _pixel_map(a, b, warp))
+
+
+def overlay_at(a: Pattern, b: Pattern, places: Floats) -> Overlay:
+    """Return `b` laid over `a`, given the `Overlay.places`."""
     grey = _sample_to_edge(b.grey, places)
     # OpenCV measures from the centre of the first pixel. It gives no markings beyond the window of `b`.
     x, y = (places[STEP // 2 :: STEP, STEP // 2 :: STEP, axis] / STEP - 0.5 for axis in range(2))
     markings = cv2.remap(b.markings, x, y, cv2.INTER_LINEAR)
     shared = np.sqrt(markings.astype(np.float32) * a.markings) / 255
-    return Overlay(a, grey, shared)
+    return Overlay(a, places, grey, shared)
 
 
 def match_again(laid: Overlay, pattern_model: PatternModel) -> tuple[Floats, Floats]:

@@ -9,14 +9,18 @@ import { complain, count, pause, read, save, session } from "./session.js";
 const VIEWS = { asking: loadQuestion, animals: loadAnimals, animal: loadAnimal, aside: loadSetAside };
 const TABS = { asking: "#", animals: "#animals", animal: "#animals", aside: "#aside" };
 const SEARCHING_POLL_MS = 300;
-const WAITING_POLL_MS = 3000; // while photos are unsearched and no search of this server's is running
+const WAITING_POLL_MS = 3000; // while the catalogue learns, or photos await a search that is not this server's
 
-function note({ unsearched, searching, search_problem, retrain, budget_holds, model_version }) {
+function note({ unsearched, searching, search_problem, learning, learning_problem, retrain, budget_holds, budget_rests_on, self_taught, model_version }) {
   if (unsearched && !searching) {
     const advice = search_problem || "If resight identify is not running, run resight check on the catalogue to see why.";
     return `${count(unsearched, "photo")} must still be searched for. ${advice}`;
   }
+  if (learning) return "The catalogue is learning from your photos and answers. You can go on meanwhile.";
+  if (learning_problem) return `The catalogue could not learn again, and keeps its model. ${learning_problem}`;
   if (retrain) return "There are enough answers to learn from. Stop this program with Ctrl+C, and run resight train on the catalogue.";
+  if (budget_rests_on === "decoys") return "The error budget of the automatic links is an estimate from decoys. Look at some of them under Individuals.";
+  if (!budget_holds && self_taught) return "There are too few matches to learn from yet, so you decide every photo. The percentages are only a guide.";
   return !budget_holds && `${model_version} has no error budget for your animals, so it decides nothing. Its percentages are only a guide.`;
 }
 
@@ -77,8 +81,8 @@ await window.onhashchange();
 let askedAt = 0;
 while (!$("main").hidden) {
   await pause(SEARCHING_POLL_MS);
-  const { searching, unsearched } = session.progress ?? {};
-  const due = searching || (unsearched && performance.now() - askedAt > WAITING_POLL_MS);
+  const { searching, unsearched, learning } = session.progress ?? {};
+  const due = searching || ((unsearched || learning) && performance.now() - askedAt > WAITING_POLL_MS);
   if (due && !session.busy) {
     askedAt = performance.now();
     await followSearch().catch(complain);

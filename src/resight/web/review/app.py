@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from resight.catalogue import corrections, questions, reviewing, staleness
 from resight.catalogue.events import Event, EventKind
+from resight.catalogue.learning import Teacher
 from resight.catalogue.questions import Reply
 from resight.catalogue.records import Entry
 from resight.catalogue.state import State
@@ -114,12 +115,15 @@ def _is_not_embedded_elsewhere(request: Request) -> bool:
     return request.scope["path"] == "/" or request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
 
 
-def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: str = "") -> FastAPI:
-    """The review app. Its `state.search` is the background search."""
+def create_review(
+    catalogue: Catalogue, by: str, host: str = "localhost", key: str = "", teacher: Teacher | None = None
+) -> FastAPI:
+    """The review app. Its `state.search` and `state.learning` are the work that goes on in the background."""
     app = create_site("review.html", openapi_url=None)
     app.add_middleware(KeyGuard, key=key)
     app.add_middleware(OwnPageGuard, host=host)
-    session = ReviewSession(catalogue, by)
+    session = ReviewSession(catalogue, by, teacher)
+    app.state.learning = session.learning
     app.state.search = session.search
 
     @app.middleware("http")

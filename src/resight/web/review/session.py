@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from resight.catalogue import reviewing
-from resight.catalogue.background import BackgroundSearch
+from resight.catalogue.background import BackgroundLearning, BackgroundSearch
 from resight.catalogue.events import Event
+from resight.catalogue.learning import Teacher
 from resight.catalogue.linking import link_automatically
 from resight.catalogue.state import State
 from resight.catalogue.store import Catalogue
@@ -32,8 +33,9 @@ class Action(BaseModel):
 class ReviewSession:
     """One reviewer's access to a catalogue, from any number of tabs. `by` signs their events."""
 
-    def __init__(self, catalogue: Catalogue, by: str) -> None:
+    def __init__(self, catalogue: Catalogue, by: str, teacher: Teacher | None = None) -> None:
         self.search = BackgroundSearch(catalogue)
+        self.learning = BackgroundLearning(catalogue, teacher)
         self._catalogue = catalogue
         self._by = by
         self._shown: dict[int, State] = {}  # by revision, oldest first
@@ -49,9 +51,15 @@ class ReviewSession:
         return view(state) | {"catalogue": self._key(state), "revision": state.revision}
 
     def progress(self) -> dict[str, Any]:
-        """What is left, and the next question. It starts any search that is due."""
+        """What is left, and the next question. It starts any search or learning that is due."""
         searching = self.search.start()
-        return self.show(reviewing.progress) | {"searching": searching, "search_problem": self.search.problem}
+        progress = self.show(reviewing.progress)
+        return progress | {
+            "searching": searching,
+            "search_problem": self.search.problem,
+            "learning": self.learning.start(progress["questions"]),
+            "learning_problem": self.learning.problem,
+        }
 
     def save(self, action: Action, events_for: Callable[[State, State], list[Event]]) -> dict[str, Any]:
         """Save an action's events, link automatically, and return the progress once they are on the disk.
