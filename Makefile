@@ -11,7 +11,7 @@ COMMA := ,
 SWEPT := $(findstring $(COMMA),$(ARGS))$(findstring experiment=,$(ARGS))$(findstring --config,$(ARGS))
 
 .PHONY: train sweep ui serve bento test test-slow test-demo lint bench bench-features bench-experiments bench-formats bench-service bench-catalogue install deep pins
-.PHONY: bench-release bench-products bench-overheads bench-camera-traps bench-detector bench-scenery bench-sides bench-species bench-no-labels
+.PHONY: bench-release bench-products bench-overheads bench-camera-traps bench-detector bench-scenery bench-sides bench-species bench-no-labels bench-large
 
 train: $(READY)
 	@$(BIN)/resight train $(TABLE) $(ARGS)
@@ -75,6 +75,9 @@ bench-no-labels: $(READY)
 
 bench-camera-traps: $(READY)
 	$(BIN)/python benchmarks/camera_traps.py $(ARGS)
+
+bench-large: $(READY)
+	$(BIN)/python benchmarks/large_catalogue.py $(ARGS)
 
 bench-catalogue: $(READY)
 	$(BIN)/python benchmarks/catalogue.py $(ARGS)

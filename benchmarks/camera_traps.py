@@ -11,9 +11,10 @@ import pandas as pd
 from common import NO_ANALYSES, SHARED, print_table, release_checkout, resight, run_parts, trained
 from fastapi.testclient import TestClient
 
+from resight.catalogue.catalogue import Catalogue
 from resight.catalogue.events import Source
 from resight.catalogue.state import State
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.data.herd.camera_traps import CameraTraps, write_camera_traps
 from resight.runtime.cache import Cache
 from resight.web.review.app import create_review
@@ -23,14 +24,19 @@ STUDY = CameraTraps(animals=8, visits=3)
 SECONDS_BEHIND = 40
 
 
-def review(catalogue: Catalogue, truth: dict[int, str | None]) -> Counter[str]:
+def review(catalogue: CatalogueStore, truth: dict[int, str | None]) -> Counter[str]:
     """Answer every question, and count them by their kind. A box that holds no animal is excluded."""
-    client = TestClient(create_review(catalogue, "truth"), "http://localhost")
+    client = TestClient(create_review(Catalogue(catalogue), "truth"), "http://localhost")
     asked = Counter[str]()
     progress = client.get("/progress").json()
     while question := progress["question"]:
         asked["merge" if question["subject"]["name"] else "placing"] += 1
-        given = {"revision": progress["revision"], "subject": question["id"], "word": "none"}
+        given = {
+            "revision": progress["revision"],
+            "subject": question["id"],
+            "question": question["key"],
+            "word": "none",
+        }
         for position, candidate in enumerate(question["candidates"]):
             first, second = (truth[candidate[side]["photos"][0]["id"]] for side in ("subject", "other"))
             if first == second:
@@ -52,10 +58,10 @@ def survey(data: Path, rows: pd.DataFrame, model: Path | None, work: Path, *flag
         if model:
             (folder / "mlruns").symlink_to(model.with_name("mlruns"))
         resight("identify", data, "--catalogue", "cats", *flags, folder=folder, cache=work / "cache")
-        return reviewed(Catalogue(folder / "cats", Cache(work / "cache", 30e9)), rows)
+        return reviewed(CatalogueStore(folder / "cats", Cache(work / "cache", 30e9)), rows)
 
 
-def reviewed(catalogue: Catalogue, rows: pd.DataFrame) -> dict[str, object]:
+def reviewed(catalogue: CatalogueStore, rows: pd.DataFrame) -> dict[str, object]:
     """Review the catalogue, and return a result row. Every box of a frame counts as that frame's animal."""
     entries = catalogue.state().added
     known = rows.loc[[entry.cells["path"] for entry in entries]].set_axis([entry.id for entry in entries])
@@ -73,16 +79,16 @@ def reviewed(catalogue: Catalogue, rows: pd.DataFrame) -> dict[str, object]:
 def outcome(state: State, known: pd.DataFrame) -> dict[str, object]:
     """How well the bursts, the links and the individuals agree with the truth, which is indexed by annotation id."""
     identity = known["identity"]
-    bursts = {tuple(burst) for burst in state.bursts.values()}
+    bursts = {tuple(burst) for animal in state.animals for burst in animal.bursts.values()}
     links = [event for event in state.events if event.is_link_from(Source.MODEL)]
     return {
         "Bursts": len(bursts),
-        "Lone frames": len(state.active.keys() - state.bursts.keys()),
+        "Lone frames": len(state.active) - sum(map(len, bursts)),
         "Mixed bursts": sum(identity[list(burst)].nunique() > 1 for burst in bursts),
         "Wrong automatic links": f"{sum(identity[link.a] != identity[link.b] for link in links)} of {len(links)}",
         "Animals": identity.nunique(),
         "Individuals found": len(state.animals),
-        "With two animals": sum(identity[members].nunique() > 1 for members in state.animals.values()),
+        "With two animals": sum(identity[list(animal.entries)].nunique() > 1 for animal in state.animals),
     }
 
 

@@ -1,30 +1,31 @@
 """From unlabelled photos to individuals, with a reviewer who answers from the truth."""
 
+import os
+import sys
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from shutil import copytree
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import SETS, SHARED, print_table, resight, run_parts, trained
-from fastapi.testclient import TestClient
+from common import SETS, SHARED, print_table, run_parts, trained
 
-from resight import load
+import resight
 from resight.catalogue.events import Source
-from resight.catalogue.statuses import standings
-from resight.catalogue.store import Catalogue
 from resight.data.reading import read_data
-from resight.ops.teaching import teach
 from resight.retrieval.lnbnn import SHORTLIST
 from resight.retrieval.scoring import lnbnn_scores
 from resight.retrieval.search import search
 from resight.runtime.cache import Cache
 from resight.runtime.union_find import UnionFind
-from resight.web.review.app import create_review
 
+#: Each seed gives another order of arrival, and other slips.
+SEEDS = range(5)
+#: The share of a careless reviewer's answers that are wrong.
+SLIPS = 0.03
 #: In how many tables a set's photos arrive.
 BATCHES = 5
 #: How many candidates the person of the baseline compares with each photo.
@@ -41,65 +42,54 @@ RELABELLED_NEWTS = {
 
 
 @dataclass
-class Survey:
-    """A catalogue in `folder`, fed through the commands and reviewed through the page's routes."""
+class Reviewer:
+    """Answers a catalogue's questions from the truth, but slips at some rate."""
 
+    catalogue: resight.Catalogue
     rows: pd.DataFrame  # the truth, by image id
-    folder: Path
-    cache: Path
-    error_rate: float = 0  # the fraction of answers that are wrong
-    questions: int = 0
-    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
-
-    def run(self, *arguments: object) -> dict[str, Any]:
-        """Run a command in the folder, and return its JSON result."""
-        return resight(*arguments, folder=self.folder, cache=self.cache).result
-
-    def add(self, rows: pd.DataFrame, model: Path | None) -> None:
-        """Add these rows to the catalogue, with this model or with none."""
-        rows.to_csv(self.folder / "batch.csv")
-        self.run("identify", "batch.csv", "--catalogue", "catalogue", *(["--model", model] if model else []))
+    slip_rate: float = 0
+    rng: np.random.Generator = field(default_factory=np.random.default_rng)
+    asked: Counter[str] = field(default_factory=Counter)  # by the questions' kind
+    wrong_sames: int = 0
 
     def review(self) -> None:
-        """Answer every question. If the catalogue starts to learn again, wait for that."""
-        catalogue = Catalogue(self.folder / "catalogue", Cache(self.cache))
-        truth = {entry.id: self.rows["identity"][entry.image_id] for entry in catalogue.state().added}
-        app = create_review(catalogue, "truth", teacher=teach)
-        client = TestClient(app, "http://localhost")
-        progress = client.get("/progress").json()
-        while progress["question"] or progress["learning"]:
-            if progress["learning"]:
-                app.state.learning.finish()
-                progress = client.get("/progress").json()
-                continue
-            given = self._reply(progress["question"]["candidates"], truth)
-            given |= {"revision": progress["revision"], "subject": progress["question"]["id"]}
-            progress = client.post("/answer", json=given).raise_for_status().json()
-            self.questions += 1
+        """Answer until no question is worth asking. A slip misses the match, or else takes the first candidate."""
+        identity = self.rows["identity"]
+        while question := self.catalogue.next_question(by="truth"):
+            same = next((each for each in question.candidates if identity[each] == identity[question.subject]), None)
+            if question.candidates and self.rng.random() < self.slip_rate:
+                self.wrong_sames += same is None
+                same = None if same else question.candidates[0]
+            self.catalogue.answer(question, same=same, by="truth")
+            self.asked[question.kind] += 1
 
-    def _reply(self, candidates: list[dict[str, Any]], truth: dict[int, str]) -> dict[str, object]:
-        """The right reply, or at the error rate a wrong one."""
-        matches = []
-        for position, candidate in enumerate(candidates):
-            first, second = (truth[candidate[side]["photos"][0]["id"]] for side in ("subject", "other"))
-            if first == second:
-                matches.append(position)
-        if self.rng.random() < self.error_rate and candidates:
-            matches = [] if matches else [0]
-        return {"word": "same", "candidate": matches[0]} if matches else {"word": "none"}
+    def merge_two_animals(self) -> None:
+        """Take a random photo for the animal of another, as a wrong "same" does."""
+        present = self.rows.loc[self.catalogue.table()["image_id"], "identity"]
+        first = self.rng.choice(present.index)
+        self.catalogue.merge(first, self.rng.choice(present.index[present != present[first]]), by="truth")
+        self.wrong_sames += 1
+        self.asked["merging"] += 1
 
-    def outcome(self) -> dict[str, object]:
-        """The cells of a result row: the reviewer's work, and how well the individuals agree with the truth."""
-        state = Catalogue(self.folder / "catalogue").state()
-        ids = {entry.id: entry.image_id for entry in state.added}
-        found = pd.Series({ids[k]: name for k, (name, _) in standings(state).items()})
+    def outcome(self) -> dict[str, float]:
+        """The reviewer's work, and how well the individuals agree with the truth."""
+        identity = self.rows["identity"]
+        found = self.catalogue.table().set_index("image_id")["individual"]
+        duplicates = len(set(zip(found, identity[found.index], strict=True))) - identity.nunique()
+        estimate = self.catalogue.estimate()
+        state = self.catalogue.store.state()
         links = [event for event in state.history if event.is_link_from(Source.MODEL)]
-        wrong = sum(self.rows["identity"][ids[link.a]] != self.rows["identity"][ids[link.b]] for link in links)
-        asked = f"{self.questions} ({self.questions / len(self.rows):.2f})"
+        ends = [[identity[state.entries[end].image_id] for end in (link.a, link.b)] for link in links]
         return {
-            "Questions (per photo)": asked,
+            "Questions": self.asked.total(),
+            "Optional": self.asked.total() - self.asked["placing"] - self.asked["merging"],
             **agreement(self.rows, found),
-            "Wrong automatic links": f"{wrong} of {len(links)}",
+            "Duplicates": duplicates,
+            "Range from": estimate.duplicates.low if estimate else np.nan,
+            "To": estimate.duplicates.high if estimate else np.nan,
+            "Range holds": bool(estimate and estimate.duplicates.low <= duplicates <= estimate.duplicates.high),
+            "Links": len(links),
+            "Wrong links": sum(first != second for first, second in ends),
         }
 
 
@@ -120,7 +110,7 @@ def equal_pairs(values: pd.Series) -> np.ndarray:
     return codes[:, None] == codes
 
 
-def agreement(rows: pd.DataFrame, found: pd.Series) -> dict[str, str]:
+def agreement(rows: pd.DataFrame, found: pd.Series) -> dict[str, float]:
     """Precision and recall of the individuals `found`, over all pairs of photos from different encounters."""
     true = equal_pairs(rows["identity"])
     said = equal_pairs(found[rows.index])
@@ -128,37 +118,59 @@ def agreement(rows: pd.DataFrame, found: pd.Series) -> dict[str, str]:
     both = (true & said & ~together).sum()
     animals = rows["identity"].nunique()
     return {
-        "Precision": f"{both / (said & ~together).sum():.3f}",
-        "Recall": f"{both / (true & ~together).sum():.3f}",
-        "Animals": f"{animals} {found.nunique() - animals:+}",
+        "Precision": both / (said & ~together).sum(),
+        "Recall": both / (true & ~together).sum(),
+        "Animals": animals,
+        "Count's error": abs(found.nunique() - animals),
     }
 
 
-def hidden(work: Path, error_rate: float = 0, merged: dict[str, dict[str, str]] | None = None) -> None:
-    """Whole encounters arrive in random order, and each batch is reviewed before the next."""
+def rounded(cells: dict[str, float]) -> dict[str, str]:
+    """The cells as they are printed."""
+    return {
+        name: f"{value:.3f}" if name in ("Precision", "Recall") else f"{value:.4g}" for name, value in cells.items()
+    }
+
+
+def use_cache_in(work: Path) -> None:
+    """Make this process use the benchmark's cache, and a registry with no model."""
+    os.environ |= {"RESIGHT_CACHE": str(work / "cache"), "MLFLOW_TRACKING_URI": str(work / "no models")}
+
+
+def one_survey(rows: pd.DataFrame, model: resight.Verifier, slip_rate: float, seed: int) -> dict[str, float]:
+    """Whole encounters arrive in random order, and each batch is reviewed before the next.
+
+    A reviewer who slips, but has given no wrong "same" by the middle batch, then merges two animals by mistake.
+    """
+    rng = np.random.default_rng(seed)
+    encounter = pd.factorize(sightings(rows))[0]
+    batches = rng.permutation(encounter.max() + 1)[encounter] % BATCHES
+    with TemporaryDirectory() as folder:
+        reviewer = Reviewer(resight.open_catalogue(folder), rows, slip_rate, rng)
+        for batch, part in rows.drop(columns="identity").groupby(batches):
+            reviewer.catalogue.add(part.reset_index(), model=model)
+            reviewer.review()
+            if slip_rate and batch == BATCHES // 2 and not reviewer.wrong_sames:
+                reviewer.merge_two_animals()
+        return reviewer.outcome()
+
+
+def hidden(work: Path, slip_rate: float = 0) -> None:
+    """Each set's test photos without their identities, as means over the seeds."""
+    use_cache_in(work)
     table = []
-    for name, names in (merged or {name: {} for name in SETS}).items():
-        rows = photos(name, "test.csv").replace({"identity": names})
-        model = trained(name, work)
-        encounter = pd.factorize(sightings(rows))[0]
-        batch = np.random.default_rng(0).permutation(encounter.max() + 1)[encounter] % BATCHES
-        with TemporaryDirectory() as folder:
-            survey = Survey(rows, Path(folder), work / "cache", error_rate)
-            for _, part in rows.drop(columns="identity").groupby(batch):
-                survey.add(part, model)
-                survey.review()
-            table.append({"Set": name, "Photos": len(rows), **survey.outcome()})
+    for name in SETS:
+        rows = photos(name, "test.csv").replace({"identity": RELABELLED.get(name, {})})
+        model = resight.load(trained(name, work))
+        runs = pd.DataFrame([one_survey(rows, model, slip_rate, seed) for seed in SEEDS])
+        table.append({"Set": name, "Photos": len(rows), **rounded(runs.mean().to_dict())})
+        print(table[-1], file=sys.stderr)  # progress, since a set takes minutes
     print_table(table)
 
 
 def careless(work: Path) -> None:
-    """As `hidden`, with a reviewer who gives 2% of answers wrong."""
-    hidden(work, error_rate=0.02)
-
-
-def relabelled(work: Path) -> None:
-    """As `hidden`, with the identities in `RELABELLED` merged."""
-    hidden(work, merged=RELABELLED)
+    """As `hidden`, with a reviewer who slips."""
+    hidden(work, SLIPS)
 
 
 def top_ten(work: Path) -> None:
@@ -166,18 +178,19 @@ def top_ten(work: Path) -> None:
     table = []
     for name in SETS:
         rows = photos(name, "test.csv")
-        verifier = load(trained(name, work))
+        verifier = resight.load(trained(name, work))
         everything = read_data(SHARED / "data" / name / "test.csv").report_or_raise()
         matcher = partial(lnbnn_scores, verifier.model.features.extractor, Cache(work / "cache", 30e9), SHORTLIST)
         found = search(everything, everything, matcher, TOP)
         right = found[found["identity"] == found["query"].map(rows["identity"])]
         animals = UnionFind(zip(sightings(rows)[right["query"]], sightings(rows)[right["image_id"]], strict=True))
-        table.append({"Set": name, "Looks": len(found), **agreement(rows, sightings(rows).map(animals.find))})
+        table.append({"Set": name, "Looks": len(found), **rounded(agreement(rows, sightings(rows).map(animals.find)))})
     print_table(table)
 
 
 def cold(work: Path) -> None:
     """Only the files are given, and no model. Then again, with every other animal cut down to one photo."""
+    use_cache_in(work)
     table = []
     everything = photos("newt_belly", "train.csv", "test.csv")
     everything = everything.sample(frac=1, random_state=0)
@@ -186,15 +199,15 @@ def cold(work: Path) -> None:
     for title, rows in {"All": everything, "Half seen once": fewer}.items():
         relabelled_rows = rows.assign(identity=rows.index.to_series().map(RELABELLED_NEWTS).fillna(rows["identity"]))
         with TemporaryDirectory() as folder:
-            published = Survey(rows, Path(folder, "published"), work / "cache")
-            published.folder.mkdir()
-            published.add(rows[["path"]], model=None)
-            corrected = Survey(relabelled_rows, Path(copytree(published.folder, Path(folder, "copy"))), work / "cache")
-            for identities, survey in {"Published": published, "Relabelled": corrected}.items():
-                survey.review()
-                table.append({"": title, "Identities": identities, "Photos": len(rows), **survey.outcome()})
+            resight.open_catalogue(Path(folder, "Published")).add(rows[["path"]].reset_index())
+            copytree(Path(folder, "Published"), Path(folder, "Relabelled"))
+            for identities, truth in {"Published": rows, "Relabelled": relabelled_rows}.items():
+                reviewer = Reviewer(resight.open_catalogue(Path(folder, identities)), truth)
+                reviewer.review()
+                table.append({"": title, "Identities": identities, "Photos": len(rows), **rounded(reviewer.outcome())})
+                print(table[-1], file=sys.stderr)
     print_table(table)
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, hidden, careless, relabelled, top_ten, cold)
+    run_parts(__doc__, hidden, careless, top_ten, cold)

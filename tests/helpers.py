@@ -19,7 +19,7 @@ import pytest
 from PIL import Image
 
 from resight.catalogue.statuses import standings
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.features.alignment import AlignmentFeatures
 from resight.features.feature_set import FeatureSet
 from resight.features.keypoints import KeypointFeatures
@@ -78,7 +78,7 @@ def survey(table, *rows, **columns):
 
 def individuals(folder):
     """Return a catalogue's image ids by individual, joined with spaces. Those in review are under the name ""."""
-    state = Catalogue(Path(folder)).state()
+    state = CatalogueStore(Path(folder)).state()
     found = {}
     for k, (name, status) in standings(state).items():
         if status != "excluded":

@@ -11,8 +11,10 @@ from resight.runtime.errors import InputError, ResightError
 from resight.runtime.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from resight.catalogue.catalogue import Catalogue, Question
     from resight.model.explanation import Explanation
     from resight.ops.launching import train
+    from resight.ops.opening import open_catalogue
     from resight.ops.searching import search
     from resight.ops.training_result import TrainingResult
     from resight.ops.verifying import plot_evidence
@@ -22,13 +24,16 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BOA",
+    "Catalogue",
     "Explanation",
     "InputError",
+    "Question",
     "ResightError",
     "TrainingResult",
     "Verdict",
     "Verifier",
     "load",
+    "open_catalogue",
     "plot_evidence",
     "read_annotations",
     "search",
@@ -38,8 +43,11 @@ __all__ = [
 #: The module of each name that is imported on first use, so that nobody waits for libraries that they do not need.
 _LAZY_MODULES = {
     "BOA": "training.boats",
+    "Catalogue": "catalogue.catalogue",
     "Explanation": "model.explanation",
+    "open_catalogue": "ops.opening",
     "plot_evidence": "ops.verifying",
+    "Question": "catalogue.catalogue",
     "read_annotations": "vision.reading",
     "search": "ops.searching",
     "train": "ops.launching",

@@ -8,7 +8,7 @@ from helpers import STORED
 
 import resight
 from resight.catalogue.adopting import adopt_model
-from resight.catalogue.store import Catalogue, model_key
+from resight.catalogue.store import CatalogueStore, model_key
 
 RELEASE = STORED / "b1d552b"
 
@@ -16,7 +16,7 @@ RELEASE = STORED / "b1d552b"
 @pytest.fixture
 def released():
     """A copy of the first release's catalogue, as `cat`."""
-    return Catalogue(Path(shutil.copytree(RELEASE / "catalogue", "cat")))
+    return CatalogueStore(Path(shutil.copytree(RELEASE / "catalogue", "cat")))
 
 
 def test_a_catalogue_of_the_release_keeps_its_scores_when_given_its_own_model_again(released, cli):
@@ -38,8 +38,8 @@ def test_another_model_drops_the_scores_and_keeps_the_events(released, stored):
 
     adopt_model(released, other)
 
-    after = Catalogue(released.folder).state()
+    after = CatalogueStore(released.folder).state()
     assert after.model.key == model_key(other)
-    assert not after.scores
+    assert not list(after.scores)
     assert after.unsearched == set(after.active)
     assert after.history == before.history

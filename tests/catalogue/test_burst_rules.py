@@ -1,11 +1,11 @@
 """The rules on bursts and on guarded scores, on states built by hand."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
 import pytest
 from helpers import EAGER
+from states import bursts, names, questions
 
 from resight.catalogue import reviewing
 from resight.catalogue.bursts import Comparison, burst_events, joins_within
@@ -14,9 +14,9 @@ from resight.catalogue.corrections import revoke, split, undo
 from resight.catalogue.deployments import deployments_of, stated_deployments
 from resight.catalogue.events import Event, EventKind, Source
 from resight.catalogue.labels import confirmed_identities
-from resight.catalogue.linking import automatic_events
-from resight.catalogue.questions import Reply, answer, questions
-from resight.catalogue.records import AdoptedModel, Caveat, Entry, Score, Scores, Search, SearchOutcome
+from resight.catalogue.linking import with_automatic_events
+from resight.catalogue.questions import Reply, answer
+from resight.catalogue.records import AdoptedModel, Caveat, Entry, Score, Search, SearchOutcome, SearchResults
 from resight.catalogue.runs import find_runs
 from resight.catalogue.state import State
 from resight.catalogue.statuses import standings
@@ -53,12 +53,12 @@ def searched(state, scores=(), in_burst=()):
         caveat = caveats[0] if caveats else Caveat.NONE
         stored.append(Score(keys[a], keys[b], p, Caveat.NO_EVIDENCE_OF_SAME not in caveat, caveat))
     searches = [Search(key, 100, SearchOutcome.IN_BURST if k in in_burst else 0) for k, key in keys.items()]
-    return saved(replace(state, searches=searches, scores=Scores(stored)), [])
+    return saved(state.with_results(SearchResults(searches, stored)), [])
 
 
 def saved(state, events):
-    state = replace(state, revision=state.revision + 1).after(events)
-    return state.after(automatic_events(state))
+    state = state.at_revision(state.revision + 1).after(events)
+    return with_automatic_events(state)
 
 
 def with_burst(state, *ids):
@@ -69,12 +69,11 @@ def named(state, **ids):
     return state.after(Event(EventKind.NAME, k, value=name, source=Source.TABLE) for name, k in ids.items())
 
 
-def names(state):
-    return [standing.individual for standing in standings(state).values()]
-
-
 def runs(state):
-    return [[frame.id for frame in run] for run in find_runs(state)]
+    return [
+        [frame.id for frame in run]
+        for run in find_runs(state, [entry for entry in state.entries.values() if entry.station])
+    ]
 
 
 def parts(state, matches=(), mismatches=(), no_matches=()):
@@ -131,7 +130,7 @@ def test_a_burst_is_one_question_by_its_best_frames_and_no_label():
     state = named(frames([0, 1, 2, 9000], linking=None), Ada=4)
     state = searched(with_burst(state, 1, 2, 3), [(3, 4, 0.7)], in_burst=[1])
     [question] = questions(state)
-    shown = reviewing.progress(state)["question"]["subject"]["photos"]
+    shown = reviewing.progress(state, questions(state)[0])["question"]["subject"]["photos"]
     assert [(photo["id"], photo["burst"]) for photo in shown] == [(3, [1, 2, 3]), (2, [1, 2, 3]), (1, [1, 2, 3])]
 
     state = saved(state, answer(state, question, Reply.SAME, 0))
@@ -142,7 +141,7 @@ def test_a_burst_is_one_question_by_its_best_frames_and_no_label():
 def test_a_burst_merges_no_individuals_and_gives_way_to_names_without_a_question():
     assert names(with_burst(named(frames([0, 1, 2]), Ada=1, Bo=3), 1, 2, 3)) == ["Ada", "Ada", "Bo"]
     state = searched(named(with_burst(frames([0, 1]), 1, 2), Ada=1, Bo=2))
-    assert (names(state), questions(state), state.bursts) == (["Ada", "Bo"], [], {})
+    assert (names(state), questions(state), bursts(state)) == (["Ada", "Bo"], [], {})
 
 
 def test_two_boxes_of_one_photo_part_a_burst_that_matches_both_but_no_chain_of_bursts():
@@ -150,10 +149,10 @@ def test_two_boxes_of_one_photo_part_a_burst_that_matches_both_but_no_chain_of_b
     state = with_burst(with_burst(state, 1, 2), 3, 4)
 
     def after_answers(*pairs):
-        return state.after(Event(EventKind.POSITIVE, a, b) for a, b in pairs).graph
+        return state.after(Event(EventKind.POSITIVE, a, b) for a, b in pairs)
 
     assert not after_answers((5, 1), (6, 2)).are_joined(1, 2)
-    assert len(after_answers((5, 1), (2, 3), (4, 6)).animals()) == 1
+    assert len(after_answers((5, 1), (2, 3), (4, 6)).animals) == 1
 
 
 def test_a_burst_is_listed_once_undone_whole_and_not_guessed_again():
@@ -170,13 +169,13 @@ def test_frames_are_searched_for_once_the_best_ones_leave_their_burst():
     state = searched(with_burst(frames([0, 1, 2]), 1, 2, 3), in_burst=[1, 3])
     assert not state.unsearched
     assert saved(state, [Event(EventKind.EXCLUDE, 2)]).unsearched == {1, 3}
-    assert saved(state, split(state, [2])).bursts == {1: [1, 3], 3: [1, 3]}
+    assert bursts(saved(state, split(state, [2]))) == {1: [1, 3], 3: [1, 3]}
 
 
 def test_a_burst_whose_frames_match_two_known_animals_is_taken_back():
     state = with_burst(named(frames([0, 1, 9000, 19000]), Ada=3, Bo=4), 1, 2)
     state = searched(state, [(1, 3, SURE), (2, 4, SURE)])
-    assert (names(state), state.bursts) == (["Ada", "Bo", "Ada", "Bo"], {})
+    assert (names(state), bursts(state)) == (["Ada", "Bo", "Ada", "Bo"], {})
 
 
 @pytest.mark.parametrize(

@@ -10,17 +10,19 @@ import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 from helpers import STORED, individuals, save, texture
+from states import bursts
 
+import resight
 from resight.catalogue.cameras import camera_codes
 from resight.catalogue.records import Caveat, Entry, Score, SearchResults
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.catalogue.tables import as_dataset
 from resight.data.photos import open_photo
 from resight.web.review.app import create_review
 
 
 def state():
-    return Catalogue(Path("cat")).state()
+    return CatalogueStore(Path("cat")).state()
 
 
 def at(*seconds):
@@ -53,7 +55,7 @@ def test_a_later_card_adds_the_other_flank_and_adding_it_again_changes_nothing(i
 def test_a_burst_splits_where_a_second_animal_follows(identify):
     identify("1a", "1b", "2a", "2b", **at(0, 5, 10, 15))
     assert individuals("cat") == {"R-0001": "1a 1b", "R-0002": "2a 2b"}
-    assert state().bursts[4] == [3, 4]
+    assert bursts(state())[4] == [3, 4]
 
 
 def test_facing_cameras_in_one_folder_are_told_apart_by_their_backgrounds():
@@ -76,11 +78,11 @@ def test_what_is_set_aside_is_listed_kept_as_effort_and_restored_by_page_or_list
     dataset = as_dataset(state(), {}, excluded=True)
     assert (len(dataset.table), dataset.set_aside["set_aside"].tolist()) == (1, reasons[1:])
 
-    page = TestClient(create_review(Catalogue(Path("cat")), "Jo"), "http://127.0.0.1:8000")
+    page = TestClient(create_review(resight.open_catalogue("cat"), "Jo"), "http://127.0.0.1:8000")
     listed = page.get("/set-aside").json()
     assert [group["reason"] for group in listed["groups"]] == reasons[1:]
     page.post("/restore", json={"revision": listed["revision"], "photos": [2]}).raise_for_status()
-    assert state().bursts[2] == [1, 2]
+    assert bursts(state())[2] == [1, 2]
 
     pd.read_csv("out.csv").replace("cut off", "").to_csv("edited.csv", index=False)  # it still calls 1b blurred
     assert cli("identify", "edited.csv", "--catalogue", "cat", "--workers", 1).code == 0
@@ -96,7 +98,7 @@ def test_a_catalogue_may_start_with_a_card_of_empty_frames(identify):
 
 def test_a_released_catalogue_moves_to_format_2_only_with_a_change_that_needs_it(cli):
     shutil.copytree(STORED / "b1d552b" / "catalogue", "cat")
-    catalogue = Catalogue(Path("cat"))
+    catalogue = CatalogueStore(Path("cat"))
     before = catalogue.state()
     guarded = Score("a", "b", 0.9, False, Caveat.UNFAMILIAR | Caveat.SCENERY)
     with catalogue.transaction() as transaction:
@@ -110,16 +112,16 @@ def test_a_released_catalogue_moves_to_format_2_only_with_a_change_that_needs_it
         transaction.add_results(SearchResults(scores=[guarded]))
     assert format_of(catalogue.database) == format_of(catalogue.backups.mirror) == 2
     after = state()
-    assert (after.added, after.history, after.scores[:-2]) == (before.added, before.history, before.scores)
-    assert after.scores[-1] == guarded
+    assert (after.added, after.history) == (before.added, before.history)
+    assert set(after.scores) == {*before.scores, Score("a", "c", 0.9, True), guarded}
     assert cli("check", "cat").code == 0
 
 
 def test_a_header_that_an_earlier_release_stored_still_names_the_station(identify):
     identify("1a", time="2024-05-01 12:00:00")
-    with Catalogue(Path("cat")).transaction() as transaction:
+    with CatalogueStore(Path("cat")).transaction() as transaction:
         [entry] = transaction.state.added
         transaction.put_entries([Entry(1, entry.transaction, entry.photo, None, {**entry.cells, "Station": "A"})])
     identify("1b", **at(5))
-    assert state().bursts[1] == [1, 2]
+    assert bursts(state())[1] == [1, 2]
     assert as_dataset(state(), {}).table["station"].tolist() == ["A", "A"]

@@ -17,10 +17,11 @@ from PIL import Image
 
 from resight.catalogue import backups
 from resight.catalogue.background import search_unless_locked
+from resight.catalogue.catalogue import Catalogue
 from resight.catalogue.events import Event, EventKind
 from resight.catalogue.linking import link_automatically
 from resight.catalogue.lookup import Reader
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.catalogue.tables import read_labelled
 from resight.cli.main import main
 from resight.data.photos import open_photo
@@ -34,7 +35,7 @@ INDIVIDUALS = {"Ada": "1a 1b", "Bo": "2a"}
 
 
 def state():
-    return Catalogue(Path("cat")).state()
+    return CatalogueStore(Path("cat")).state()
 
 
 def answer(catalogue, kind=EventKind.INCOMPARABLE):
@@ -80,7 +81,7 @@ def original(tmp_path_factory, linking):
     save(folder / "photos/mask.png", np.full((200, 250), 255, np.uint8))
     arguments = ["identify", str(table), "--catalogue", str(folder / "cat"), "--model", str(linking), "--workers=1"]
     assert main(arguments) == 0
-    answer(Catalogue(folder / "cat"), EventKind.NEGATIVE)
+    answer(CatalogueStore(folder / "cat"), EventKind.NEGATIVE)
     (folder / "cat/.lock").touch()
     return folder
 
@@ -142,7 +143,7 @@ def test_an_older_database_in_its_place_does_not_overwrite_the_mirror(cat, cli, 
 
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_the_next_answer_renews_a_mirror_that_was_damaged_during_a_review(cat, cli, damage):
-    catalogue = Catalogue(Path("cat"))
+    catalogue = CatalogueStore(Path("cat"))
     answer(catalogue)
     damage(MIRROR)
     assert cli("check", "cat").code == 2
@@ -154,7 +155,7 @@ def test_the_next_answer_renews_a_mirror_that_was_damaged_during_a_review(cat, c
 
 
 def test_a_database_damaged_during_a_review_takes_no_answer_and_is_never_copied(cat):
-    catalogue = Catalogue(Path("cat"))
+    catalogue = CatalogueStore(Path("cat"))
     answer(catalogue)
     change_a_byte(DATABASE)
     before = contents()
@@ -166,16 +167,16 @@ def test_a_database_damaged_during_a_review_takes_no_answer_and_is_never_copied(
 
 def test_snapshots_rotate_and_serve_when_the_mirror_is_lost_too(cat, cli, monkeypatch):
     monkeypatch.setattr(backups, "SNAPSHOT_EVERY", 2)
-    catalogue = Catalogue(Path("cat"))
-    while catalogue.state().revision < 10:
+    catalogue = CatalogueStore(Path("cat"))
+    while catalogue.state().revision < 11:
         answer(catalogue)
-    assert list(catalogue.backups.snapshots()) == [9, 7, 5]
-    for path in (DATABASE, MIRROR, catalogue.backups.snapshots()[9]):
+    assert list(catalogue.backups.snapshots()) == [10, 8, 6]
+    for path in (DATABASE, MIRROR, catalogue.backups.snapshots()[10]):
         change_a_byte(path)
     repaired = cli("check", "cat", "--repair")
     assert repaired.code == 0
     assert "any change after" in repaired.out
-    assert state().revision == 7
+    assert state().revision == 8
 
 
 def test_with_no_sound_copy_repair_leaves_the_database_alone(cat, cli):
@@ -208,7 +209,7 @@ def test_work_goes_on_around_a_lost_photo_and_adding_it_again_compares_it(identi
 
 def test_a_redrawn_box_on_a_lost_photo_does_not_wait_for_ever(cat):
     cat.entries[2].photo.source.unlink()
-    catalogue = Catalogue(Path("cat"))
+    catalogue = CatalogueStore(Path("cat"))
     with catalogue.transaction() as transaction:
         transaction.append([Event(EventKind.BOX, 2, value="[0, 0, 200, 160]")])
         link_automatically(transaction)
@@ -290,9 +291,12 @@ def everyday_work(cli, add):
     assert {result.code for result in results} <= {0, 2}
 
     def review():
-        catalogue = Catalogue(Path("cat"))
+        catalogue = CatalogueStore(Path("cat"))
         catalogue.state()
-        assert TestClient(create_review(catalogue, "Jo"), "http://127.0.0.1").get("/progress").status_code == 200
+        assert (
+            TestClient(create_review(Catalogue(catalogue), "Jo"), "http://127.0.0.1").get("/progress").status_code
+            == 200
+        )
         answer(catalogue)
 
     def train():
@@ -301,7 +305,7 @@ def everyday_work(cli, add):
     def serve():
         survey("query/t.csv", "1c")
         query = open_photo(Path("query/1c.png"))
-        assert Reader(Catalogue(Path("cat"))).look_up(query, {}, []).individual == "Ada"
+        assert Reader(CatalogueStore(Path("cat"))).look_up(query, {}, []).individual == "Ada"
 
     for work in (serve, train, review):
         try:
@@ -316,7 +320,7 @@ def everyday_work(cli, add):
 def test_every_file_may_be_damaged(original, linking, cli, add, monkeypatch, damage):
     files = sorted(path.relative_to(original) for path in contents(original / "cat"))
     assert {path.parts[1] for path in files} == {".lock", "backups", "catalogue.db", "index", "models", "photos"}
-    history = Catalogue(original / "cat").state().history
+    history = CatalogueStore(original / "cat").state().history
     for number, path in enumerate(files):
         monkeypatch.setenv("RESIGHT_CACHE", f"cache {number}")
         for works_first in (False, True):

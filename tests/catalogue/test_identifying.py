@@ -16,7 +16,7 @@ from resight.catalogue.corrections import split
 from resight.catalogue.events import Event, EventKind, Source
 from resight.catalogue.labels import confirmed_identities
 from resight.catalogue.linking import link_automatically
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 
 
 def contents(folder):
@@ -30,7 +30,7 @@ def listed():
 
 
 def state(folder="cat"):
-    return Catalogue(Path(folder)).state()
+    return CatalogueStore(Path(folder)).state()
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_seeds_name_their_matches_and_adding_again_changes_nothing(identify):
 def test_the_output_given_back_hits_the_same_annotations_and_states_only_its_edits(identify, give_back, cli):
     identify("1a", "1b", "2a", bbox=["[10.5, 5, 220, 180]", "", "[0, 0, 200, 160]"])
     identify("3a", image_id=["1a"], table="later/t.csv")
-    with Catalogue(Path("cat")).transaction() as transaction:
+    with CatalogueStore(Path("cat")).transaction() as transaction:
         transaction.append([Event(EventKind.BOX, 3, value="[5, 5, 230, 190]")])
         link_automatically(transaction)
     shutil.rmtree("later")
@@ -85,7 +85,7 @@ def test_moving_one_row_to_another_individual_does_not_merge_the_two(identify, g
 
 def test_an_old_output_does_not_overrule_a_later_split(identify, give_back):
     identify("1a", "1b", "2a")
-    with Catalogue(Path("cat")).transaction() as transaction:
+    with CatalogueStore(Path("cat")).transaction() as transaction:
         transaction.append(split(transaction.state, {2}))
         link_automatically(transaction)
     give_back(**{"2a": "Bo"})
@@ -218,7 +218,7 @@ def test_a_catalogue_of_format_1_opens_whole():
     opened = state()
     assert individuals("cat") == {"Ada": "1a 1b", "R-0001": "2a 2b", "R-0003": "2c"}
     assert not opened.unsearched
-    assert opened.relevant_pairs
+    assert list(opened.scores)
     assert len(opened.active) == 5
     assert len(opened.entries) == 6
     assert opened.entries[2].annotation.box == (0, 0, 200, 160)

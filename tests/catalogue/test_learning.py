@@ -7,8 +7,9 @@ from fastapi.testclient import TestClient
 from helpers import individuals, survey
 
 import resight
+from resight.catalogue.catalogue import Catalogue
 from resight.catalogue.identifying import identify
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.data.reading import read_data
 from resight.runtime.workers import computing
 from resight.web.review.app import create_review
@@ -37,7 +38,7 @@ def teacher(linking):
 def add(teacher, *rows, verifier=None, folder="cat"):
     dataset = read_data(survey("photos/t.csv", *rows)) if rows else None
     with computing(workers=1):
-        return identify(Catalogue(Path(folder)), dataset, verifier, default_verifier=lambda: None, teacher=teacher)
+        return identify(CatalogueStore(Path(folder)), dataset, verifier, default_verifier=lambda: None, teacher=teacher)
 
 
 def test_with_too_few_photos_and_no_model_everything_goes_to_review_in_a_useful_order(cli):
@@ -45,9 +46,8 @@ def test_with_too_few_photos_and_no_model_everything_goes_to_review_in_a_useful_
 
     assert "too few matches to learn" in done.out
     assert individuals("cat") == {"": "1a 2a 1b"}
-    best, *others = Catalogue(Path("cat")).state().relevant_pairs
-    assert {best.a, best.b} == {1, 3}
-    assert best.p > 0.5 > max(pair.p for pair in others if 2 in (pair.a, pair.b))
+    question = resight.open_catalogue("cat").next_question()
+    assert (question.subject, question.candidates) == ("1a", ["1b", "2a"])
     assert not Path("mlruns").exists()
 
 
@@ -65,7 +65,7 @@ def test_it_learns_again_only_once_the_photos_have_grown_by_half(teacher):
 
 def test_a_given_model_is_never_replaced_even_if_another_catalogue_taught_it(teacher):
     add(teacher, "1a", "2a", "3a", "4a", folder="other")
-    other = Catalogue(Path("other"))
+    other = CatalogueStore(Path("other"))
     add(teacher, "1a", verifier=other.verifier(other.state().model))
 
     result = add(teacher, *(f"{animal}b" for animal in range(1, 8)))
@@ -76,7 +76,7 @@ def test_a_given_model_is_never_replaced_even_if_another_catalogue_taught_it(tea
 
 def test_a_lost_self_taught_model_is_learned_again(teacher):
     add(teacher, "1a", "2a", "3a", "4a")
-    catalogue = Catalogue(Path("cat"))
+    catalogue = CatalogueStore(Path("cat"))
     catalogue.model_file(catalogue.state().model.key).unlink()
 
     add(teacher)
@@ -86,7 +86,7 @@ def test_a_lost_self_taught_model_is_learned_again(teacher):
 
 def test_a_review_learns_in_the_background_and_goes_on_with_the_new_model(teacher):
     add(None, "1a", "1b", "2a", "2b")
-    app = create_review(Catalogue(Path("cat")), "me", teacher=teacher)
+    app = create_review(Catalogue(CatalogueStore(Path("cat")), teacher), "me")
     client = TestClient(app, "http://localhost")
 
     assert client.get("/progress").json()["learning"]
@@ -105,7 +105,7 @@ def test_a_failure_to_learn_is_shown_once_and_the_review_goes_on():
         raise resight.InputError("The disk is full.")
 
     add(None, "1a", "1b", "2a", "2b")
-    app = create_review(Catalogue(Path("cat")), "me", teacher=failing)
+    app = create_review(Catalogue(CatalogueStore(Path("cat")), failing), "me")
     client = TestClient(app, "http://localhost")
     client.get("/progress")
     app.state.learning.finish()

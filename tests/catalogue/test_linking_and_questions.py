@@ -1,96 +1,24 @@
 """The policy of a catalogue, on states built by hand: the identity graph, linking, questions and corrections."""
 
-from dataclasses import replace
-
 import pytest
-from helpers import EAGER
 from hypothesis import given
 from hypothesis import strategies as st
+from states import LEFT, NO, RIGHT, SURE, TRIMMED, UNSURE, boxed, catalogue, named, names, questions, reply, save
 
 from resight.catalogue import reviewing
 from resight.catalogue.corrections import redraw, revoke, split, undo
 from resight.catalogue.events import Event, EventKind, Source
 from resight.catalogue.labels import confirmed_identities
-from resight.catalogue.linking import automatic_events
-from resight.catalogue.questions import Reply, answer, questions
-from resight.catalogue.records import AdoptedModel, Entry, Score, Scores, Search, SearchResults
-from resight.catalogue.state import State
+from resight.catalogue.linking import with_automatic_events
+from resight.catalogue.questions import answer
 from resight.catalogue.statuses import standings
-from resight.data.photos import Photo
+from resight.catalogue.turns import open_questions
 from resight.runtime.errors import InputError
-
-#: Probabilities at which the model `EAGER` links a pair, asks about it, and takes it for two animals.
-SURE = 0.99
-UNSURE = 0.52
-NO = 0.01
-#: Boxes on the 9 × 9 photos. `TRIMMED` lies inside `LEFT`, and `RIGHT` beside it.
-LEFT = (0, 0, 4, 9)
-TRIMMED = (1, 1, 3, 6)
-RIGHT = (5, 0, 4, 9)
-
-
-def catalogue(pictures, probabilities, *events, linking=EAGER, photobombs=()):
-    """A state after its searches. Annotation k shows the photo `pictures[k - 1]`, and pairs are of such ids."""
-    entries = {}
-    for number, picture in enumerate(pictures, 1):
-        photo = Photo(b"", picture, 9, 9, picture=picture)
-        entries[number] = Entry(number, 1, photo, None, {"image_id": str(number)})
-    scores = Scores(
-        Score(entries[a].search_key, entries[b].search_key, p, linkable=(a, b) not in photobombs)
-        for (a, b), p in probabilities.items()
-    )
-    searches = [Search(entry.search_key, gallery_size=100) for entry in entries.values()]
-    state = State(1, AdoptedModel("", "", linking), list(entries.values()), [], searches, scores)
-    return save(state, events)
-
-
-def in_new_transaction(state, events):
-    return replace(state, revision=state.revision + 1).after(events)
-
-
-def linked(state):
-    return state.after(automatic_events(state))
-
-
-def save(state, events):
-    """The state after these events and automatic linking. A search that they ask for finds what it did before."""
-    after = in_new_transaction(state, events)
-    if after.unsearched:
-        new_key = {entry.search_key: after.entries[entry.id].search_key for entry in state.entries.values()}
-        rekeyed = {
-            score._replace(query=new_key.get(score.query), candidate=new_key.get(score.candidate))
-            for score in state.scores
-        }
-        searches = [Search(after.entries[number].search_key, gallery_size=0) for number in after.unsearched]
-        after = after.with_results(SearchResults(searches, rekeyed - set(state.scores)))
-    return linked(after)
-
-
-def reply(state, word, candidate=0):
-    """The state after answering its first question."""
-    return save(state, answer(state, questions(state)[0], Reply(word), candidate))
-
-
-def boxed(state, annotation_id, box, **options):
-    """The state after redrawing a box, for which the search then finds nothing."""
-    state = linked(in_new_transaction(state, redraw(state, annotation_id, box, **options)))
-    search = Search(state.entries[annotation_id].search_key, gallery_size=0)
-    return linked(state.with_results(SearchResults([search])))
 
 
 def last_box(state):
     """The id of the latest event that redrew a box."""
     return state.events_of(EventKind.BOX)[-1].id
-
-
-def names(state):
-    """Each annotation's individual, in order. Those in review have an empty one."""
-    return [standing.individual for standing in standings(state).values()]
-
-
-def named(annotation_id, name):
-    """The event by which a table names an annotation."""
-    return Event(EventKind.NAME, annotation_id, value=name, source=Source.TABLE)
 
 
 def test_sure_matches_are_linked_strangers_are_new_and_the_rest_is_asked():
@@ -181,7 +109,8 @@ def test_names_from_a_table_overrule_the_models_links():
 
 def test_one_answer_merges_two_names_and_revoking_it_parts_them():
     scores = {(3, 1): SURE, (4, 2): SURE, (4, 3): 0.98}
-    merged = reply(catalogue("abcd", scores, named(1, "Ada"), named(2, "Bo")), "same")
+    state = catalogue("abcd", scores, named(1, "Ada"), named(2, "Bo"))
+    merged = reply(state, "same", question=next(open_questions(state)))
     assert names(merged) == ["Ada"] * 4
     assert questions(merged) == []
     said = next(event for event in merged.history if event.is_link_from(Source.PERSON))
@@ -226,7 +155,7 @@ def test_a_moved_box_cannot_be_revoked_under_a_later_answer():
 def test_an_animal_is_not_new_just_because_its_candidate_is_being_searched_for():
     state = catalogue("ab", {(2, 1): UNSURE})
     state = state.after(redraw(state, 1, LEFT))
-    assert automatic_events(state) == []
+    assert with_automatic_events(state) is state
 
 
 IDS = st.integers(1, 7)
@@ -246,9 +175,9 @@ def test_whatever_is_answered_it_holds_can_be_undone_and_the_review_ends(picture
         assert len({seeds[k] for k in animal.members if k in seeds}) <= 1
         assert len(animal.pictures) == len(animal.members) or len(seeds.keys() & animal.members) > 1
     for word in words:
-        assert automatic_events(state) == []
+        assert with_automatic_events(state) is state
         asked = questions(state)
-        largest = max(state.animals.values(), key=len)
+        largest = max((animal.members for animal in state.animals), key=len)
         if word == "split" and len(largest) > 1:
             events = split(state, largest[:1])
         elif word != "split" and asked:
@@ -258,7 +187,7 @@ def test_whatever_is_answered_it_holds_can_be_undone_and_the_review_ends(picture
         after = save(state, events)
         for event in events:
             if event.kind in (EventKind.POSITIVE, EventKind.NEGATIVE):
-                assert after.graph.are_joined(event.a, event.b) == (event.kind == EventKind.POSITIVE)
+                assert after.are_joined(event.a, event.b) == (event.kind == EventKind.POSITIVE)
         assert standings(save(after, undo(after))) == standings(state)
         state = after
     for _ in range(20):

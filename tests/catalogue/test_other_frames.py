@@ -9,7 +9,7 @@ from helpers import bend, individuals, save, texture
 
 import resight
 from resight.catalogue.other_frames import FramedAnnotations
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 
 ROCKS = texture(100, (180, 240))
 
@@ -38,7 +38,7 @@ def card(animal_by_day):
 
 def add(cli, table, model):
     assert cli("identify", table, "--model", model, "--catalogue", "cat", "--workers", 1).code == 0
-    return Catalogue(Path("cat"))
+    return CatalogueStore(Path("cat"))
 
 
 def framed(catalogue):

@@ -20,7 +20,7 @@ from PIL import ExifTags, Image, TiffImagePlugin, TiffTags
 from resight import InputError, read_annotations
 from resight.catalogue.adding import store_rows
 from resight.catalogue.records import Entry
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.data.annotation import Annotation
 from resight.data.jpeg import END_OF_IMAGE
 from resight.data.photos import Photo, open_photo, read_pixels
@@ -300,7 +300,7 @@ def test_a_catalogue_that_holds_a_damaged_photo_goes_on(cli, cascading):
         Entry(0, 0, photo, None, {"image_id": name, "identity": name, "time": f"2024-05-0{day}"})
         for day, (name, photo) in enumerate([("Ann", sound), ("Bo", damaged)], 1)
     ]
-    catalogue = Catalogue(Path("cat"))
+    catalogue = CatalogueStore(Path("cat"))
     catalogue.create(cascading)
     store_rows(catalogue, rows, cascading, "t.csv")
     assert cli("identify", "--catalogue", "cat", "--workers", 1).code == 0

@@ -14,7 +14,7 @@ from own_files import PAIR, save_model_with
 import resight
 from resight import InputError
 from resight.batch import score_rows
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.data.annotation import Annotation
 from resight.data.reading import read_data
 from resight.data.rows import with_other_cells
@@ -129,7 +129,7 @@ def test_verify_score_and_a_batch_all_read_the_columns(cli, model):
 
 def test_a_catalogue_scores_again_after_a_correction_and_stores_no_bad_cell(identify, model):
     def scores():
-        return {score.p for score in Catalogue(Path("cat")).state().scores}
+        return {score.p for score in CatalogueStore(Path("cat")).state().scores}
 
     identify("1a", "1b", model=model, length=[1, 50])
     far = scores()

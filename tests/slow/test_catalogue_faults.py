@@ -17,7 +17,7 @@ import psutil
 import pytest
 from helpers import answers, free_port, individuals, survey
 
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("faults")]
 KILLS = 50
@@ -64,7 +64,7 @@ def start_identify(table, model, folder="cat", **options):
 
 def history(folder="cat"):
     """The catalogue's log, without the times."""
-    return [event._replace(at="") for event in Catalogue(Path(folder)).state().history]
+    return [event._replace(at="") for event in CatalogueStore(Path(folder)).state().history]
 
 
 @contextmanager
@@ -147,7 +147,7 @@ def test_review_killed_at_random_loses_no_acknowledged_answer(stored):
                 finished = True
             timer.cancel()
             kills += not finished
-            assert Catalogue(Path("cat")).state().revision >= acknowledged[-1]
+            assert CatalogueStore(Path("cat")).state().revision >= acknowledged[-1]
         assert history() == history("whole")
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from helpers import SMALL, individuals
 
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +19,7 @@ def test_training_on_a_catalogue_sets_its_model_and_identify_decides_again(cli, 
     assert len(individuals("cat")[""].split()) == unnamed.sum()
 
     assert "cat:1 is now the catalogue's model" in cli("train", "cat", *SMALL, "budget.false_link=0.4").out
-    catalogue = Catalogue(Path("cat"))
+    catalogue = CatalogueStore(Path("cat"))
     assert catalogue.verifier(catalogue.state().model).card["metrics"]["data/annotations"] >= (~unnamed).sum()
     result = cli("identify", "--catalogue", "cat", "-o", "out.csv", "--json").json
     assert result["model_version"] == "cat:1"

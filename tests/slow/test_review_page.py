@@ -7,7 +7,7 @@ import pytest
 from helpers import command, drag, free_port, individuals, server
 from playwright.sync_api import expect
 
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 
 pytestmark = pytest.mark.slow
 
@@ -56,7 +56,7 @@ def test_a_review_by_keys_and_then_corrections(identify, stored, page):
         for key in "dcp":
             press(page, key)
             press(page, "u")
-        said = [event.kind for event in Catalogue(Path("cat")).state().history if event.by == "Jo"]
+        said = [event.kind for event in CatalogueStore(Path("cat")).state().history if event.by == "Jo"]
         assert said == ["negative", "undo", "incomparable", "undo", "photobomb", "undo"]
         page.keyboard.press("2")
         expect(page.locator(".title").last).to_have_text("Is it this unnamed animal?")
@@ -74,7 +74,7 @@ def test_a_review_by_keys_and_then_corrections(identify, stored, page):
         page.wait_for_function("() => document.querySelector('#boxing img').naturalWidth > 0")
         drag(page, "#boxing .boxable", (0.1, 0.1), (0.9, 0.9))
         saving(page, lambda: page.click("#keep-box"))
-        assert Catalogue(Path("cat")).state().entries[2].annotation.box == pytest.approx((25, 20, 200, 160), abs=2)
+        assert CatalogueStore(Path("cat")).state().entries[2].annotation.box == pytest.approx((25, 20, 200, 160), abs=2)
         for action, left in (("#exclude", "1a"), ("tr:has-text('is excluded') button", "1a 1b"), ("#split", "1a")):
             page.locator("#animal input").last.check()
             saving(page, page.locator(action).click)
@@ -110,7 +110,7 @@ def test_a_burst_is_asked_about_whole_and_undone_and_a_frame_that_was_set_aside_
 def actions_by_jo():
     """The kind of the first event of each action."""
     kinds = {}
-    for event in Catalogue(Path("cat")).state().history:
+    for event in CatalogueStore(Path("cat")).state().history:
         if event.by == "Jo":
             kinds.setdefault(event.transaction, event.kind)
     return list(kinds.values())
@@ -208,7 +208,7 @@ def test_a_second_catalogue_on_the_port_shows_its_own_photos_and_takes_no_stale_
         page.reload()
         expect(page.locator("#question .label").first).to_contain_text("2")
         assert picture.screenshot() != first
-    assert not Catalogue(Path("second")).state().history
+    assert not CatalogueStore(Path("second")).state().history
 
 
 def test_another_page_cannot_answer(identify, stored, page):
@@ -218,7 +218,7 @@ def test_another_page_cannot_answer(identify, stored, page):
     other = f"http://127.0.0.1:{port}"
     with server(command("http.server", "-b", "127.0.0.1", port), other), reviewing(page) as address:
         page.goto(other)
-        body = {"revision": Catalogue(Path("cat")).state().revision, "photos": [1]}
+        body = {"revision": CatalogueStore(Path("cat")).state().revision, "photos": [1]}
         script = (
             "([to, body]) => fetch(to, {method: 'POST', mode: 'no-cors', body: JSON.stringify(body)}).catch(String)"
         )

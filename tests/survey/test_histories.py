@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from resight import read_annotations
 from resight.catalogue.events import Event, EventKind
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.runtime.errors import InputError
 from resight.survey.histories import HistorySettings, Treatment, capture_histories
 from resight.survey.history_formats import write_mark, write_rmark
@@ -332,7 +332,7 @@ def test_the_warnings_about_a_table_reach_every_command_that_uses_it(identify, c
 
 
 def save_event(event):
-    with Catalogue(Path("cat")).transaction("tester") as transaction:
+    with CatalogueStore(Path("cat")).transaction("tester") as transaction:
         transaction.append([event])
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from resight.training.linking import fit_linking
+from resight.model.likeness import USUAL_WEIGHTS, Profile, Sighting, compare
+from resight.training.linking import Shortlists, fit_linking
 
 PHOTOS_IN_FOLD = 150
 PHOTOS_PER_ANIMAL = 3
@@ -23,11 +24,16 @@ def simulate_pairs(rng, photos):
     return pd.DataFrame({"i": i, "j": j, "label": labels, "p": expit(log_odds)}), animal
 
 
-def fit_on_a_fold(rng, false_link=BUDGET):
+def fit_on_a_fold(rng, false_link=BUDGET, place_of=lambda animal: None):
     pairs, animal = simulate_pairs(rng, PHOTOS_IN_FOLD)
-    encounter = np.arange(PHOTOS_IN_FOLD)
-    gallery_sizes = np.full(PHOTOS_IN_FOLD, PHOTOS_IN_FOLD)
-    return fit_linking(pairs, animal, encounter, gallery_sizes, false_link, BUDGET)
+    both_ways = pd.concat([pairs, pairs.rename(columns={"i": "j", "j": "i"})]).sort_values("p", ascending=False)
+    sightings = [Sighting(photo, None, np.nan, place_of(each)) for photo, each in enumerate(animal)]
+    shortlists = Shortlists(both_ways.groupby("i").head(20), animal, sightings, np.full(len(animal), len(animal)))
+    return fit_linking(shortlists, false_link, BUDGET)
+
+
+def seen(visits, viewpoint=None, hours=np.nan, place=None):
+    return Profile.of(Sighting(visit, viewpoint, 3600 * (hours + 24 * visit), place) for visit in range(visits))
 
 
 def best_candidates(rng, photos):
@@ -47,8 +53,9 @@ def test_links_in_a_larger_catalogue_keep_the_budget_where_the_pair_threshold_wo
 
     for _ in range(10):
         best = best_candidates(rng, photos)
-        threshold = fit_on_a_fold(rng).link_threshold(best["p"].to_numpy(), np.full(photos, photos))
-        linked = best["p"] >= threshold
+        linking = fit_on_a_fold(rng)
+        threshold = linking.link_threshold(best["p"].to_numpy(), np.full(photos, photos))
+        linked = expit([linking.weights.likeness(compare([p], seen(1), seen(1))) for p in best["p"]]) >= threshold
         wrong = best["label"] == "negative"
         links += linked.sum()
         wrong_links += (linked & wrong).sum()
@@ -74,3 +81,31 @@ def test_a_zero_budget_turns_linking_off():
     linking = fit_on_a_fold(np.random.default_rng(1), false_link=0)
 
     assert linking.link_threshold(BEST_SCORES, np.full(500, PHOTOS_IN_FOLD)) == np.inf
+
+
+def test_a_match_counts_for_less_among_many_photos_and_for_more_with_a_second():
+    def likeness(probabilities, visits):
+        return USUAL_WEIGHTS.likeness(compare(probabilities, seen(visits), seen(visits)))
+
+    assert likeness([0.9], 4) < likeness([0.9, 0.9], 4) < likeness([0.9], 1)
+    assert likeness([0.9], 8) == likeness([0.9], 1000)
+
+
+def test_a_comparison_counts_comparable_visits_and_takes_the_sightings_closest_in_time():
+    here = seen(3, "left", hours=0, place=(0, 0))
+    a_degree_east = seen(2, "left", hours=50, place=(0, 1))
+
+    found = compare([0.5], here, a_degree_east)
+
+    np.testing.assert_allclose(np.expm1(found[3:]), [2 / 24, 111.2, 55.6], rtol=1e-3)
+    assert found.log_pairs == np.log(6)
+    assert compare([], here, seen(5, "right")).log_pairs == 0
+
+
+def test_distance_counts_against_two_animals_where_each_keeps_to_its_place():
+    linking = fit_on_a_fold(np.random.default_rng(0), place_of=lambda animal: (0, animal / 100))
+
+    def likeness(km):
+        return linking.weights.likeness(compare([0.5], seen(1, place=(0, 0)), seen(1, place=(0, km / 111))))
+
+    assert likeness(30) < likeness(0) - 0.3

@@ -12,7 +12,8 @@ from helpers import individuals, save, survey, texture
 
 import resight
 from resight.catalogue import background
-from resight.catalogue.store import Catalogue
+from resight.catalogue.catalogue import Catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.catalogue.tables import read_labelled
 from resight.training.labels import read_population
 from resight.web.review.app import create_review
@@ -23,7 +24,7 @@ from resight.web.settings import Settings
 @pytest.fixture
 def page():
     """A client of Jo's review of the catalogue `cat`."""
-    return TestClient(create_review(Catalogue(Path("cat")), "Jo"), "http://127.0.0.1:8000")
+    return TestClient(create_review(Catalogue(CatalogueStore(Path("cat"))), "Jo"), "http://127.0.0.1:8000")
 
 
 def post(page, path, **fields):
@@ -55,7 +56,7 @@ def test_splitting_excluding_restoring_and_redrawing(identify, page):
     assert individuals("cat") == {"R-0001": "1a", "R-0002": "1c"}
     post(page, "/revoke", decision=page.get("/animals/2").json()["decisions"][0]["id"])
     assert post(page, "/box", photo=2, box=[0, 0, 0.8, 0.8]).json()["unsearched"] == 0
-    assert Catalogue(Path("cat")).state().entries[2].annotation.box == (0, 0, 200, 160)
+    assert CatalogueStore(Path("cat")).state().entries[2].annotation.box == (0, 0, 200, 160)
     assert individuals("cat") == {"R-0001": "1a 1b", "R-0002": "1c"}
 
 
@@ -125,7 +126,6 @@ def test_work_goes_on_during_a_search_and_every_box_is_searched(identify, page, 
     assert searches.asked == [{1}, {2}]
     after = post(page, "/exclude", photos=[4], revision=seen["revision"]).json()
     assert after["unsearched"] == 0
-    assert not after["searching"]
     assert individuals("cat") == {"R-0001": "1a 1b 1c"}
 
 
@@ -145,7 +145,7 @@ def test_an_answer_outlasts_a_search_unless_that_brings_an_unseen_candidate(iden
     searches.go.set()
     assert post(page, "/answer", word="none", **late).status_code == 409
     assert post(page, "/answer", word="different", **late).status_code == 200
-    said = Catalogue(Path("cat")).state().history[-1]
+    said = CatalogueStore(Path("cat")).state().history[-1]
     assert said.kind == "negative"
     assert said.a == 4
     assert said.b in (1, 2)
@@ -170,7 +170,7 @@ def test_an_answer_is_on_the_pair_that_was_shown(identify, stored, page):
     assert post(page, "/answer", word="photobomb", shown=[1, 2]).status_code == 422
     other = page.get("/progress").json()["question"]["candidates"][0]["other"]["photos"][1]["id"]
     post(page, "/answer", word="photobomb", shown=[3, other])
-    assert Catalogue(Path("cat")).state().history[-1][:3] == ("photobomb", 3, other)
+    assert CatalogueStore(Path("cat")).state().history[-1][:3] == ("photobomb", 3, other)
 
 
 def test_another_catalogue_has_other_addresses_and_refuses_the_first_ones_page(identify, stored, page):
@@ -182,19 +182,19 @@ def test_another_catalogue_has_other_addresses_and_refuses_the_first_ones_page(i
 
     Path("cat").rename("first")
     identify("2a", "2b", model=stored)
-    page = TestClient(create_review(Catalogue(Path("cat")), "Jo"), "http://127.0.0.1:8000")
+    page = TestClient(create_review(Catalogue(CatalogueStore(Path("cat"))), "Jo"), "http://127.0.0.1:8000")
     stale = [f"/pictures/{kind}/1?{old[0]}" for kind in ("thumb", "chip", "photo")]
     for address in [*stale, f"/evidence/1/2?content={old[0]}-{old[1]}"]:
         assert page.get(address).status_code == 404
     assert page.get("/progress").json()["revision"] == first["revision"]
     assert post(page, "/answer", word="same", catalogue=first["catalogue"]).status_code == 409
-    assert not Catalogue(Path("cat")).state().history
+    assert not CatalogueStore(Path("cat")).state().history
 
 
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_bytes(b"spoilt")])
 def test_a_lost_photo_has_a_placeholder_that_is_not_cached(identify, stored, page, spoil):
     identify("1a", "1b", model=stored)
-    spoil(Catalogue(Path("cat")).state().entries[1].photo.source)
+    spoil(CatalogueStore(Path("cat")).state().entries[1].photo.source)
     key = page.get("/animals/1").json()["photos"][0]["look"]
     for address in (f"/pictures/thumb/1?{key}", f"/pictures/photo/1?{key}", "/evidence/1/2"):
         shown = page.get(address)

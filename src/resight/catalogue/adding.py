@@ -7,15 +7,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from resight.catalogue.adopting import adopt_within
+from resight.catalogue.candidates import picture_of
 from resight.catalogue.deployments import stated_deployments
 from resight.catalogue.linking import link_automatically
-from resight.catalogue.listing import with_only_edits
+from resight.catalogue.listing import stored_entry, with_only_edits
 from resight.catalogue.lost_photos import is_lost
 from resight.catalogue.records import Entry, SearchResults
 from resight.catalogue.setting_aside import stated_set_aside, without_reasons
 from resight.catalogue.state import State
 from resight.catalogue.stating import notes_on, stated_links, stated_names
-from resight.catalogue.store import Catalogue, user_name
+from resight.catalogue.store import CatalogueStore, user_name
 from resight.data.cells import as_text
 from resight.data.deployments import Deployment
 from resight.data.photos import Photo
@@ -61,7 +62,7 @@ def _entries_of(dataset: Dataset, same: Sequence[str], source: str) -> list[Entr
 
 
 def store_rows(
-    catalogue: Catalogue,
+    catalogue: CatalogueStore,
     rows: Sequence[Entry],
     verifier: Verifier | None,
     source: str,
@@ -85,8 +86,9 @@ def store_rows(
         transaction.append(stated_set_aside(transaction.state, rows))
         transaction.append(stated_deployments(transaction.state, deployments))
 
-        notes = notes_on(transaction.state, {entry.id for entry in changed})
-        transaction.append(stated_names(transaction.state) + stated_links(transaction.state))
+        changed_ids = {entry.id for entry in changed}
+        notes = notes_on(transaction.state, changed_ids)
+        transaction.append(stated_names(transaction.state, changed_ids) + stated_links(transaction.state, changed_ids))
         link_automatically(transaction)  # new names and encounters may settle what was already scored
     return notes
 
@@ -102,12 +104,13 @@ def _require_one_name_per_annotation(rows: Sequence[Entry]) -> None:
             raise InputError(f"{both} are the same photo and box, under two names. Correct one.")
 
 
-def _with_own_copies(catalogue: Catalogue, rows: Sequence[Entry]) -> list[Entry]:
+def _with_own_copies(catalogue: CatalogueStore, rows: Sequence[Entry]) -> list[Entry]:
     """The rows, with files inside the catalogue. This restores the lost files that are among them."""
-    stored_photos = {entry.key: entry.photo for entry in catalogue.state().added}
+    state = catalogue.state()
     copied = []
     for row in rows:
-        photo = stored_photos.get(row.key)  # it may be another file with the same pixels
+        known = stored_entry(state, row)
+        photo = known.photo if known else None  # it may be another file with the same pixels
         if photo is None or photo == row.photo or is_lost(photo, catalogue.cache):
             photo = catalogue.keep_photo(row.photo)
         mask = catalogue.keep_photo(row.mask) if row.mask else None
@@ -119,32 +122,30 @@ def _with_substitute_photos(state: State, rows: Sequence[Entry], cache: Cache) -
     """The entries whose photo is lost and for which a row has another file with the same pixels, with that file."""
     offered = {row.photo.picture: row.photo for row in rows}
     mended = []
-    for entry in state.added:
-        substitute = offered.get(entry.photo.picture, entry.photo)
-        if substitute != entry.photo and is_lost(entry.photo, cache):
-            mended.append(replace(entry, photo=substitute))
+    for picture, substitute in offered.items():
+        for entry in (state.added[each - 1] for each in state.ids_with(picture_of, picture)):
+            if substitute != entry.photo and is_lost(entry.photo, cache):
+                mended.append(replace(entry, photo=substitute))
     return mended
 
 
 def _changed_entries(state: State, rows: Sequence[Entry], transaction: int) -> list[Entry]:
     """The new entries, with their ids, and the known ones that a row updates."""
-    known = {entry.key: entry for entry in state.added}
-    next_id = len(known) + 1
+    next_id = len(state.added) + 1
     changed = []
     for row in _without_repeats(_with_known_headers(state, rows)):
-        if row.key not in known:
+        known = stored_entry(state, row)
+        if known is None:
             changed.append(replace(row, id=next_id, transaction=transaction))
             next_id += 1
-            continue
-        updated = _updated_entry(known[row.key], row)
-        if updated != known[row.key]:
+        elif (updated := _updated_entry(known, row)) != known:
             changed.append(updated)
     return changed
 
 
 def _with_known_headers(state: State, rows: Sequence[Entry]) -> list[Entry]:
     """The rows, with each header spelt as earlier tables spelt it: `sex` becomes `Sex`, say."""
-    known = {squash(column): column for column in _columns_of(state.added)}
+    known = {squash(column): column for columns in sorted(state.index(_columns_of_one)) for column in columns}
     headers = {column: known.get(squash(column), column) for column in _columns_of(rows)}
     respelt = []
     for row in rows:
@@ -152,6 +153,10 @@ def _with_known_headers(state: State, rows: Sequence[Entry]) -> list[Entry]:
         same = tuple(sorted(headers.get(column, column) for column in row.same))
         respelt.append(replace(row, cells=cells, same=same))
     return respelt
+
+
+def _columns_of_one(entry: Entry) -> tuple[str, ...]:
+    return tuple(entry.cells)
 
 
 def _columns_of(entries: Sequence[Entry]) -> set[str]:
@@ -190,7 +195,7 @@ def _exif_cells(photo: Photo) -> Mapping[str, str]:
     return {"time": as_text(photo.time), "latitude": as_text(latitude), "longitude": as_text(longitude)}
 
 
-def _with_outdated_scores(catalogue: Catalogue, state: State, changed: Sequence[Entry]) -> set[int]:
+def _with_outdated_scores(catalogue: CatalogueStore, state: State, changed: Sequence[Entry]) -> set[int]:
     """The ids of the changed entries whose stored scores came from other metadata that the model reads."""
     updated = [entry for entry in changed if entry.id in state.entries]
     if not updated:
@@ -212,6 +217,6 @@ def _results_without(state: State, outdated_ids: Collection[int]) -> SearchResul
     current = {entry.search_key for entry in state.entries.values()} - outdated
     unaffected = current - {score.query for score in state.scores if score.candidate in outdated}
     return SearchResults(
-        searches=[search for search in state.searches if search.search_key in unaffected],
+        searches=[search for search in sorted(state.searches.values()) if search.query in unaffected],
         scores=[score for score in state.scores if score.query in unaffected and score.candidate in current],
     )

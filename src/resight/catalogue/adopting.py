@@ -7,7 +7,7 @@ recognise the model that the catalogue already has.
 from collections.abc import Sequence
 
 from resight.catalogue.records import Entry
-from resight.catalogue.store import Catalogue, LostModel, model_key
+from resight.catalogue.store import CatalogueStore, LostModel, model_key
 from resight.catalogue.transaction import Transaction
 from resight.retrieval.poses import with_pose
 from resight.runtime.cache import Cache
@@ -15,13 +15,13 @@ from resight.verifier import Verifier
 from resight.vision.preparation import suited_pose
 
 
-def adopt_model(catalogue: Catalogue, verifier: Verifier) -> None:
+def adopt_model(catalogue: CatalogueStore, verifier: Verifier) -> None:
     """Make `verifier` the catalogue's model, in a transaction of its own."""
     with catalogue.transaction() as transaction:
         adopt_within(transaction, catalogue, verifier)
 
 
-def adopt_within(transaction: Transaction, catalogue: Catalogue, verifier: Verifier) -> None:
+def adopt_within(transaction: Transaction, catalogue: CatalogueStore, verifier: Verifier) -> None:
     """Make `verifier` the catalogue's model. If it is that already, the scores stay and a lost file is restored."""
     adopted = transaction.state.model
     key = model_key(verifier)

@@ -6,20 +6,25 @@ are earlier states, for when both are damaged. Nothing is copied before it has b
 
 import shutil
 import sqlite3
+from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 from tempfile import mkdtemp
 
 from resight.catalogue import database
 from resight.catalogue.database import Damage
+from resight.catalogue.state import State
 from resight.runtime.files import write_whole
 
 #: Each snapshot is as large as the database, and only the newest sound one is ever restored.
 SNAPSHOTS_KEPT = 3
 #: The transactions between snapshots. It is some minutes of review, which is what losing the mirror too would cost.
 SNAPSHOT_EVERY = 50
+#: A snapshot takes time in proportion to the catalogue, so it also waits until that has grown by this share.
+SNAPSHOT_GROWTH = 0.01
 
 
 @dataclass(frozen=True)
@@ -61,10 +66,15 @@ class Backups:
                     f"{self.folder} away)"
                 )
 
-    def snapshot_is_due(self, revision: int) -> bool:
-        """Whether there is no snapshot yet, or the newest is `SNAPSHOT_EVERY` revisions behind this one."""
+    def snapshot_is_due(self, state: State, transactions: int | None = None) -> bool:
+        """Whether there is no snapshot yet, or the newest is so many transactions and enough growth behind."""
         newest = max(self.snapshots(), default=None)
-        return newest is None or revision - newest >= SNAPSHOT_EVERY
+        if newest is None:
+            return True
+        events_then = bisect_right(state.history, newest, key=attrgetter("transaction"))
+        entries_then = bisect_right(state.added, newest, key=attrgetter("transaction"))
+        has_grown = 1 + len(state.history) + len(state.added) >= (1 + SNAPSHOT_GROWTH) * (events_then + entries_then)
+        return has_grown and state.revision - newest >= (transactions or SNAPSHOT_EVERY)
 
     def take_snapshot(self, db: sqlite3.Connection) -> None:
         """Copy `db`, unless this revision has its snapshot, and delete the oldest ones."""

@@ -5,21 +5,22 @@ which is how a burst joins the two flanks that facing cameras see. It is stored 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from math import isnan
 
 from resight.catalogue.cameras import camera_codes
 from resight.catalogue.caveats import caveats_of
 from resight.catalogue.events import Event, EventKind, Source
+from resight.catalogue.identity_graph import Joining
 from resight.catalogue.linking import link_automatically
 from resight.catalogue.lost_photos import lost_entries
 from resight.catalogue.other_frames import FramedAnnotations
-from resight.catalogue.records import Caveat, Entry
+from resight.catalogue.records import USUAL_QUALITY, Caveat, Entry, station_of
 from resight.catalogue.runs import find_runs, seconds_of, sequences
 from resight.catalogue.state import State
-from resight.catalogue.store import Catalogue, LostModel
+from resight.catalogue.store import CatalogueStore, LostModel
 from resight.data.sheets import squash
 from resight.data.viewpoints import viewpoint_distance
 from resight.model.linking import EVEN_ODDS
@@ -31,8 +32,8 @@ from resight.vision.sides import given_viewpoint
 FRAMES_COMPARED = 3
 #: A burst is searched for by so many of its frames: two for each of two facing cameras.
 MAX_BEST_FRAMES = 4
-#: What an unstated `quality` counts as, on the scale from 1 to 5.
-USUAL_QUALITY = 3
+
+GROUPED = "grouped"  # the key under which a lineage keeps the last step at which the bursts were up to date
 
 IdPair = tuple[int, int]
 
@@ -45,13 +46,15 @@ class Comparison(Enum):
     NO_MATCH = auto()  # as with two animals, but also with one that has turned round or is blurred
 
 
-def group_bursts(catalogue: Catalogue) -> None:
+def group_bursts(catalogue: CatalogueStore) -> None:
     """Bring the catalogue's bursts up to date with its frames. The caller holds the lock on adding and searching."""
-    state = catalogue.state()
-    moved_apart = _moved_apart(state)
-    state = state.after(moved_apart)
-    runs = [run for run in find_runs(state) if _is_open(state, run) and not lost_entries(run, catalogue.cache)]
+    stored = catalogue.state()
+    frames = _frames_to_group(stored)
+    moved_apart = _moved_apart(stored, frames)
+    state = stored.after(moved_apart)
+    runs = [run for run in find_runs(state, frames) if _is_open(state, run) and not lost_entries(run, catalogue.cache)]
     if not (runs or moved_apart):
+        stored.lineage.keep(GROUPED, None)
         return
     try:
         comparisons = _compare(state, runs, catalogue.verifier(state.model))
@@ -60,10 +63,22 @@ def group_bursts(catalogue: Catalogue) -> None:
     joins = [join for run, within in zip(runs, comparisons, strict=True) for join in joins_within(run, within)]
 
     with catalogue.transaction() as transaction:  # from its own state, since a reviewer may have answered meanwhile
-        transaction.append(_moved_apart(transaction.state))
+        transaction.append(_moved_apart(transaction.state, frames))
         transaction.append(_now_parted(transaction.state, runs, joins))
         transaction.append(burst_events(transaction.state, joins))
         link_automatically(transaction)
+    if transaction.id == stored.revision + 1:  # otherwise what was answered meanwhile has yet to be looked at
+        transaction.state.lineage.keep(GROUPED, None)
+
+
+def _frames_to_group(state: State) -> list[Entry]:
+    """All the entries of the stations at which something has changed since their frames were last grouped."""
+    _, changed = state.lineage.recall(GROUPED) or (None, state.entries.keys())
+    stations = {state.entries[annotation_id].station for annotation_id in changed} - {None}
+    return [
+        state.entries[frame]
+        for frame in sorted(each for station in stations for each in state.ids_with(station_of, station))
+    ]
 
 
 def joins_within(run: Sequence[Entry], comparisons: Mapping[IdPair, Comparison]) -> list[IdPair]:
@@ -91,16 +106,8 @@ def joins_within(run: Sequence[Entry], comparisons: Mapping[IdPair, Comparison])
 
 def burst_events(state: State, joins: Sequence[IdPair]) -> list[Event]:
     """The events for the joins that are new. Like a link, a burst merges no individuals and overrules nobody."""
-    graph = state.build_graph()
-    events = []
-    for a, b in joins:
-        first = graph[a]
-        second = graph[b]
-        if first is second or (first.name and second.name) or first.conflicts(second):
-            continue
-        graph.join(a, b)
-        events.append(Event(EventKind.BURST, a, b, source=Source.MODEL))
-    return events
+    joining = Joining.starting_from(state.graph)
+    return [Event(EventKind.BURST, a, b, source=Source.MODEL) for a, b in joins if joining.join_unless_reserved(a, b)]
 
 
 def best_frames(state: State, due: Sequence[Entry], keypoint_count: Callable[[Entry], int]) -> set[int]:
@@ -115,7 +122,7 @@ def best_frames(state: State, due: Sequence[Entry], keypoint_count: Callable[[En
 
     bursts = defaultdict[int, list[Entry]](list)
     for entry in due:
-        bursts[state.bursts.get(entry.id, [entry.id])[0]].append(entry)
+        bursts[min(state.burst_of(entry.id), default=entry.id)].append(entry)
     best: set[int] = set()
     for frames in bursts.values():
         if len(frames) > MAX_BEST_FRAMES:
@@ -135,12 +142,18 @@ def _views_in_turn(frames: Sequence[Entry]) -> list[Entry]:
     return sorted(frames, key=lambda frame: turn[frame.id])
 
 
-def _moved_apart(state: State) -> list[Event]:
+def _burst_events(state: State, frames: Iterable[Entry]) -> list[Event]:
+    """The `BURST` events in force on these frames, oldest first."""
+    events = {event for frame in frames for event in state.history.about(frame.id) if event.kind == EventKind.BURST}
+    return sorted(events, key=lambda event: event.id)
+
+
+def _moved_apart(state: State, frames: Sequence[Entry]) -> list[Event]:
     """Revoke the events whose two frames a later table has moved apart, by correcting a time or a station."""
-    events = state.events_of(EventKind.BURST)
+    events = _burst_events(state, frames)
     if not events:
         return []
-    together = UnionFind((frames[0].id, frame.id) for frames in sequences(state.added) for frame in frames)
+    together = UnionFind((sequence[0].id, frame.id) for sequence in sequences(frames) for frame in sequence)
     return [_withdrawal(event) for event in events if together.find(event.a) != together.find(event.b)]
 
 
@@ -148,7 +161,7 @@ def _now_parted(state: State, runs: Sequence[Sequence[Entry]], joins: Sequence[I
     """Revoke the events whose two frames these runs no longer join, since frames that came later tell them apart."""
     run_of = UnionFind((run[0].id, frame.id) for run in runs for frame in run)
     parts = UnionFind(joins)
-    events = (event for event in state.events_of(EventKind.BURST) if run_of.find(event.a) == run_of.find(event.b))
+    events = (event for event in _burst_events(state, chain(*runs)) if run_of.find(event.a) == run_of.find(event.b))
     return [_withdrawal(event) for event in events if parts.find(event.a) != parts.find(event.b)]
 
 

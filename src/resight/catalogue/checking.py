@@ -14,9 +14,9 @@ from resight.catalogue import database
 from resight.catalogue.backups import damage_in, write_copy
 from resight.catalogue.lost_photos import file_sha256, path_of
 from resight.catalogue.records import Entry
-from resight.catalogue.searching import Searcher
+from resight.catalogue.searcher import Searcher
 from resight.catalogue.state import State
-from resight.catalogue.store import ADVICE_WITHOUT_A_COPY, Catalogue, DamagedDatabase, LostModel
+from resight.catalogue.store import ADVICE_WITHOUT_A_COPY, CatalogueStore, DamagedDatabase, LostModel
 from resight.data.faults import some
 from resight.data.paths import files_below
 from resight.data.photos import Photo
@@ -59,13 +59,13 @@ class Findings:
     repaired: list[str] = field(default_factory=list)  # a sentence for each thing that was done
 
 
-def check_catalogue(catalogue: Catalogue) -> Findings:
+def check_catalogue(catalogue: CatalogueStore) -> Findings:
     """Read every file from end to end, write nothing, and return what is wrong.
 
     If the database is damaged, only its copies can be checked too.
     """
     try:
-        state = Catalogue(catalogue.folder, catalogue.cache).state()  # a new object, which has nothing in memory
+        state = CatalogueStore(catalogue.folder, catalogue.cache).state()  # a new object, which has nothing in memory
     except DamagedDatabase as error:
         fault = Fault(Part.DATABASE, catalogue.database, error.problem, _database_advice(catalogue))
         return Findings([fault, *_damaged_copies(catalogue)], None)
@@ -86,7 +86,7 @@ def check_catalogue(catalogue: Catalogue) -> Findings:
     return Findings(faults, state, notes)
 
 
-def repair_catalogue(catalogue: Catalogue, images: Path | None = None) -> Findings:
+def repair_catalogue(catalogue: CatalogueStore, images: Path | None = None) -> Findings:
     """Repair what can be, and return what is still wrong. Damaged files are kept in `backups/`, but for the index.
 
     Lost photos and masks are sought where they were added from, and anywhere below the folder `images`.
@@ -99,7 +99,7 @@ def repair_catalogue(catalogue: Catalogue, images: Path | None = None) -> Findin
         raise ResightError(f"Cannot repair {error.filename}: {error.strerror}.") from error
 
 
-def _repair(catalogue: Catalogue, images: Path | None) -> Findings:
+def _repair(catalogue: CatalogueStore, images: Path | None) -> Findings:
     repaired = []
     for fault in _blocked_lock(catalogue):
         repaired.append(f"Moved what stood in the lock's place to {catalogue.backups.set_aside(fault.path)}.")
@@ -114,7 +114,7 @@ def _repair(catalogue: Catalogue, images: Path | None) -> Findings:
         return replace(check_catalogue(catalogue) if repaired else found, repaired=repaired)
 
 
-def _best_copy(catalogue: Catalogue) -> Path | None:
+def _best_copy(catalogue: CatalogueStore) -> Path | None:
     """The sound copy with the latest revision, and of equals the mirror."""
     sound = [copy for copy in catalogue.backups.copies() if not damage_in(copy)]
     return max(sound, key=_revision_of, default=None)
@@ -125,7 +125,7 @@ def _revision_of(copy: Path) -> int:
         return database.revision(db)
 
 
-def _what_is_kept(catalogue: Catalogue, copy: Path) -> str:
+def _what_is_kept(catalogue: CatalogueStore, copy: Path) -> str:
     """A sentence on what restoring the database from this copy loses."""
     if copy == catalogue.backups.mirror:
         return "No answer is lost."
@@ -137,14 +137,14 @@ def _what_is_kept(catalogue: Catalogue, copy: Path) -> str:
     )
 
 
-def _database_advice(catalogue: Catalogue) -> str:
+def _database_advice(catalogue: CatalogueStore) -> str:
     copy = _best_copy(catalogue)
     if copy is None:
         return f"It has no sound copy. {ADVICE_WITHOUT_A_COPY}"
     return f"--repair restores it from {copy.name}. {_what_is_kept(catalogue, copy)}"
 
 
-def _missing_mirror(catalogue: Catalogue) -> Iterator[Fault]:
+def _missing_mirror(catalogue: CatalogueStore) -> Iterator[Fault]:
     """A fault if the mirror is missing or behind, unless an earlier release, which kept none, made the last change."""
     mirror = catalogue.backups.mirror
     with catalogue.connection() as db:
@@ -154,7 +154,7 @@ def _missing_mirror(catalogue: Catalogue) -> Iterator[Fault]:
         yield Fault(Part.COPY, mirror, problem, "Nothing is lost. --repair makes a new copy.")
 
 
-def _damaged_copies(catalogue: Catalogue) -> Iterator[Fault]:
+def _damaged_copies(catalogue: CatalogueStore) -> Iterator[Fault]:
     for copy in catalogue.backups.copies():
         problem = damage_in(copy)
         if problem and copy.exists():  # another process may have rotated it out
@@ -182,7 +182,7 @@ def _lost_files(state: State) -> Iterator[Fault]:
             yield Fault(part, path, f"{problem}: it is the {part} of {some(names)}", advice)
 
 
-def _lost_model(catalogue: Catalogue, state: State) -> Iterator[Fault]:
+def _lost_model(catalogue: CatalogueStore, state: State) -> Iterator[Fault]:
     """A fault if the present model's file is lost. Earlier models' files are never read again."""
     if not catalogue.has_model(state.model):
         path = catalogue.model_file(state.model.key)
@@ -192,7 +192,7 @@ def _lost_model(catalogue: Catalogue, state: State) -> Iterator[Fault]:
         )
 
 
-def _damaged_index(catalogue: Catalogue) -> Iterator[Fault]:
+def _damaged_index(catalogue: CatalogueStore) -> Iterator[Fault]:
     """A fault for each damaged file of the index. One that was deleted whole is none, since a search builds it."""
     advice = "Nothing is lost. --repair builds the index again."
     folder = catalogue.index_folder
@@ -204,13 +204,13 @@ def _damaged_index(catalogue: Catalogue) -> Iterator[Fault]:
             yield Fault(Part.INDEX, path, "is damaged, or lists a file that is missing or damaged", advice)
 
 
-def _blocked_lock(catalogue: Catalogue) -> Iterator[Fault]:
+def _blocked_lock(catalogue: CatalogueStore) -> Iterator[Fault]:
     """A fault if something other than a file is in the lock's place. The file itself may be missing or changed."""
     if catalogue.lock_file.exists() and not catalogue.lock_file.is_file():
         yield Fault(Part.LOCK, catalogue.lock_file, "is not a file", "Nothing is lost. --repair moves it away.")
 
 
-def _restore_database(catalogue: Catalogue) -> Iterator[str]:
+def _restore_database(catalogue: CatalogueStore) -> Iterator[str]:
     """Replace a damaged database by its best copy. Like the other repairs, it yields what it did."""
     with suppress(DamagedDatabase):
         catalogue.state()
@@ -225,7 +225,7 @@ def _restore_database(catalogue: Catalogue) -> Iterator[str]:
     yield f"Restored the database from {copy.name}. {_what_is_kept(catalogue, copy)}"
 
 
-def _renew_copies(catalogue: Catalogue) -> Iterator[str]:
+def _renew_copies(catalogue: CatalogueStore) -> Iterator[str]:
     """Set damaged copies of the database aside, and write a mirror and a snapshot."""
     with catalogue.connection(writing=True) as db:  # so that no answer goes into a mirror that is being moved
         damaged = [fault.path for fault in _damaged_copies(catalogue)]
@@ -240,7 +240,7 @@ def _renew_copies(catalogue: Catalogue) -> Iterator[str]:
         yield "Made new copies of the database."
 
 
-def _restore_files(catalogue: Catalogue, found: Findings, images: Path | None) -> Iterator[str]:
+def _restore_files(catalogue: CatalogueStore, found: Findings, images: Path | None) -> Iterator[str]:
     """Copy lost photos and masks in again, from any original that has the right SHA-256."""
     lost = {fault.path for fault in found.faults if fault.part in (Part.PHOTO, Part.MASK)}
     if not lost or found.state is None:
@@ -267,10 +267,11 @@ def _restore_files(catalogue: Catalogue, found: Findings, images: Path | None) -
             yield f"Restored {original}."
 
 
-def _rebuild_index(catalogue: Catalogue, found: Findings) -> Iterator[str]:
+def _rebuild_index(catalogue: CatalogueStore, found: Findings) -> Iterator[str]:
     """Delete a damaged index, and build it again by opening a searcher."""
     if any(fault.part == Part.INDEX for fault in found.faults):
         shutil.rmtree(catalogue.index_folder)
+        catalogue.search_index.forget()
         try:
             Searcher(catalogue, catalogue.state())
         except LostModel:

@@ -7,8 +7,8 @@ This is the only module that knows the stored names, which keep the spelling of 
     annotations  entries               searches.blank  Search.outcome
                                        scores.linkable Score.linkable in its lowest bit, and Score.caveat above that
 
-Format 2 has the tables of format 1, and more values in them: bursts, deployments and caveats. A database moves to it
-in the transaction that first stores one of those, so that earlier releases can use it until then, and refuse it after.
+Format 2 has the tables of format 1, and more values in them, such as bursts and caveats. A database moves to it in
+the transaction that first stores one of those, so that earlier releases can use it until then, and refuse it after.
 
 SQLite notices a broken page, but not a changed letter. So the table `checksums` has a running CRC of each other table,
 which every transaction extends by the rows that it adds. Earlier releases neither write nor mind that table.
@@ -20,19 +20,28 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from enum import StrEnum
 from pathlib import Path
+from sys import intern
 from typing import NamedTuple
 
+import numpy as np
+from immutables import Map
+
 from resight.catalogue.events import Event, EventKind, Source
-from resight.catalogue.records import AdoptedModel, Caveat, Entry, Score, Scores, Search, SearchOutcome, latest_searches
+from resight.catalogue.log import Log
+from resight.catalogue.records import AdoptedModel, Caveat, Entry, Score, Scores, Search, SearchOutcome, by_search_key
 from resight.catalogue.state import State
 from resight.data.photos import Photo
 from resight.model.linking import Linking
+from resight.runtime.garbage import collection_paused
 
 FIRST_FORMAT = 1
 FORMAT_VERSION = 2
+#: What the first format does not have, and what it has.
+LATEST_KINDS = (EventKind.BURST, EventKind.DEPLOYMENT, EventKind.COPY, EventKind.RENAME, EventKind.OVERRULE)
+FIRST_LINKING_FIELDS = {"false_link", "searches", "gallery", "start", "scale", "new", "recaptured"}
 #: How long to wait for another process's transaction. Adding a large table holds the database for a while.
 WAIT_SECONDS = 120
 #: `verify` compares these with the stored definitions, letter by letter.
@@ -147,6 +156,7 @@ def revision_time(db: sqlite3.Connection) -> str:
     return str(db.execute("SELECT at FROM acts ORDER BY id DESC").fetchone()[0])
 
 
+@collection_paused()
 def read_state(db: sqlite3.Connection, photo_file: Callable[[str], Path]) -> State:
     """Everything in the database. `photo_file` gives the path of a photo from its SHA-256."""
     try:
@@ -164,7 +174,7 @@ def read_state(db: sqlite3.Connection, photo_file: Callable[[str], Path]) -> Sta
 
 def _read_model(db: sqlite3.Connection) -> AdoptedModel:
     key, version, linking = db.execute("SELECT key, version, linking FROM models ORDER BY rowid DESC").fetchone()
-    return AdoptedModel(key, version, Linking(**json.loads(linking)) if linking else None)
+    return AdoptedModel(key, version, Linking.from_json(json.loads(linking)) if linking else None)
 
 
 def _read_entries(db: sqlite3.Connection, photo_file: Callable[[str], Path]) -> list[Entry]:
@@ -184,19 +194,23 @@ def _read_entries(db: sqlite3.Connection, photo_file: Callable[[str], Path]) -> 
     ]
 
 
-def _read_events(db: sqlite3.Connection) -> list[Event]:
+def _read_events(db: sqlite3.Connection) -> Log:
+    kinds = {kind.value: kind for kind in EventKind}  # quicker than the enums' own look-ups
+    sources = {source.value: source for source in Source}
     rows = db.execute("SELECT * FROM decisions ORDER BY id")
-    return [Event(EventKind(kind), a, b, value, Source(source), *rest) for kind, a, b, value, source, *rest in rows]
+    return Log(Event(kinds[kind], a, b, value, sources[source], *rest) for kind, a, b, value, source, *rest in rows)
 
 
-def _read_searches(db: sqlite3.Connection) -> list[Search]:
+def _read_searches(db: sqlite3.Connection) -> Map[str, Search]:
     rows = db.execute("SELECT * FROM searches ORDER BY rowid")
-    return latest_searches(Search(key, gallery_size, SearchOutcome(outcome)) for key, gallery_size, outcome in rows)
+    return by_search_key(Search(key, gallery_size, SearchOutcome(outcome)) for key, gallery_size, outcome in rows)
 
 
 def _read_scores(db: sqlite3.Connection) -> Scores:
-    rows = db.execute("SELECT * FROM scores")
-    return Scores(Score(query, candidate, p, bool(bits & 1), Caveat(bits >> 1)) for query, candidate, p, bits in rows)
+    flags = [(bool(bits & 1), Caveat(bits >> 1)) for bits in range(2 << len(Caveat))]
+    rows = db.execute("SELECT * FROM scores").fetchall()
+    new = tuple.__new__  # twice as quick as `Score`'s own constructor, and there may be a million
+    return Scores([new(Score, (intern(query), intern(other), p, *flags[bits])) for query, other, p, bits in rows])
 
 
 # Writing
@@ -209,10 +223,12 @@ def create_tables(db: sqlite3.Connection) -> None:
     db.execute(f"PRAGMA user_version = {FIRST_FORMAT}")
 
 
-def needs_latest_format(record: Event | Search | Score) -> bool:
+def needs_latest_format(record: Event | Search | Score | AdoptedModel) -> bool:
     """Whether a release that knows only the first format would misread the record."""
     if isinstance(record, Event):
-        return record.kind in (EventKind.BURST, EventKind.DEPLOYMENT)
+        return record.kind in LATEST_KINDS
+    if isinstance(record, AdoptedModel):
+        return record.linking is not None and _linking_json(record.linking).keys() != FIRST_LINKING_FIELDS
     if isinstance(record, Search):
         return record.outcome == SearchOutcome.IN_BURST
     return record.caveat != Caveat.NONE
@@ -225,8 +241,14 @@ def migrate(db: sqlite3.Connection, schema: str) -> None:
 
 def model_row(model: AdoptedModel, transaction: int) -> Row:
     """The row of `Table.MODELS` that says that a transaction adopted this model."""
-    linking = json.dumps(asdict(model.linking)) if model.linking else None
+    linking = json.dumps(_linking_json(model.linking)) if model.linking else None
     return transaction, model.key, model.version, linking
+
+
+def _linking_json(linking: Linking) -> dict[str, object]:
+    """Its fields, without the later ones that have their defaults, so that an old model stays in the first format."""
+    defaults = {field.name: field.default for field in fields(Linking)}
+    return {name: value for name, value in asdict(linking).items() if value != defaults[name]}
 
 
 def entry_row(entry: Entry) -> Row:
@@ -295,6 +317,7 @@ def differing_tables(db: sqlite3.Connection, checksums: Checksums) -> list[Table
     return [table for table in Table if _checksum(db, table) != checksums[table]]
 
 
+@collection_paused()
 def verify(db: sqlite3.Connection) -> None:
     """Raise `Damage` unless the pages, the tables' definitions and all rows are sound."""
     if format_version(db) == 0:
@@ -322,14 +345,19 @@ def verify(db: sqlite3.Connection) -> None:
 def _makes_sense(state: State) -> bool:
     """Whether everything can be derived from the state. Without checksums, that is the most that can be asked."""
     try:
-        _ = state.thresholds, state.candidates
-        return all(entry.key and entry.image_id for entry in state.added)
+        _ = state.graph, state.model.linking and state.model.linking.link_threshold(np.ones(1), np.ones(1, int))
+        scores_are_numbers = all(0 <= score.p <= 1 for score in state.scores)
+        return scores_are_numbers and all(entry.key and entry.image_id for entry in state.added)
     except (ValueError, TypeError, LookupError, AttributeError):
         return False
 
 
 def _checksum(db: sqlite3.Connection, table: str, start: Checksum = NO_ROWS, limit: int = -1) -> Checksum:
-    """`start`, extended by the rows that follow it: all of them, or at most `limit`."""
-    rows = db.execute(f"SELECT * FROM {table} ORDER BY rowid LIMIT ? OFFSET ?", (limit, start.rows)).fetchall()
+    """`start`, extended by the rows that follow it: all of them, or at most `limit`.
+
+    Rows are only ever added, or deleted all at once. So SQLite numbers them from 1 without a gap.
+    """
+    query = f"SELECT * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?"
+    rows = db.execute(query, (start.rows, limit)).fetchall()
     text = "".join(map(ascii, rows))  # `repr` depends on the Unicode version of the Python that runs
     return Checksum(start.rows + len(rows), zlib.crc32(text.encode(), start.crc))

@@ -15,7 +15,7 @@ SECONDS_PER_DAY = 24 * 3600
 
 def deployments_of(state: State) -> list[Deployment]:
     """The deployments in force, in the order in which they were given."""
-    return [_from_json(event.value) for event in state.events_of(EventKind.DEPLOYMENT)]
+    return [_from_json(event.value) for event in state.history.about(EventKind.DEPLOYMENT)]
 
 
 def stated_deployments(state: State, given: Sequence[Deployment]) -> list[Event]:
@@ -24,7 +24,7 @@ def stated_deployments(state: State, given: Sequence[Deployment]) -> list[Event]
     A deployment corrects those of its station that it overlaps in time. So another season's sheet adds to the last.
     """
     wanted = list(dict.fromkeys(map(_to_json, given)))
-    stored = state.events_of(EventKind.DEPLOYMENT)
+    stored = state.history.about(EventKind.DEPLOYMENT)
     known = {event.value for event in stored}
     added = [value for value in wanted if value not in known]
 

@@ -3,23 +3,29 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from resight.catalogue.adding import read_rows, store_rows
 from resight.catalogue.adopting import posed_for
+from resight.catalogue.agenda import agenda
 from resight.catalogue.bursts import group_bursts
+from resight.catalogue.events import EventKind
 from resight.catalogue.learning import Teacher, as_given, change_model, is_due_to_learn, learn, untaught_verifier
-from resight.catalogue.listing import count_unnamed, make_listing
+from resight.catalogue.listing import count_unnamed, make_listing, stored_entries
+from resight.catalogue.looking_again import look_again
 from resight.catalogue.lost_photos import lost_entries, lost_note
-from resight.catalogue.records import Caveat, Entry
+from resight.catalogue.records import Entry
 from resight.catalogue.reviewing import Summary, summarise
-from resight.catalogue.searching import Searcher, due_for_search, save_results
+from resight.catalogue.searcher import Searcher
+from resight.catalogue.searching import due_for_search, save_results, search_and_verify
 from resight.catalogue.state import State
 from resight.catalogue.statuses import Status
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore, LostModel
 from resight.data.deployments import deployments_in
+from resight.data.faults import some
 from resight.data.reading import Dataset
 from resight.data.set_aside import SET_ASIDE
 from resight.training.table_warnings import table_warnings
@@ -45,7 +51,7 @@ class IdentifyResult:
 
 
 def identify(
-    catalogue: Catalogue,
+    catalogue: CatalogueStore,
     dataset: Dataset | None,
     verifier: Verifier | None = None,
     *,
@@ -91,7 +97,7 @@ def identify(
 
         # Learn, if the catalogue was given no model.
         state = catalogue.state()
-        if teacher and is_due_to_learn(catalogue, state, summarise(state).questions):
+        if teacher and is_due_to_learn(catalogue, state):
             change_model(catalogue, state.model, learn(catalogue, teacher))
 
         # Group the frames of camera traps into bursts.
@@ -99,27 +105,35 @@ def identify(
         state = catalogue.state()
 
         # Once is usually enough, but meanwhile a reviewer may redraw a box, or a training may replace the model.
+        searched: set[int] = set()
         while due := due_for_search(catalogue, state):
+            searched |= due
             # Search and verify.
             log.info("Searching for %s annotations with %s", f"{len(due):,}", state.model.version)
-            results = Searcher(catalogue, state).search_and_verify(state, due)
+            results = search_and_verify(Searcher(catalogue, state), state, due)
 
             # Update the identity graph: save the scores, and link automatically.
             save_results(catalogue, results, state.model)
             state = catalogue.state()
-        catalogue.take_snapshot()
+
+        # Look again for the animals that have changed. A backlog, as an older catalogue has, is left to the review.
+        with suppress(LostModel):  # a note says so
+            look_again(catalogue, at_most=max(len(rows), len(searched)))
+        state = catalogue.state()
+        if catalogue.backups.snapshot_is_due(state, transactions=1):
+            catalogue.take_snapshot()
 
     # Queue the questions. They follow from the state, and the summary counts them.
     return IdentifyResult(
         listing=make_listing(state, rows, catalogue.cache),
         unnamed=count_unnamed(state, rows),
         summary=summarise(state),
-        notes=notes + _notes_on_guards(state) + _notes_on_lost_files(catalogue),
+        notes=notes + _notes_on_copies(state, rows) + _notes_on_guards(state) + _notes_on_lost_files(catalogue),
     )
 
 
 def _open_or_create(
-    catalogue: Catalogue,
+    catalogue: CatalogueStore,
     rows: Sequence[Entry],
     verifier: Verifier | None,
     default_verifier: Callable[[], Verifier | None] | None,
@@ -148,13 +162,21 @@ def _open_or_create(
     return verifier
 
 
+def _notes_on_copies(state: State, rows: Sequence[Entry]) -> list[str]:
+    """A note on the rows that are other photos once more."""
+    copies = []
+    for entry in stored_entries(state, rows):
+        if any(event.kind == EventKind.COPY and event.a == entry.id for event in state.history.about(entry.id)):
+            copies.append(entry.image_id)
+    if not copies:
+        return []
+    return [f"{some(copies)} are copies of other photos, resized or saved again. They count as no sightings."]
+
+
 def _notes_on_guards(state: State) -> list[str]:
     """Notes on why the guards have left annotations to review."""
-    caveats = [
-        [pair.caveat for pair in state.candidates[animal].values()] for animal in state.animals if not animal.name
-    ]
-    unfamiliar = sum(any(Caveat.UNFAMILIAR in caveat for caveat in of_animal) for of_animal in caveats)
-    on_scenery = sum(any(Caveat.SCENERY in caveat for caveat in of_animal) for of_animal in caveats)
+    unfamiliar = agenda(state).totals["unfamiliar"]
+    on_scenery = agenda(state).totals["on_scenery"]
     notes = []
     if unfamiliar:
         notes.append(
@@ -168,11 +190,16 @@ def _notes_on_guards(state: State) -> list[str]:
     return notes
 
 
-def _notes_on_lost_files(catalogue: Catalogue) -> list[str]:
+def _notes_on_lost_files(catalogue: CatalogueStore) -> list[str]:
     """Notes on the photos and the model of which the catalogue's copies are missing or damaged."""
     state = catalogue.state()
     notes = []
-    if lost := lost_entries(state.active.values(), catalogue.cache):
+    # A process that goes on running looks at each file once, and again when its annotation changes or is searched.
+    lost_before, changed = state.lineage.recall(lost_entries) or ([], state.entries.keys())
+    suspects = sorted({*changed, *lost_before, *catalogue.search_index.lost_ids})
+    lost = lost_entries((state.entries[each] for each in suspects if state.is_active(each)), catalogue.cache)
+    state.lineage.keep(lost_entries, [entry.id for entry in lost])
+    if lost:
         notes.append(lost_note(lost, "They keep their individuals, but no photo is compared with them."))
     if not catalogue.has_model(state.model):
         notes.append(f"The catalogue's copy of its model is missing or damaged. {catalogue.lost_model_advice()}")

@@ -2,182 +2,230 @@
 
 Annotations and names are the nodes. Links and names join them, and a person's "different" keeps them apart. Where
 events contradict each other, a person outranks a table's encounters, and those outrank the model.
+
+An animal depends only on the nodes that joining events connect to it. So after a change, `connected_to` finds the few
+nodes that it can affect, and `derive_animals` is run again on those alone.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
 
+from resight.catalogue.animal import Animal, Name, Origin
 from resight.catalogue.events import NAMING_KINDS, Event, EventKind, Source
+from resight.catalogue.log import Log, Node
+from resight.catalogue.records import Entry
 from resight.runtime.union_find import UnionFind
 
-Node = int | str  # an annotation's id, or a name
 #: The events that join `a` to `b`, or to the name in their value.
-JOINING_KINDS = (EventKind.POSITIVE, EventKind.NAME, EventKind.NEW, EventKind.KEPT)
+JOINING_KINDS = frozenset((EventKind.POSITIVE, EventKind.KEPT, EventKind.BURST, EventKind.COPY, *NAMING_KINDS))
 
 
-class Name(NamedTuple):
-    """One of an animal's names. They sort by precedence: a given name before a generated one, then older first."""
+class Joining:
+    """Animals that are being joined. `joining[node]` is a node's animal so far."""
 
-    generated: bool  # by the catalogue, as R-0001 is
-    first_event: int
-    text: str
+    def __init__(self, starting_animal: Callable[[Node], Animal]) -> None:
+        """`starting_animal` gives the animal of a node that has not been met yet. That animal may then be changed."""
+        self._starting_animal = starting_animal
+        self.by_node: dict[Node, Animal] = {}
 
+    @classmethod
+    def starting_from(cls, graph: Mapping[Node, Animal]) -> "Joining":
+        """For trying out joins among a state's animals, which stay as they are."""
 
-@dataclass(eq=False)
-class Animal:
-    """Annotations that are one animal. With a name it is an individual. Without one, its annotations are unplaced."""
+        def copy_of(node: Node) -> Animal:
+            animal = graph[node]
+            return Animal(list(animal.nodes), set(animal.pictures), list(animal.names), set(animal.negatives))
 
-    members: list[int] = field(default_factory=list)  # annotation ids, with those that are excluded
-    pictures: set[str] = field(default_factory=set)  # the members' `Photo.picture`
-    names: list[Name] = field(default_factory=list)  # several, after a merge
-    differs_from: "set[Animal]" = field(default_factory=set, repr=False)  # as a person said
-
-    @property
-    def name(self) -> str | None:
-        """The name that takes precedence, or None if it has no name."""
-        return min(self.names).text if self.names else None
-
-    @property
-    def has_given_name(self) -> bool:
-        """Whether one of its names came from a table."""
-        return any(not name.generated for name in self.names)
-
-    def conflicts(self, other: "Animal") -> bool:
-        """Whether only a person may join the two: they were told apart, named apart, or appear in one photo."""
-        return self.is_stated_apart(other) or not self.pictures.isdisjoint(other.pictures)
-
-    def is_stated_apart(self, other: "Animal") -> bool:
-        """Whether a person told the two apart, or a table gave each a name."""
-        return other in self.differs_from or (self.has_given_name and other.has_given_name)
-
-
-class IdentityGraph:
-    """The animals that some events make of some annotations. `graph[node]` is an annotation's or a name's animal.
-
-    People's answers and all names are applied first, newest first. Then come the links within encounters, the
-    bursts, and last the model's links. A link that would join two conflicting animals is not applied. It goes into
-    `blocked_links`, so that a person is asked about it. A burst is only a guess, and gives way without a question.
-    """
-
-    def __init__(self, pictures: Mapping[int, str], events: Sequence[Event]) -> None:
-        """`pictures` has each annotation's `Photo.picture` by its id. `events` are those in force, oldest first."""
-        self.blocked_links: list[Event] = []
-        self._nodes = UnionFind[Node]()
-        self._animals: dict[Node, Animal] = {}  # by the root of their nodes
-        for annotation_id, picture in pictures.items():
-            self._animals[annotation_id] = Animal([annotation_id], {picture})
-        for event in events:
-            if event.kind == EventKind.LEAVES:
-                self._animals[_former_box_id(event)] = Animal()
-
-        events = with_former_boxes(events)
-        first_named, last_named = _first_and_last_namings(events)
-        renamed = {node: event_id for node, event_id in last_named.items() if event_id != first_named[node]}
-        events = [event for event in events if not _holds_to_old_name(event, renamed)]
-
-        self._add_names(events)
-        self._apply_answers_and_names(events, last_named)
-        self._apply_links(event for event in events if event.is_link_from(Source.TABLE))
-        self._apply_bursts(event for event in events if event.kind == EventKind.BURST)
-        redrawn = _boxes_of_unknown_animal(events)
-        model_links = (event for event in events if event.is_link_from(Source.MODEL))
-        self._apply_links(link for link in model_links if not _predates(link, redrawn))
+        return cls(copy_of)
 
     def __getitem__(self, node: Node) -> Animal:
-        return self._animals[self._nodes.find(node)]
-
-    def animals(self) -> list[Animal]:
-        """The animals that have annotations, in the order of their first ones."""
-        photographed = (animal for animal in self._animals.values() if animal.members)
-        return sorted(photographed, key=lambda animal: min(animal.members))
-
-    def are_joined(self, a: Node, b: Node) -> bool:
-        """Whether two nodes belong to one animal."""
-        return self[a] is self[b]
+        if node not in self.by_node:
+            animal = self._starting_animal(node)
+            self.by_node.update(dict.fromkeys(animal.nodes, animal))
+        return self.by_node[node]
 
     def join(self, a: Node, b: Node) -> None:
         """Make two nodes' animals one. The larger absorbs the smaller."""
-        larger = self._nodes.find(a)
-        smaller = self._nodes.find(b)
-        if len(self._animals[larger].members) < len(self._animals[smaller].members):
-            larger, smaller = smaller, larger
-        if not self._nodes.join(larger, smaller):
+        whole = self[a]
+        part = self[b]
+        if whole is part:
             return
-        whole = self._animals[larger]
-        part = self._animals.pop(smaller)
-        whole.members += part.members
+        if len(whole.nodes) < len(part.nodes):
+            whole, part = part, whole
+        whole.nodes += part.nodes
         whole.names += part.names
         whole.pictures |= part.pictures
-        whole.differs_from |= part.differs_from
-        for other in part.differs_from:
-            other.differs_from.remove(part)
-            other.differs_from.add(whole)
+        whole.negatives |= part.negatives
+        self.by_node.update(dict.fromkeys(part.nodes, whole))
 
-    def _add_names(self, events: Sequence[Event]) -> None:
-        """Give each name a node, as an animal that has no annotations yet."""
-        given = {event.value for event in events if event.kind == EventKind.NAME}
-        for event in events:
-            if event.kind in NAMING_KINDS and event.value not in self._animals:
-                name = Name(generated=event.value not in given, first_event=event.id, text=event.value)
-                self._animals[event.value] = Animal(names=[name])
+    def join_unless_reserved(self, a: Node, b: Node) -> bool:
+        """Join as the model may, which merges no individuals and overrules nobody. Returns whether it did."""
+        first = self[a]
+        second = self[b]
+        if first is second or (first.names and second.names) or first.conflicts(second):
+            return False
+        self.join(a, b)
+        return True
 
-    def _apply_answers_and_names(self, events: Sequence[Event], last_named: Mapping[int, int]) -> None:
-        """Apply them newest first, so that of two that contradict each other the later holds."""
-        for event in reversed(events):
-            if event.kind == EventKind.NEGATIVE:
-                self._keep_apart(self[event.a], self[event.b])
-            elif event.kind == EventKind.POSITIVE and event.source != Source.PERSON:
-                continue
-            elif event.kind in JOINING_KINDS:
-                self._join_unless_overruled(event, last_named)
 
-    def _keep_apart(self, first: Animal, second: Animal) -> None:
-        if first is not second:
-            first.differs_from.add(second)
-            second.differs_from.add(first)
+def connected_to(nodes: Iterable[Node], log: Log) -> tuple[set[Node], list[Event]]:
+    """The nodes that joining events connect to these, and the events that `derive_animals` needs for them."""
+    found = set(nodes)
+    events = set(log.about(EventKind.LEAVES))  # they decide where the far end of a "different" is
+    waiting = list(found)
+    while waiting:
+        for event in log.about(waiting.pop()):
+            events.add(event)
+            if event.kind in JOINING_KINDS:
+                ends = {event.a, event.b or event.value} - found
+                found |= ends
+                waiting += ends
+    return found, sorted(events, key=attrgetter("id"))
 
-    def _join_unless_overruled(self, event: Event, last_named: Mapping[int, int]) -> None:
+
+def derive_animals(entries: Mapping[int, Entry], events: Sequence[Event]) -> dict[Node, Animal]:
+    """The animal of each of these annotations, and of their names. `events` are those in force on them, oldest first.
+
+    People's answers and all names are applied first, newest first. Then come the copies and the links within
+    encounters, the bursts, and last the model's links. A link that would join two conflicting animals is not applied.
+    It is blocked, so that a person is asked about it. A burst is only a guess, and gives way without a question.
+    """
+    excluded = {event.a for event in events if event.kind == EventKind.EXCLUDE}  # an exclusion outlasts the box
+    former_boxes = {_former_box_id(event) for event in events if event.kind == EventKind.LEAVES and event.a in entries}
+    events = with_former_boxes(events)
+    first_named, last_named = _first_and_last_namings(events)
+    renamed = {node: event_id for node, event_id in last_named.items() if event_id != first_named[node]}
+    applying = (
+        [event for event in events if not _holds_to_old_name(event, renamed, last_named)] if last_named else events
+    )
+    names = _names_in(applying)
+
+    def starting_animal(node: Node) -> Animal:
+        if isinstance(node, str):
+            return Animal([node], names=[names[node]])
+        return Animal([node], {entries[node].photo.picture} if node > 0 else set())
+
+    joining = Joining(starting_animal)
+    nodes: list[Node] = [*entries, *former_boxes, *names]
+    joining.by_node.update({node: starting_animal(node) for node in nodes})
+    blocked = _apply_answers_and_names(joining, applying, last_named)
+    certain = (event for event in applying if event.kind == EventKind.COPY or event.is_link_from(Source.TABLE))
+    blocked += _apply_links(joining, certain)
+    bursts = [event for event in applying if event.kind == EventKind.BURST]
+    _apply_bursts(joining, bursts)
+    redrawn = _boxes_of_unknown_animal(applying)
+    links = (event for event in applying if event.is_link_from(Source.MODEL) and not _predates(event, redrawn))
+    blocked += _apply_links(joining, links)
+
+    graph = joining.by_node
+    _fill_in(graph, entries, excluded, events)
+    _fill_in_bursts(graph, bursts)
+    for link in blocked:
+        for animal in {graph[link.a], graph[link.b]}:
+            animal.blocked_links = [*animal.blocked_links, link]
+    return graph
+
+
+def _names_in(events: Sequence[Event]) -> dict[str, Name]:
+    """Each name that an event in force still gives."""
+    namings = [event for event in events if event.kind in NAMING_KINDS]
+    given = {event.value for event in namings if event.kind == EventKind.NAME}
+    names = {}
+    for event in namings:
+        is_given = event.value in given
+        if event.kind == EventKind.RENAME:
+            names[event.value] = Name(Origin.CHOSEN, -event.id, event.value, is_given)
+        elif event.value not in names:
+            names[event.value] = Name(Origin.GIVEN if is_given else Origin.GENERATED, event.id, event.value, is_given)
+    return names
+
+
+def _apply_answers_and_names(joining: Joining, events: Sequence[Event], last_named: Mapping[int, int]) -> list[Event]:
+    """Apply them newest first, so that of two that contradict each other the later holds. Returns the blocked links."""
+    blocked = []
+    for event in reversed(events):
+        if event.kind == EventKind.NEGATIVE:
+            for end in joining.by_node.keys() & {event.a, event.b}:  # the other may be beyond these annotations
+                joining[end].negatives.add(event.id)
+            continue
+        is_answer = event.kind == EventKind.POSITIVE and event.source == Source.PERSON
         other = event.b or event.value
-        if self._nodes.find(other) not in self._animals:  # a name lapses with the last event that gave it
-            return
-        first = self[event.a]
-        second = self[other]
-        if first is second or second in first.differs_from:
-            return
+        if not (is_answer or event.kind == EventKind.KEPT or event.name) or other not in joining.by_node:
+            continue  # a name lapses with the last event that gave it
+        first = joining[event.a]
+        second = joining[other]
+        if first is second or first.differs_from(second):
+            continue
         named_apart_since = first.has_given_name and second.has_given_name and _predates(event, last_named)
         if not named_apart_since:
-            self.join(event.a, other)
-        elif event.kind == EventKind.POSITIVE:
-            self.blocked_links.append(event)
+            joining.join(event.a, other)
+        elif is_answer:
+            blocked.append(event)
+    return blocked
 
-    def _apply_bursts(self, events: Iterable[Event]) -> None:
-        """A burst also gives way where its own frames were matched with two boxes of one photo.
 
-        Boxes that are joined only by way of several bursts part none of them. Nothing would say which is at fault, and
-        most likely none is: the detector has given one animal two boxes, and a person has said so.
-        """
-        events = list(events)
-        frames = {frame for event in events for frame in (event.a, event.b)}
-        stated = {animal: frozenset(animal.pictures) for animal in {self[frame] for frame in frames}}
-        pictures = {frame: stated[self[frame]] for frame in frames}
-        bursts = UnionFind[int]()  # `pictures` has those of each burst so far, under its root
-        for event in events:
-            first = pictures[bursts.find(event.a)]
-            second = pictures[bursts.find(event.b)]
-            if first.isdisjoint(second) and not self[event.a].is_stated_apart(self[event.b]):
-                self.join(event.a, event.b)
-                bursts.join(event.a, event.b)
-                pictures[bursts.find(event.a)] = first | second
+def _apply_bursts(joining: Joining, events: Sequence[Event]) -> None:
+    """A burst also gives way where its own frames were matched with two boxes of one photo.
 
-    def _apply_links(self, links: Iterable[Event]) -> None:
-        for link in links:
-            first = self[link.a]
-            second = self[link.b]
-            if first is not second and first.conflicts(second):
-                self.blocked_links.append(link)
-            else:
-                self.join(link.a, link.b)
+    Boxes that are joined only by way of several bursts part none of them. Nothing would say which is at fault, and
+    most likely none is: the detector has given one animal two boxes, and a person has said so.
+    """
+    frames = {frame for event in events for frame in (event.a, event.b)}
+    stated = {animal: frozenset(animal.pictures) for animal in {joining[frame] for frame in frames}}
+    pictures = {frame: stated[joining[frame]] for frame in frames}
+    bursts = UnionFind[int]()  # `pictures` has those of each burst so far, under its root
+    for event in events:
+        first = pictures[bursts.find(event.a)]
+        second = pictures[bursts.find(event.b)]
+        if first.isdisjoint(second) and not joining[event.a].is_stated_apart(joining[event.b]):
+            joining.join(event.a, event.b)
+            bursts.join(event.a, event.b)
+            pictures[bursts.find(event.a)] = first | second
+
+
+def _apply_links(joining: Joining, links: Iterable[Event]) -> list[Event]:
+    """Returns those that are blocked."""
+    blocked = []
+    for link in links:
+        first = joining[link.a]
+        second = joining[link.b]
+        if first is not second and first.conflicts(second):
+            blocked.append(link)
+        else:
+            joining.join(link.a, link.b)
+    return blocked
+
+
+def _fill_in(
+    graph: Mapping[Node, Animal], entries: Mapping[int, Entry], excluded: set[int], events: Sequence[Event]
+) -> None:
+    """Give each animal its members, their entries and its events."""
+    members = defaultdict[Animal, list[int]](list)
+    for annotation_id in sorted(entries):
+        members[graph[annotation_id]].append(annotation_id)
+    for animal, ids in members.items():
+        animal.members = ids
+        animal.entries = {member: entries[member] for member in ids if member not in excluded}
+    for event in events:
+        first = graph.get(event.a)
+        second = graph.get(event.b)
+        if first:
+            first.events.append(event)
+        if second and second is not first:
+            second.events.append(event)
+
+
+def _fill_in_bursts(graph: Mapping[Node, Animal], events: Sequence[Event]) -> None:
+    """Give each animal its bursts. Frames that a person or a table has given to another animal are no part of one."""
+    guessed = UnionFind((event.a, event.b) for event in events)
+    bursts = defaultdict[tuple[int, Animal], list[int]](list)
+    for frame in sorted({frame for event in events for frame in (event.a, event.b)}):
+        if frame in graph[frame].entries:
+            bursts[guessed.find(frame), graph[frame]].append(frame)
+    for (_, animal), burst in bursts.items():
+        if len(burst) > 1:
+            animal.bursts |= dict.fromkeys(burst, burst)
 
 
 def with_former_boxes(events: Sequence[Event]) -> list[Event]:
@@ -216,8 +264,10 @@ def _first_and_last_namings(events: Sequence[Event]) -> tuple[dict[int, int], di
     return first, last
 
 
-def _holds_to_old_name(event: Event, renamed: Mapping[int, int]) -> bool:
-    """Whether the event ties an annotation to the individual from which a later table has moved it."""
+def _holds_to_old_name(event: Event, renamed: Mapping[int, int], last_named: Mapping[int, int]) -> bool:
+    """Whether the event ties an annotation to the individual, or the name, from which a later table has moved it."""
+    if event.kind == EventKind.RENAME:
+        return _predates(event, last_named)
     return event.kind in (EventKind.NAME, EventKind.KEPT) and _predates(event, renamed)
 
 

@@ -4,11 +4,12 @@ The model's own links and bursts are left out, since a model that learned from t
 mistakes.
 """
 
-from collections import Counter
+from collections import defaultdict
 from typing import NamedTuple
 
-from resight.catalogue.events import ANSWER_KINDS, NAMING_KINDS, Event, EventKind, Source
-from resight.catalogue.identity_graph import Animal, Node
+from resight.catalogue.animal import Animal
+from resight.catalogue.events import ANSWER_KINDS, Event, EventKind, Source
+from resight.catalogue.log import Node
 from resight.catalogue.state import State
 from resight.runtime.union_find import UnionFind
 
@@ -33,38 +34,39 @@ def confirmed_identities(state: State) -> ConfirmedIdentities:
     An animal here is what answers, names and encounters join. It is known to differ from the others if it has a given
     name, or if a person marked it new. Otherwise it is anonymous.
     """
-    graph = state.graph
-    groups = UnionFind[Node]()
+    identities: dict[int, str] = {}
+    anonymous = set()
+    for animal in state.animals:
+        groups, named = _confirmed_groups(animal)
+        # Where only the model joined two named groups, they are not known to differ. The larger keeps the name.
+        largest = max(reversed(named), key=lambda group: len(groups.get(group, ())), default=None)
+        for group, members in groups.items():
+            identity = animal.name if group == largest and animal.name else f"unnamed {members[0]}"
+            identities |= dict.fromkeys(members, identity)
+            if identity != animal.name:
+                anonymous.add(identity)
+    return ConfirmedIdentities(dict(sorted(identities.items())), frozenset(anonymous))
+
+
+def _confirmed_groups(animal: Animal) -> tuple[dict[Node, list[int]], list[Node]]:
+    """The animal's confirmed annotations, in the groups that people and tables have joined, and which have a name."""
+    joined = UnionFind[Node]()
     answered: set[int] = set()
     named: list[int] = []
-    for event in state.events:
+    for event in animal.events:
         if event.source == Source.MODEL:
             continue
         if event.kind in ANSWER_KINDS:
             answered |= event.annotation_ids
-        if event.kind == EventKind.POSITIVE and graph.are_joined(event.a, event.b):
-            groups.join(event.a, event.b)
-        if event.kind in NAMING_KINDS and any(name.text == event.value for name in graph[event.a].names):
-            groups.join(event.value, event.a)
+        if event.kind == EventKind.POSITIVE and animal.holds_both(event):
+            joined.join(event.a, event.b)
+        if event.kind in (EventKind.NAME, EventKind.NEW) and any(name.text == event.value for name in animal.names):
+            joined.join(event.value, event.a)
             named.append(event.a)
-    confirmed = sorted(state.active.keys() & answered.union(named))
-
-    # Where only the model joined two named groups, they are not known to differ. The larger keeps the name.
-    sizes = Counter(groups.find(annotation_id) for annotation_id in confirmed)
-    largest_group: dict[Animal, Node] = {}
-    for annotation_id in sorted(named, key=lambda member: sizes[groups.find(member)]):
-        largest_group[graph[annotation_id]] = groups.find(annotation_id)
-    identity_of_group = {group: animal.name for animal, group in largest_group.items() if animal.name}
-
-    identities = {}
-    anonymous = set()
-    for annotation_id in confirmed:
-        group = groups.find(annotation_id)
-        if group not in identity_of_group:
-            identity_of_group[group] = f"unnamed {annotation_id}"
-            anonymous.add(identity_of_group[group])
-        identities[annotation_id] = identity_of_group[group]
-    return ConfirmedIdentities(identities, frozenset(anonymous))
+    groups = defaultdict[Node, list[int]](list)
+    for member in sorted(animal.entries.keys() & answered.union(named)):
+        groups[joined.find(member)].append(member)
+    return groups, [joined.find(member) for member in named]
 
 
 def confirmed_answers(state: State, identities: dict[int, str]) -> list[Event]:
@@ -79,17 +81,17 @@ def confirmed_answers(state: State, identities: dict[int, str]) -> list[Event]:
     return list(latest.values())
 
 
-def resighted_animals(state: State) -> int:
-    """How many animals people have confirmed in two or more visits."""
-    identities = confirmed_identities(state).by_annotation
-    sightings = {(identity, state.visits.find(member)) for member, identity in identities.items()}
-    sightings_per_animal = Counter(identity for identity, _ in sightings)
-    return sum(count > 1 for count in sightings_per_animal.values())
+def resighted_in(animal: Animal) -> int:
+    """How many animals people have confirmed in two or more visits, among the annotations of this one."""
+    if animal.visit_count < 2:
+        return 0
+    groups, _ = _confirmed_groups(animal)
+    return sum(len(set(map(animal.visits.find, members))) > 1 for members in groups.values())
 
 
-def worth_retraining(state: State, open_questions: int, tried_with: int = 0) -> bool:
+def worth_retraining(state: State, resighted: int, open_questions: int, tried_with: int = 0) -> bool:
     """Whether people have confirmed many more resighted animals than the model has learned from, or `tried_with`."""
     linking = state.model.linking
     learned_from = max(linking.recaptured if linking else 0, tried_with)
     needed = RESIGHTED_TO_RETRAIN if open_questions else RESIGHTED_TO_RETRAIN_AT_END
-    return resighted_animals(state) >= max(needed, GROWTH_TO_RETRAIN * learned_from)
+    return resighted >= max(needed, GROWTH_TO_RETRAIN * learned_from)

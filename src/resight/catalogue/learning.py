@@ -10,12 +10,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from resight.catalogue.labels import GROWTH_TO_RETRAIN, resighted_animals, worth_retraining
+from immutables import Map
+
+from resight.catalogue.agenda import agenda
+from resight.catalogue.labels import GROWTH_TO_RETRAIN, worth_retraining
 from resight.catalogue.linking import link_automatically
 from resight.catalogue.records import SELF_TAUGHT, AdoptedModel, Scores, SearchResults
-from resight.catalogue.searching import Searcher, due_for_search
+from resight.catalogue.searcher import Searcher
+from resight.catalogue.searching import due_for_search, search_and_verify
 from resight.catalogue.state import State
-from resight.catalogue.store import Catalogue, LostModel
+from resight.catalogue.store import CatalogueStore, LostModel
 from resight.model.model import Model
 from resight.model.ranking import ranking_model
 from resight.verifier import Verifier
@@ -24,7 +28,7 @@ from resight.vision.description import Extractor
 log = logging.getLogger("resight")
 
 #: Returns the best model that a catalogue's photos and answers allow, which may be one that only ranks.
-Teacher = Callable[[Catalogue], Model]
+Teacher = Callable[[CatalogueStore], Model]
 
 #: With fewer annotations than this, there is nothing to learn, and a person can compare them all anyway.
 MIN_ANNOTATIONS = 20
@@ -40,6 +44,12 @@ class Experience(NamedTuple):
     def of(cls, model: Model) -> "Experience":
         """What a self-taught model learned from."""
         return cls(*(int(model.card.metrics[f"catalogue/{name}"]) for name in cls._fields))
+
+    @classmethod
+    def available_in(cls, state: State) -> "Experience":
+        """What there is to learn from now."""
+        totals = agenda(state).totals
+        return cls(totals["annotations"], totals["resighted"])
 
     def metrics(self) -> dict[str, float]:
         """The entries for the card."""
@@ -58,26 +68,31 @@ def as_given(verifier: Verifier) -> Verifier:
     return Verifier(verifier.model.with_card(model_version=f"a copy of {verifier.version}"), verifier.cache)
 
 
-def is_due_to_learn(catalogue: Catalogue, state: State, open_questions: int) -> bool:
+def is_due_to_learn(catalogue: CatalogueStore, state: State) -> bool:
     """Whether the catalogue is self-taught, and enough has changed since it last learned."""
-    if not state.model.is_self_taught or len(state.active) < MIN_ANNOTATIONS:
+    if not state.model.is_self_taught:
+        return False
+    now = Experience.available_in(state)
+    if now.annotations < MIN_ANNOTATIONS:
         return False
     try:
         before = Experience.of(catalogue.verifier(state.model).model)
     except LostModel:
         return True
-    has_grown = len(state.active) >= GROWTH_TO_RETRAIN * before.annotations
-    return has_grown or worth_retraining(state, open_questions, before.resighted)
+    has_grown = now.annotations >= GROWTH_TO_RETRAIN * before.annotations
+    return has_grown or worth_retraining(state, now.resighted, len(agenda(state).queue), before.resighted)
 
 
-def learn(catalogue: Catalogue, teacher: Teacher) -> Verifier:
+def learn(catalogue: CatalogueStore, teacher: Teacher) -> Verifier:
     """Return the catalogue's next self-taught model, which `change_model` then puts in place."""
     state = catalogue.state()
     log.info("Learning from the catalogue's %s annotations. That takes a few minutes", f"{len(state.active):,}")
-    return _self_taught(teacher(catalogue), Experience(len(state.active), resighted_animals(state)))
+    return _self_taught(teacher(catalogue), Experience.available_in(state))
 
 
-def change_model(catalogue: Catalogue, former: AdoptedModel, verifier: Verifier, search_first: bool = False) -> None:
+def change_model(
+    catalogue: CatalogueStore, former: AdoptedModel, verifier: Verifier, search_first: bool = False
+) -> None:
     """Replace the catalogue's model, if that is still the `former`. The caller holds the lock on adding and searching.
 
     A new model starts every search again. With `search_first`, those are done before it takes over, so that a review
@@ -88,8 +103,8 @@ def change_model(catalogue: Catalogue, former: AdoptedModel, verifier: Verifier,
     model = catalogue.keep_model(verifier)
     results = SearchResults()
     if search_first:
-        unsearched = replace(catalogue.state(), model=model, searches=[], scores=Scores())
-        results = Searcher(catalogue, unsearched).search_and_verify(unsearched, due_for_search(catalogue, unsearched))
+        unsearched = replace(catalogue.state(), model=model, searches=Map(), scores=Scores())
+        results = search_and_verify(Searcher(catalogue, unsearched), unsearched, due_for_search(catalogue, unsearched))
     with catalogue.transaction() as transaction:
         if transaction.state.model == former:  # a training needs no lock to give the catalogue its model
             transaction.set_model(model)

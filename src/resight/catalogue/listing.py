@@ -8,11 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from resight.catalogue.events import EventKind
+from resight.catalogue.image_ids import image_ids
+from resight.catalogue.log import Log
 from resight.catalogue.lost_photos import is_file_of
-from resight.catalogue.records import Entry
+from resight.catalogue.records import Entry, key_of
 from resight.catalogue.state import State
-from resight.catalogue.statuses import Status, standings
-from resight.catalogue.tables import image_ids
+from resight.catalogue.statuses import Status, standing_of
 from resight.data.set_aside import SET_ASIDE
 from resight.runtime.cache import Cache
 
@@ -28,34 +29,50 @@ def make_listing(state: State, rows: Sequence[Entry], cache: Cache) -> pd.DataFr
     `bbox` is the box that the annotation was added with, since it is known by that one even after a person redraws it.
     Camera traps add the columns `station`, `burst` and `set_aside`, each only if some row has a value in it.
     """
-    standing_of = standings(state)
-    entries = _stored_entries(state, rows)
+    entries = stored_entries(state, rows) if rows else state.added
     ids = [row.image_id for row in rows] if rows else image_ids(state).values()
     records = []
     for image_id, row, entry in zip(ids, rows or entries, entries, strict=True):
-        individual, status = standing_of[entry.id]
+        individual, status = standing_of(state, entry.id)
         path = _readable_path(row, entry, cache)
         records.append((image_id, individual, status.value, path, entry.cells.get("bbox", ""), state.revision))
     listing = pd.DataFrame(records, columns=COLUMNS)
 
     optional = {
         "station": [entry.station or "" for entry in entries],
-        BURST_COLUMN: [str(state.bursts.get(entry.id, [""])[0]) for entry in entries],  # its first annotation's number
-        SET_ASIDE: [state.set_aside.get(entry.id, "") for entry in entries],
+        BURST_COLUMN: [
+            str(min(state.burst_of(entry.id), default="")) for entry in entries
+        ],  # its first annotation's number
+        SET_ASIDE: [state.reason_set_aside(entry.id) or "" for entry in entries],
     }
     return listing.assign(**{column: cells for column, cells in optional.items() if any(cells)})
 
 
 def count_unnamed(state: State, rows: Sequence[Entry]) -> Counter[Status]:
     """The statuses in the listing of `rows`, without the annotations that a table named, or whose encounter it did."""
-    standing_of = standings(state)
-    named_encounters = {state.encounters.find(event.a) for event in state.events_of(EventKind.NAME)}
+    entries = stored_entries(state, rows) if rows else state.added
+    named_encounters = {
+        (animal, animal.encounters.find(event.a))
+        for animal in state.animals_of(entry.id for entry in entries)
+        for event in animal.events_of(EventKind.NAME)
+    }
     counts = Counter[Status]()
-    for entry in _stored_entries(state, rows):
-        individual, status = standing_of[entry.id]
-        if not individual or state.encounters.find(entry.id) not in named_encounters:
+    for entry in entries:
+        individual, status = standing_of(state, entry.id)
+        animal = state.graph[entry.id]
+        if not individual or (animal, animal.encounters.find(entry.id)) not in named_encounters:
             counts[status] += 1
     return counts
+
+
+def stored_entry(state: State, row: Entry) -> Entry | None:
+    """The catalogue's entry for a row, as its tables gave it, or None if it has none."""
+    return next((state.added[each - 1] for each in state.ids_with(key_of, row.key)), None)
+
+
+def stored_entries(state: State, rows: Sequence[Entry]) -> list[Entry]:
+    """The catalogue's entry for each of the rows that it has."""
+    return [entry for row in rows if (entry := stored_entry(state, row))]
 
 
 def with_only_edits(state: State, rows: Sequence[Entry]) -> list[Entry]:
@@ -83,23 +100,17 @@ def _names_as_listed(state: State, rows: Sequence[Entry]) -> list[str | None]:
     """The individual that the catalogue wrote in each row, or None where it wrote none."""
     revisions = {row.cells.get(REVISION_COLUMN, "") for row in rows}
     past_states = {revision: _state_at(state, int(revision)) for revision in revisions if revision.isdecimal()}
-    ids = {entry.key: entry.id for entry in state.added}
     names = []
     for row in rows:
         past = past_states.get(row.cells.get(REVISION_COLUMN, ""))
-        names.append(past.graph[ids[row.key]].name if past and row.key in ids else None)
+        entry = stored_entry(state, row)
+        names.append(past.graph[entry.id].name if past and entry else None)
     return names
 
 
 def _state_at(state: State, revision: int) -> State:
     """The state with only the events up to that revision."""
-    return replace(state, history=[event for event in state.history if event.transaction <= revision])
-
-
-def _stored_entries(state: State, rows: Sequence[Entry]) -> list[Entry]:
-    """The catalogue's entry for each row or, with no rows, all of its entries."""
-    by_key = {entry.key: entry for entry in state.added}
-    return [by_key[row.key] for row in rows or state.added]
+    return replace(state, history=Log(event for event in state.history if event.transaction <= revision))
 
 
 def _readable_path(row: Entry, entry: Entry, cache: Cache) -> str:

@@ -2,11 +2,14 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from enum import IntEnum, IntFlag
 from functools import cached_property
 from typing import NamedTuple
+
+from immutables import Map
 
 from resight.data.annotation import Annotation, Box
 from resight.data.photos import Photo
@@ -15,9 +18,12 @@ from resight.data.sheets import squash
 from resight.model.guards import reasons
 from resight.model.linking import Linking
 from resight.runtime.cache import digest
+from resight.vision.sides import INFERRED_SIDE
 
 #: The columns that decide an annotation's pixels or its possible candidates. They are hashed in this order.
 SEARCHED_COLUMNS = ("bbox", "theta", "spine", "viewpoint", "species")
+#: What an unstated `quality` counts as, on the scale from 1 to 5.
+USUAL_QUALITY = 3
 #: The start of the version of a model that a catalogue taught itself. No registered model has a space in its name.
 SELF_TAUGHT = "a self-taught model "
 
@@ -44,6 +50,27 @@ class Entry:
     def station(self) -> str | None:
         """Its camera station, or None. Earlier releases stored that column's header as the table spelt it."""
         return next((cell for column, cell in self.cells.items() if squash(column) == "station"), None)
+
+    # These three are read from the cells, which reading a table has spelt in one way. That is far quicker than parsing
+    # the whole `annotation`, and opening a review needs them of every entry.
+
+    @property
+    def given_viewpoint(self) -> str | None:
+        """Its viewpoint, unless that is unknown or was inferred."""
+        viewpoint = self.cells.get("viewpoint")
+        return None if viewpoint == self.cells.get(INFERRED_SIDE) else viewpoint
+
+    @property
+    def time(self) -> datetime | None:
+        """When it was taken."""
+        return datetime.fromisoformat(self.cells["time"]) if "time" in self.cells else self.photo.time
+
+    @property
+    def place(self) -> tuple[float, float] | None:
+        """Its latitude and longitude."""
+        if "latitude" in self.cells and "longitude" in self.cells:
+            return float(self.cells["latitude"]), float(self.cells["longitude"])
+        return self.photo.place
 
     @property
     def files(self) -> list[Photo]:
@@ -77,6 +104,16 @@ class Entry:
         return digest(self.id, mask, cells, self.redrawn, self.search_request)
 
 
+def station_of(entry: Entry) -> str | None:
+    """The key by which a state finds the annotations of one station."""
+    return entry.station
+
+
+def key_of(entry: Entry) -> str:
+    """The key by which a state recognises an annotation that is added again."""
+    return entry.key
+
+
 class Caveat(IntFlag):
     """What a guard found wrong with a pair's probability. The values are stored, so they must not change."""
 
@@ -84,6 +121,7 @@ class Caveat(IntFlag):
     NO_EVIDENCE_OF_SAME = 1  # however high it is
     NO_EVIDENCE_OF_DIFFERENT = 2  # however low it is
     SCENERY = 4  # it may come from scenery, and so is no guide even to what to look at first
+    COPY = 8  # the two are one picture, so they show one animal, and say nothing about another sighting
     UNFAMILIAR = NO_EVIDENCE_OF_SAME | NO_EVIDENCE_OF_DIFFERENT
 
     @classmethod
@@ -109,25 +147,37 @@ class Score(NamedTuple):
     caveat: Caveat = Caveat.NONE
 
 
-class Scores(tuple[Score, ...]):
-    """All of a catalogue's scores. States share them, so their look-ups are not built again after every answer."""
+class Scores:
+    """All of a catalogue's scores, by the search keys of both their ends. It never changes."""
 
-    @cached_property
-    def ranked(self) -> list[Score]:
-        """The scores, highest first."""
-        return sorted(self, key=lambda score: -score.p)
+    def __init__(self, scores: Iterable[Score] = ()) -> None:
+        self._by_search_key = Map(_by_search_key(scores))
+
+    def with_more(self, scores: Iterable[Score]) -> "Scores":
+        """These scores and some more. The time that it takes depends only on those."""
+        grown = {key: (*self.involving(key), *added) for key, added in _by_search_key(scores).items()}
+        more = Scores()
+        more._by_search_key = self._by_search_key.update(grown)
+        return more
 
     def involving(self, search_key: str) -> Sequence[Score]:
         """The scores that have this search key as their query or their candidate."""
         return self._by_search_key.get(search_key, ())
 
-    @cached_property
-    def _by_search_key(self) -> Mapping[str, list[Score]]:
-        found = defaultdict(list)
-        for score in self:
-            found[score.query].append(score)
-            found[score.candidate].append(score)
-        return found
+    def __iter__(self) -> Iterator[Score]:
+        for search_key in sorted(self._by_search_key):
+            yield from (score for score in self._by_search_key[search_key] if score.query == search_key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scores) and list(self) == list(other)
+
+
+def _by_search_key(scores: Iterable[Score]) -> dict[str, Sequence[Score]]:
+    found = defaultdict(list)
+    for score in scores:
+        found[score.query].append(score)
+        found[score.candidate].append(score)
+    return dict(found)
 
 
 class SearchOutcome(IntEnum):
@@ -146,6 +196,16 @@ class Search(NamedTuple):
     gallery_size: int  # how many annotations it was allowed to match. More of them give more chance matches
     outcome: SearchOutcome = SearchOutcome.COMPLETE
 
+    @classmethod
+    def again(cls, entry: Entry, occasion: str) -> "Search":
+        """The record of looking again by this annotation. Its key is no annotation's, so earlier releases ignore it."""
+        return cls(f"{entry.search_key} {occasion}", 0)
+
+    @property
+    def query(self) -> str:
+        """The search key of the annotation that was searched for."""
+        return self.search_key.partition(" ")[0]
+
 
 class SearchResults(NamedTuple):
     """Some searches, and the scores that they found."""
@@ -154,9 +214,9 @@ class SearchResults(NamedTuple):
     scores: Sequence[Score] = ()
 
 
-def latest_searches(searches: Iterable[Search]) -> list[Search]:
+def by_search_key(searches: Iterable[Search]) -> Map[str, Search]:
     """The last search under each search key. A photo that was lost has a second one once it is restored."""
-    return list({search.search_key: search for search in searches}.values())
+    return Map({search.search_key: search for search in searches})
 
 
 class AdoptedModel(NamedTuple):

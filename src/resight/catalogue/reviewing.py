@@ -4,16 +4,21 @@ The keys of the dictionaries are those that the page's scripts read.
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from resight.catalogue.agenda import agenda
+from resight.catalogue.candidates import CandidatePair
 from resight.catalogue.corrections import REVOCABLE_KINDS, last_answer
+from resight.catalogue.doubts import worthwhile_questions
+from resight.catalogue.estimates import Estimate, estimate
 from resight.catalogue.events import Event, EventKind
-from resight.catalogue.identity_graph import with_former_boxes
 from resight.catalogue.labels import worth_retraining
-from resight.catalogue.questions import Question, questions
+from resight.catalogue.questions import Question
 from resight.catalogue.records import Caveat, Entry
-from resight.catalogue.state import CandidatePair, State
+from resight.catalogue.state import State
+from resight.catalogue.thresholds import thresholds_of
 from resight.model.guards import reasons
 from resight.runtime.cache import digest
 
@@ -26,7 +31,8 @@ CAPTION_COLUMNS = ("image_id", "station", "time", "viewpoint", "species")
 class Summary:
     """A catalogue in a few figures. The fields are keys in the JSON results of `identify` and `review`."""
 
-    questions: int
+    questions: int  # that must be answered before there is a count
+    optional_questions: int  # that are worth asking, since they would make the count surer
     individuals: int
     bursts: int
     set_aside: int  # how many frames and boxes
@@ -37,21 +43,43 @@ class Summary:
     retrain: bool  # whether people have answered enough for a better model, which a person must train
     link_above: float | None  # None if no link would keep the budget
     new_below: float
+    estimate: Estimate | None  # of the errors that remain, if the model can tell
+    remaining_errors: str  # the same in words, or empty
 
 
 def summarise(state: State) -> Summary:
-    """The summary of a state, with the length of its review queue."""
-    return _summary(state, open_questions=len(questions(state)))
+    """The summary of a state."""
+    totals = agenda(state).totals
+    open_questions = len(agenda(state).queue)
+    thresholds = thresholds_of(state)
+    errors = estimate(state)
+    return Summary(
+        questions=open_questions,
+        optional_questions=len(worthwhile_questions(state)),
+        individuals=totals["individuals"],
+        bursts=totals["bursts"],
+        set_aside=len(state.ids_where(_is_set_aside)),
+        model_version=state.model.version,
+        budget_holds=state.model.linking is not None,
+        budget_rests_on=state.model.linking.rests_on if state.model.linking else None,
+        self_taught=state.model.is_self_taught,
+        retrain=not state.model.is_self_taught and worth_retraining(state, totals["resighted"], open_questions),
+        link_above=thresholds.link if thresholds.link <= 1 else None,
+        new_below=thresholds.new,
+        estimate=errors,
+        remaining_errors=str(errors or ""),
+    )
 
 
-def progress(state: State) -> dict[str, Any]:
-    """What is left to review, and the next question."""
-    queue = questions(state)
-    summary = _summary(state, open_questions=len(queue))
+def progress(state: State, question: Question | None) -> dict[str, Any]:
+    """What is left to review, and the reviewer's next question."""
+    summary = summarise(state)
     return {
+        "optional_questions": summary.optional_questions,
+        "remaining_errors": summary.remaining_errors,
         "revision": state.revision,
         "questions": summary.questions,
-        "open": len(state.unplaced),
+        "open": agenda(state).totals["unplaced"],
         "unsearched": len(state.unsearched),
         "individuals": summary.individuals,
         "set_aside": summary.set_aside,
@@ -61,15 +89,15 @@ def progress(state: State) -> dict[str, Any]:
         "self_taught": summary.self_taught,
         "retrain": summary.retrain,
         "can_undo": last_answer(state) is not None,
-        "question": _question_view(state, queue[0]) if queue else None,
+        "question": _question_view(state, question) if question else None,
     }
 
 
 def all_animals(state: State) -> dict[str, Any]:
     """Every animal with its first photo, and the excluded photos."""
     animals = [
-        {"name": animal.name, "count": len(members), "cover": _photo_view(state, members[0])}
-        for animal, members in state.animals.items()
+        {"name": animal.name, "count": len(animal.entries), "cover": _photo_view(state, min(animal.entries))}
+        for animal in state.animals
     ]
     excluded = sorted(state.entries.keys() - state.active.keys() - state.set_aside.keys())
     return {"animals": animals, "excluded": [_photo_view(state, annotation_id) for annotation_id in excluded]}
@@ -89,15 +117,20 @@ def animal_details(state: State, annotation_id: int) -> dict[str, Any]:
     animal = state.graph[annotation_id]
     events = []
     bursts_listed = set()
-    for event, on_former_box in zip(state.events, with_former_boxes(state.events), strict=True):
+    exclusions = [
+        event for member in animal.members for event in state.history.about(member) if event.kind == EventKind.EXCLUDE
+    ]
+    # The animal's own events point at former boxes, and the log has them as they were saved. An exclusion outlasts a
+    # box.
+    ids = {event.id for event in animal.events if event.kind != EventKind.EXCLUDE} | {event.id for event in exclusions}
+    for event in (state.history[event_id - 1] for event_id in sorted(ids)):
         if event.kind not in REVOCABLE_KINDS:
             continue
-        about = event if event.kind == EventKind.EXCLUDE else on_former_box  # an exclusion outlasts the box
-        members = [node for node in about.annotation_ids if state.graph[node] is animal]
-        if members and event.kind != EventKind.BURST:
+        members = [end for end in event.annotation_ids if end in animal.members]
+        if event.kind != EventKind.BURST:
             events.append(_event_view(state, event))
         elif members:  # a burst is listed once, by its first and last frames
-            burst = state.bursts.get(members[0])
+            burst = state.burst_of(members[0])
             if burst and burst[0] not in bursts_listed:
                 bursts_listed.add(burst[0])
                 events.append(_event_view(state, event._replace(a=burst[0], b=burst[-1], value=str(len(burst)))))
@@ -110,38 +143,27 @@ def picture_key(entry: Entry) -> str:
     return digest(entry.photo.sha256, entry.annotation.box, entry.annotation.theta)
 
 
-def _summary(state: State, open_questions: int) -> Summary:
-    thresholds = state.thresholds
-    return Summary(
-        questions=open_questions,
-        individuals=sum(1 for animal in state.animals if animal.name),
-        bursts=len({burst[0] for burst in state.bursts.values()}),
-        set_aside=len(state.set_aside),
-        model_version=state.model.version,
-        budget_holds=state.model.linking is not None,
-        budget_rests_on=state.model.linking.rests_on if state.model.linking else None,
-        self_taught=state.model.is_self_taught,
-        retrain=not state.model.is_self_taught and worth_retraining(state, open_questions),
-        link_above=thresholds.link if thresholds.link <= 1 else None,
-        new_below=thresholds.new,
-    )
+def _is_set_aside(state: State, annotation_id: int) -> bool:
+    return state.reason_set_aside(annotation_id) is not None
 
 
 def _question_view(state: State, question: Question) -> dict[str, Any]:
     return {
         "id": question.subject,
-        "subject": _animal_view(state, question.subject),
-        "candidates": [_candidate_view(state, pair) for pair in question.candidates],
+        "key": question.key,
+        "kind": question.kind.value,
+        "subject": _animal_view(state, question.subject, question.side),
+        "candidates": [_candidate_view(state, pair, question.side) for pair in question.candidates],
     }
 
 
-def _candidate_view(state: State, pair: CandidatePair) -> dict[str, Any]:
+def _candidate_view(state: State, pair: CandidatePair, side: Collection[int]) -> dict[str, Any]:
     return {
-        "subject": _animal_view(state, pair.a),
-        "other": _animal_view(state, pair.b),
-        "p": pair.p,
-        "caveat": _caveat_text(pair.caveat),
-        "conflict": state.graph[pair.a].conflicts(state.graph[pair.b]),
+        "subject": _animal_view(state, pair.a, side),
+        "other": _animal_view(state, pair.b, side),
+        "p": pair.chance,
+        "caveat": _caveat_text(pair.caveat & ~Caveat.COPY),
+        "conflict": not side and state.graph[pair.a].conflicts(state.graph[pair.b]),
     }
 
 
@@ -154,14 +176,15 @@ def _caveat_text(caveat: Caveat) -> str:
     return reasons.MAYBE_OPPOSITE_SIDES if caveat else ""
 
 
-def _animal_view(state: State, annotation_id: int) -> dict[str, Any]:
+def _animal_view(state: State, annotation_id: int, side: Collection[int]) -> dict[str, Any]:
     """The annotation's animal, with that annotation as its first photo, and then the best frames of its burst.
 
-    Its other bursts are shown by their best frames alone.
+    Its other bursts are shown by their best frames alone. Where a question is on one `side` of the animal against
+    the rest, only the annotation's own side is shown.
     """
     animal = state.graph[annotation_id]
-    members = state.animals[animal]
-    burst = state.bursts.get(annotation_id, [])
+    members = [member for member in animal.entries if (member in side) == (annotation_id in side)]
+    burst = state.burst_of(annotation_id)
     best = [member for member in members if member in (state.best_frames(member) or [member])]
     own_burst = list(dict.fromkeys([*state.best_frames(annotation_id), *burst]))[:MAX_PHOTOS_SHOWN]
     shown = dict.fromkeys([annotation_id, *own_burst, *best[-MAX_PHOTOS_SHOWN:]])
@@ -179,8 +202,8 @@ def _photo_view(state: State, annotation_id: int) -> dict[str, Any]:
         "look": picture_key(entry),
         "label": " · ".join(filter(None, captions)),
         "box": [x / photo.width, y / photo.height, width / photo.width, height / photo.height],
-        "excluded": annotation_id not in state.active,
-        "burst": state.bursts.get(annotation_id, []),
+        "excluded": not state.is_active(annotation_id),
+        "burst": state.burst_of(annotation_id),
     }
 
 

@@ -4,7 +4,7 @@ A run is what time and place alone suggest. `bursts` then parts it where its fra
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from resight.catalogue.events import EventKind
@@ -18,16 +18,15 @@ from resight.features.columns import cell_of
 MAX_PAUSE_SECONDS = 180
 
 
-def find_runs(state: State) -> list[list[Entry]]:
-    """Each run of two or more frames, in the order of time.
+def find_runs(state: State, entries: Sequence[Entry]) -> list[list[Entry]]:
+    """Each run of two or more frames, in the order of time. `entries` are all those of some stations.
 
     A frame with several animals ends a run, since the one that stays may not be the one that came first.
     """
-    crowded = _crowded_pictures(state)
-    left_out = _never_grouped(state)
-    frames = [entry for entry in state.entries.values() if entry.id in state.active or entry.photo.picture in crowded]
+    crowded = _crowded_pictures(state, entries)
+    frames = [entry for entry in entries if state.is_active(entry.id) or entry.photo.picture in crowded]
     runs = []
-    for sequence in sequences(frame for frame in frames if frame.id not in left_out):
+    for sequence in sequences(frame for frame in frames if not _is_never_grouped(state, frame)):
         for is_crowded, stretch in groupby(sequence, lambda frame: frame.photo.picture in crowded):
             if not is_crowded:
                 runs.append(list(stretch))
@@ -60,12 +59,11 @@ def _is_timed_frame(entry: Entry) -> bool:
     return entry.station is not None and entry.annotation.has_time_of_day
 
 
-def _crowded_pictures(state: State) -> set[str]:
+def _crowded_pictures(state: State, entries: Sequence[Entry]) -> set[str]:
     """The pictures with several animals. One that is set aside counts, but not a box that a person has excluded."""
     animals = defaultdict[str, float](float)
-    for entry in state.entries.values():
-        is_animal = entry.id in state.active or (entry.id in state.set_aside and "bbox" in entry.cells)
-        if is_animal and entry.station:
+    for entry in entries:
+        if state.is_active(entry.id) or (state.reason_set_aside(entry.id) and "bbox" in entry.cells):
             animals[entry.photo.picture] += _stated_count(entry)
     return {picture for picture, count in animals.items() if count > 1}
 
@@ -78,14 +76,13 @@ def _stated_count(entry: Entry) -> float:
         return 1
 
 
-def _never_grouped(state: State) -> set[int]:
-    """The ids of the frames about which more is known than a guess could add.
+def _is_never_grouped(state: State, frame: Entry) -> bool:
+    """Whether more is known about the frame than a guess could add.
 
-    A table gave their encounter, their burst was undone, or a person moved their box to another animal.
+    A table gave its encounter, its burst was undone, or a person moved its box to another animal.
     """
-    ids = {entry.id for entry in state.added if "encounter" in entry.cells}
-    ids |= {event.a for event in state.events_of(EventKind.LEAVES)}
-    for event in state.events_of(EventKind.REVOKE):
-        if state.history[event.target - 1].kind == EventKind.BURST:
-            ids |= event.annotation_ids
-    return ids
+    for event in state.history.about(frame.id):
+        undoes_burst = event.kind == EventKind.REVOKE and state.history.target_of(event).kind == EventKind.BURST
+        if undoes_burst or event.kind == EventKind.LEAVES:
+            return True
+    return "encounter" in frame.cells

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from resight.catalogue.corrections import restore
 from resight.catalogue.events import Event, EventKind, Source
+from resight.catalogue.listing import stored_entries
 from resight.catalogue.records import Entry
 from resight.catalogue.state import State
 from resight.data.set_aside import SET_ASIDE
@@ -24,13 +25,13 @@ def stated_set_aside(state: State, rows: Sequence[Entry]) -> list[Event]:
 
     What was once restored is not set aside again, and nor is what has an individual already.
     """
-    ids = {entry.key: entry.id for entry in state.added}
-    wanted = {ids[row.key] for row in rows if SET_ASIDE not in row.cells}
-    reasons = {ids[row.key]: row.cells[SET_ASIDE] for row in rows if SET_ASIDE in row.cells}
-    settled = wanted | {event.a for event in state.history if event.kind == EventKind.EXCLUDE}
+    stored = list(zip(stored_entries(state, rows), rows, strict=True))
+    wanted = {entry.id for entry, row in stored if SET_ASIDE not in row.cells}
+    reasons = {entry.id: row.cells[SET_ASIDE] for entry, row in stored if entry.id not in wanted}
 
-    events = restore(state, wanted & state.set_aside.keys(), Source.TABLE)
+    events = restore(state, list(filter(state.reason_set_aside, wanted)), Source.TABLE)
     for annotation_id, reason in reasons.items():
-        if annotation_id not in settled and not state.graph[annotation_id].name:
+        was_ever_excluded = any(event.kind == EventKind.EXCLUDE for event in state.history.ever_about(annotation_id))
+        if not was_ever_excluded and not state.graph[annotation_id].name:
             events.append(Event(EventKind.EXCLUDE, annotation_id, value=reason, source=Source.TABLE))
     return events

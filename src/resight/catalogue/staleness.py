@@ -5,11 +5,26 @@
 
 from collections.abc import Collection, Sequence
 
+from resight.catalogue.agenda import agenda
+from resight.catalogue.candidates import CandidatePair
 from resight.catalogue.corrections import last_answer
 from resight.catalogue.events import ANSWER_KINDS, Event, Source
-from resight.catalogue.identity_graph import Animal
-from resight.catalogue.questions import questions
-from resight.catalogue.state import CandidatePair, State
+from resight.catalogue.state import State
+from resight.catalogue.thresholds import thresholds_of
+from resight.runtime.errors import InputError
+
+
+class Changed(InputError):
+    """An action was not saved, because what it rests on has changed."""
+
+    def __init__(self, message: str = "The catalogue changed meanwhile, so that was not saved. Look again.") -> None:
+        super().__init__(message)
+
+
+def require(unchanged: bool) -> None:
+    """Raise `Changed`, unless what an action rests on is `unchanged`."""
+    if not unchanged:
+        raise Changed
 
 
 def photos_unchanged(seen: State, now: State, annotation_ids: Collection[int]) -> bool:
@@ -19,14 +34,14 @@ def photos_unchanged(seen: State, now: State, annotation_ids: Collection[int]) -
         after = now.entries[annotation_id].annotation
         if before.key != after.key:
             return False
-        if (annotation_id in seen.active) != (annotation_id in now.active):
+        if seen.is_active(annotation_id) != now.is_active(annotation_id):
             return False
     return True
 
 
 def answer_holds(seen: State, now: State, answer: Collection[Event]) -> bool:
     """Whether nobody has decided on an answer's annotations since, and their animals are still the ones shown."""
-    annotation_ids = set[int]().union(*(event.annotation_ids for event in answer))
+    annotation_ids = {end for event in answer for end in event.annotation_ids}
     return (
         photos_unchanged(seen, now, annotation_ids)
         and not _touched_by_a_person(seen, now, annotation_ids)
@@ -49,38 +64,41 @@ def no_unseen_candidate(seen: State, now: State, subject: int) -> bool:
         return False
     shown = _candidates_asked(seen, subject)
     ruled_out = {now.graph[pair.b] for pair in shown}
-    likeliest = max([now.thresholds.new, *(pair.promise for pair in shown)])
+    thresholds = thresholds_of(now)
+    likeliest = max((pair.chance for pair in shown), default=0)
     unseen = [pair for pair in _candidates_asked(now, subject) if now.graph[pair.b] not in ruled_out]
-    return all(pair.promise < likeliest for pair in unseen)
+    return all(pair.chance < likeliest or pair.strength(thresholds) < thresholds.new for pair in unseen)
 
 
-def same_last_answer(seen: State, now: State) -> bool:
+def same_last_answer(seen: State, now: State, by: str | None) -> bool:
     """Whether undo would take back the answer that it would have then."""
-    return last_answer(seen) == last_answer(now)
+    return last_answer(seen, by) == last_answer(now, by)
 
 
 def equally_in_force(seen: State, now: State, event_id: int) -> bool:
     """Whether an event is in force in both states, or in neither."""
-    was_in_force = any(event.id == event_id for event in seen.events)
-    is_in_force = any(event.id == event_id for event in now.events)
-    return was_in_force == is_in_force
+
+    def is_in_force(state: State) -> bool:
+        return 0 < event_id <= len(state.history) and state.history.is_in_force(state.history[event_id - 1])
+
+    return is_in_force(seen) == is_in_force(now)
 
 
 def _touched_by_a_person(seen: State, now: State, annotation_ids: set[int]) -> bool:
     """Whether anyone has saved an event on these annotations since."""
-    since = now.history[len(seen.history) :]
-    return any(event.source == Source.PERSON and event.annotation_ids & annotation_ids for event in since)
+    events = (event for annotation_id in annotation_ids for event in now.history.ever_about(annotation_id))
+    return any(event.source == Source.PERSON and event.id > len(seen.history) for event in events)
 
 
 def _answered_by_other_photos(seen: State, now: State, answer: Collection[Event]) -> bool:
     """Whether anyone has answered on the same two animals since, by whichever photos of them."""
-
-    def animals_of(event: Event) -> frozenset[Animal]:
-        return frozenset((now.graph[event.a], now.graph[event.b]))
-
-    since = (event for event in now.events_of(*ANSWER_KINDS) if event.id > len(seen.history))
-    answered = {animals_of(event) for event in since if event.source == Source.PERSON}
-    return any(animals_of(event) in answered for event in answer if event.b)
+    for meant in (event for event in answer if event.b):
+        animals = {now.graph[meant.a], now.graph[meant.b]}
+        for event in now.graph[meant.a].events_of(*ANSWER_KINDS):
+            is_recent_answer = event.source == Source.PERSON and event.id > len(seen.history)
+            if is_recent_answer and {now.graph[event.a], now.graph[event.b]} == animals:
+                return True
+    return False
 
 
 def _animals_as_shown(seen: State, now: State, annotation_ids: set[int]) -> bool:
@@ -98,7 +116,4 @@ def _animals_as_shown(seen: State, now: State, annotation_ids: set[int]) -> bool
 
 def _candidates_asked(state: State, subject: int) -> Sequence[CandidatePair]:
     """The candidates in the question on the subject's animal. Empty if there is no such question."""
-    for question in questions(state):
-        if state.graph.are_joined(question.subject, subject):
-            return question.candidates
-    return []
+    return [pair for question in agenda(state).questions_on(state.graph[subject]) for pair in question.candidates]

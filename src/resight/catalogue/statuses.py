@@ -25,15 +25,15 @@ class Standing(NamedTuple):
 
 def standings(state: State) -> dict[int, Standing]:
     """The standing of every annotation, by its id."""
-    found = dict.fromkeys(state.entries, Standing("", Status.EXCLUDED))
-    found |= dict.fromkeys(state.set_aside, Standing("", Status.SET_ASIDE))
-    for animal, members in state.animals.items():
-        first_visit = state.visits.find(members[0])
-        for member in members:
-            if not animal.name:
-                found[member] = Standing("", Status.REVIEW)
-            elif state.visits.find(member) == first_visit:
-                found[member] = Standing(animal.name, Status.NEW)
-            else:
-                found[member] = Standing(animal.name, Status.MATCHED)
-    return found
+    return {annotation_id: standing_of(state, annotation_id) for annotation_id in state.entries}
+
+
+def standing_of(state: State, annotation_id: int) -> Standing:
+    """The standing of one annotation."""
+    animal = state.graph[annotation_id]
+    if annotation_id not in animal.entries:
+        return Standing("", Status.SET_ASIDE if state.reason_set_aside(annotation_id) else Status.EXCLUDED)
+    if not animal.name:
+        return Standing("", Status.REVIEW)
+    is_first_visit = animal.visits.find(annotation_id) == animal.visits.find(next(iter(animal.entries)))
+    return Standing(animal.name, Status.NEW if is_first_visit else Status.MATCHED)

@@ -29,6 +29,7 @@ from resight.catalogue.backups import Backups, damage_in, write_copy
 from resight.catalogue.database import Damage
 from resight.catalogue.lost_photos import Stamp, file_sha256, file_stamp, repair_command
 from resight.catalogue.records import AdoptedModel
+from resight.catalogue.search_index import SearchIndex
 from resight.catalogue.state import State
 from resight.catalogue.transaction import Transaction
 from resight.data.photos import Photo, read_file
@@ -87,7 +88,7 @@ def user_name() -> str:
         return "unknown"
 
 
-class Catalogue:
+class CatalogueStore:
     """The catalogue in `folder`, which need not exist yet. Read it with `state`, and change it in a `transaction`.
 
     Several processes may use one catalogue at once. Each object verifies the database when it first reads it, and
@@ -100,6 +101,7 @@ class Catalogue:
         self.database = self.folder / DATABASE
         self.index_folder = self.folder / "index"
         self.lock_file = self.folder / ".lock"
+        self.search_index = SearchIndex(self.index_folder)
         self.backups = Backups(self.folder / BACKUPS)
         self._last_read: tuple[_FileVersion, State] | None = None
         self._sound_mirror: _FileVersion | None = None  # the mirror as this object last wrote it
@@ -148,7 +150,7 @@ class Catalogue:
         revision = transaction.state.revision
         self._last_read = _file_version(self.database, revision), transaction.state
         self._sound_mirror = _file_version(self.backups.mirror, revision)
-        if self.backups.snapshot_is_due(revision):
+        if self.backups.snapshot_is_due(transaction.state):
             self.take_snapshot()
 
     @contextmanager
@@ -253,7 +255,7 @@ class Catalogue:
 
     def _photo_file(self, sha256: str) -> Path:
         """The path of a photo's copy. It has no suffix, so a catalogue inside a folder of photos adds none to it."""
-        return self.folder / "photos" / sha256[:2] / sha256
+        return self.folder / f"photos/{sha256[:2]}/{sha256}"
 
     def _read(self, db: sqlite3.Connection) -> State:
         """The verified state, from memory if the file has not changed."""

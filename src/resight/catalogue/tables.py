@@ -12,10 +12,11 @@ from PIL import Image
 
 from resight.catalogue.deployments import deployments_of
 from resight.catalogue.events import EventKind
+from resight.catalogue.image_ids import image_ids
 from resight.catalogue.labels import confirmed_answers, confirmed_identities
 from resight.catalogue.lost_photos import lost_entries, lost_note
 from resight.catalogue.state import State
-from resight.catalogue.store import Catalogue, is_catalogue
+from resight.catalogue.store import CatalogueStore, is_catalogue
 from resight.data.deployments import deployment_table
 from resight.data.pairs import COLUMNS as PAIR_COLUMNS
 from resight.data.photos import Photo
@@ -32,21 +33,12 @@ def read_labelled(data: Data, **options: Unpack[Options]) -> Dataset:
     """The dataset in a user's files or in a catalogue. Of a catalogue's labels, it has only what people confirmed."""
     if not is_catalogue(path_of(data)):
         return read_dataset(data, **options)
-    state = Catalogue(path_of(data)).state()
+    state = CatalogueStore(path_of(data)).state()
     identities, anonymous = confirmed_identities(state)
     dataset = as_dataset(state, identities, needs_pixels=True, **options)
     reviews = _reviewed_pairs(state, identities)
     both_selected = reviews[["a", "b"]].isin(set(dataset.table["image_id"])).all(axis=1)
     return replace(dataset, reviews=reviews[both_selected], anonymous=anonymous, unreviewed=len(state.unplaced))
-
-
-def image_ids(state: State) -> dict[int, str]:
-    """A unique image id for each annotation id: the one that its table gave, with the annotation id if that recurs."""
-    uses = Counter(entry.image_id for entry in state.added)
-    return {
-        entry.id: entry.image_id if uses[entry.image_id] == 1 else f"{entry.image_id} ({entry.id})"
-        for entry in state.added
-    }
 
 
 def as_dataset(
@@ -123,7 +115,7 @@ def _table_rows(state: State, identities: Mapping[int, str]) -> dict[int, dict[s
         row["path"] = str(entry.photo.source)
         row["mask"] = str(entry.mask.source) if entry.mask else ""
         if row.get("encounter") in reused_names:
-            row["encounter"] += f" ({state.encounters.find(entry.id)})"
+            row["encounter"] += f" ({state.graph[entry.id].encounters.find(entry.id)})"
         if entry.id in state.set_aside:
             row[SET_ASIDE] = state.set_aside[entry.id]
         if entry.redrawn:
@@ -135,7 +127,7 @@ def _table_rows(state: State, identities: Mapping[int, str]) -> dict[int, dict[s
 def _reused_encounter_names(state: State) -> set[str]:
     """The names that stand for more than one encounter."""
     encounters = {
-        (entry.cells["encounter"], state.encounters.find(entry.id))
+        (entry.cells["encounter"], state.graph[entry.id].encounters.find(entry.id))
         for entry in state.added
         if "encounter" in entry.cells
     }

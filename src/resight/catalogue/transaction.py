@@ -1,13 +1,15 @@
 """A transaction: the changes to a catalogue that are saved together, or not at all.
 
 It is the only way to write to the database. It writes what it is given and decides nothing. Get one from
-`Catalogue.transaction`.
+`CatalogueStore.transaction`.
 """
 
 import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+
+from immutables import Map
 
 from resight.catalogue import database
 from resight.catalogue.database import Damage, Row, Table
@@ -53,9 +55,9 @@ class Transaction:
         if not entries:
             return
         self._write(Table.ENTRIES, [database.entry_row(entry) for entry in entries])
-        self._rewritten.add(Table.ENTRIES)
-        latest = {entry.id: entry for entry in [*self.state.added, *entries]}
-        self.state = replace(self.state, added=list(latest.values()))
+        if any(entry.id in self.state.entries for entry in entries):
+            self._rewritten.add(Table.ENTRIES)
+        self.state = self.state.with_entries(entries)
 
     def add_results(self, results: SearchResults) -> None:
         """Add searches and their scores."""
@@ -70,11 +72,12 @@ class Transaction:
             self._rewritten.add(table)
             for schema in self._schemas:
                 database.delete_rows(self._db, schema, table)
-        self.state = replace(self.state, searches=[], scores=Scores())
+        self.state = replace(self.state, searches=Map(), scores=Scores())
         self.add_results(results)
 
     def set_model(self, model: AdoptedModel) -> None:
         """Make this the catalogue's model. The former model's searches and scores go with it, and all events stay."""
+        self._migrate_for([model])
         self._write(Table.MODELS, [database.model_row(model, self.id)])
         self.replace_results(SearchResults())
         self.state = replace(self.state, model=model)
@@ -93,9 +96,9 @@ class Transaction:
             return
         for schema in self._schemas:
             database.write_rows(self._db, schema, Table.TRANSACTIONS, [(self.id, self._time)])
-        self.state = replace(self.state, revision=self.id)
+        self.state = self.state.at_revision(self.id)
 
-    def _migrate_for(self, records: Iterable[Event | Search | Score]) -> None:
+    def _migrate_for(self, records: Iterable[Event | Search | Score | AdoptedModel]) -> None:
         if any(map(database.needs_latest_format, records)):
             for schema in self._schemas:
                 database.migrate(self._db, schema)

@@ -15,11 +15,11 @@ MAX_LINES = 20
 def check_catalogue(args: Namespace) -> Result:
     """Check or repair the catalogue, and return the findings. They have an exit code of 2 if any damage is left."""
     from resight.catalogue import checking
-    from resight.catalogue.store import Catalogue
+    from resight.catalogue.store import CatalogueStore
 
     if args.output or args.preview:
         raise InputError("-o and --preview do not apply to a catalogue. `resight identify -o` lists its annotations.")
-    catalogue = Catalogue(Path(args.data))
+    catalogue = CatalogueStore(Path(args.data))
     found = checking.repair_catalogue(catalogue, args.images) if args.repair else checking.check_catalogue(catalogue)
     state = found.state
     result = {

@@ -37,15 +37,20 @@ def program(name: str) -> str:
 def next_step(result: dict[str, Any], catalogue: str) -> str:
     """Return the closing lines of `identify` and `review`: the catalogue's size, and the command to run next.
 
-    `result` has the catalogue's `individuals`, `questions` and `retrain`. `catalogue` is its path, quoted for a shell.
+    `result` has the fields of the catalogue's `Summary`. `catalogue` is its path, quoted for a shell.
     """
     resight = program("resight")
     lines = [f"The catalogue has {result['individuals']:,} individuals, and {result['questions']:,} open questions."]
+    if result["remaining_errors"] and not result["questions"]:
+        lines.append(result["remaining_errors"])
     if result["retrain"]:
         lines.append(f"There are enough answers to learn from: {resight} train {catalogue}")
     if result["questions"]:
         lines.append(f"Next: {resight} review --catalogue {catalogue}")
     else:
+        if result["optional_questions"]:
+            worth_it = f"{result['optional_questions']:,} more question(s) would make the count surer"
+            lines.append(f"{worth_it}: {resight} review --catalogue {catalogue}")
         lines.append(f"Next: {resight} histories {catalogue} --occasion month -o histories.inp")
     return "\n".join(lines)
 

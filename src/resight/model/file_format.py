@@ -191,7 +191,7 @@ def _frozen(value: Any) -> Any:
 def _read_card(stored: Json) -> ModelCard:
     values = dict(stored)
     linking = values.pop("linking", None)
-    return ModelCard(**values, linking=Linking(**linking) if linking else None)
+    return ModelCard(**values, linking=Linking.from_json(linking) if linking else None)
 
 
 def _read_cascade(description: Json, arrays: Arrays) -> Cascade:

@@ -2,7 +2,7 @@
 
 A search compares a photo with many strangers, so its best wrong candidate scores far higher than a random pair does,
 and the more so as the catalogue grows. A threshold for pairs would therefore break the budget. So `training.linking`
-fits an exponential tail to the log-odds of the best wrong candidates of its own searches. For log-odds x in that tail:
+fits an exponential tail to the likeness of the best wrong candidates of its own searches. For log-odds x in that tail:
 
     P(a search's best wrong candidate is above x) = TAIL_FRACTION * exp(-(x - start) / scale)
 
@@ -12,21 +12,33 @@ above x. Of k links, `false_link * k` may be wrong. Solving for x gives the lowe
     x(k) = start + scale * log(n * TAIL_FRACTION / (false_link * k))
 
 The link threshold is x(k) for the largest k whose k-th best search does score at least x(k).
+
+Earlier releases had no `likeness`. Their models' thresholds are on the log-odds of the best pair of photos.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from resight.model.decision import Evidence
+from resight.model.likeness import MIN_PROBABILITY, Weights, probability_of
 from resight.runtime.arrays import Floats, Indices
 
 #: The share of searches that form the tail. A larger one gives more evidence, but is less like the rare extremes.
 TAIL_FRACTION = 0.1
 #: A candidate that is likelier a match than not is always asked about.
 EVEN_ODDS = 0.5
-#: Keeps the log-odds of 0 and 1 finite.
-MIN_PROBABILITY = 1e-12
+#: Two individuals with a smaller chance of being one are never asked about. If they are one, the match is missed.
+MIN_CHANCE = 0.02
+#: A question is worth asking from this chance of finding an error. So no animal is marked new with a likelier
+#: candidate.
+WORTHWHILE_CHANCE = 0.1
+#: How many of a query's candidates are verified. Verifying is the slow step, and more would miss fewer matches.
+CANDIDATES_VERIFIED = 20
+#: How many of those may be of one animal, so that an often seen look-alike leaves room for others.
+CANDIDATES_PER_ANIMAL = 5
 
 
 @dataclass(frozen=True)
@@ -38,22 +50,23 @@ class Linking:
     gallery: float  # their mean gallery size: the number of photos that a query was compared with
     start: float  # the log-odds at which the tail begins. `TAIL_FRACTION` of the best wrong candidates were above it
     scale: float | None  # the tail's mean excess over `start`, plus its standard error. None with too few animals
-    new: float  # see `new_threshold`
+    new: float  # an animal whose candidates all stay below this probability is marked new
     recaptured: int  # how many animals had a true match
     rests_on: Evidence = "labels"
+    weights: Weights | None = None  # of likeness. None in the models of earlier releases
+    resightings: int = 0  # how many the rehearsed review had. 0 where those could not show what is missed
+    missed: int = 0  # how many of them it would never have asked about
 
-    @property
-    def new_threshold(self) -> float:
-        """The `p_positive` below which all of a photo's candidates must stay for it to be marked a new animal."""
-        return self.new
-
-    @property
-    def merge_threshold(self) -> float:
-        """The `p_positive` above which a person is asked whether two individuals are one."""
-        return min(to_probability(self.start), EVEN_ODDS)
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Linking":
+        """The record that `dataclasses.asdict` and JSON made this of."""
+        if not stored.get("weights"):
+            return cls(**stored)
+        intercept, slopes, centres = stored["weights"]
+        return cls(**{**stored, "weights": Weights(intercept, tuple(slopes), tuple(centres))})
 
     def link_threshold(self, best_scores: Floats, gallery_sizes: Indices) -> float:
-        """Return the lowest `p_positive` at which a catalogue's links keep the budget, or infinity if there is none.
+        """Return the lowest probability at which a catalogue's links keep the budget, or infinity if there is none.
 
         `best_scores` has the top `p_positive` of each search in the catalogue that may give a link. `gallery_sizes`
         has, for every search, how many photos its query was compared with. The module's docstring has the formula.
@@ -67,10 +80,15 @@ class Linking:
         needed = self.start + self.scale * np.log(equivalent_searches * TAIL_FRACTION / allowed_wrong).clip(0)
         # Each link must also keep the budget alone. Sure links would otherwise pay for uncertain ones, which are few
         # and so cheap to ask about.
-        needed = needed.clip(np.log(1 / self.false_link - 1))
+        alone = np.log(1 / self.false_link - 1)
+        needed = needed.clip(alone + self.crowding(gallery_sizes) if self.weights else alone)
         kth_best = to_log_odds(np.sort(best_scores)[::-1])
         feasible = needed[kth_best >= needed]
-        return to_probability(feasible[-1]) if len(feasible) else np.inf
+        return probability_of(float(feasible[-1])) if len(feasible) else np.inf
+
+    def crowding(self, gallery_sizes: Indices) -> float:
+        """By how much a likeness overstates the log-odds, with more photos to choose from than in training."""
+        return float(np.log(max(gallery_sizes.max(initial=0) / self.gallery, 1)))
 
     def _equivalent_searches(self, gallery_sizes: Indices) -> float:
         """The formula's n: how many of training's searches have as many chances of error as these have together.
@@ -87,8 +105,3 @@ def to_log_odds(p: Floats) -> Floats:
     """Return the log-odds of each probability. They are finite even for 0 and 1."""
     p = np.clip(p, MIN_PROBABILITY, 1 - MIN_PROBABILITY)
     return np.log(p / (1 - p))
-
-
-def to_probability(log_odds: float) -> float:
-    """Return the probability that has these log-odds."""
-    return float(1 / (1 + np.exp(-log_odds)))

@@ -14,7 +14,7 @@ from typing import Unpack
 import pandas as pd
 
 from resight.catalogue.adopting import adopt_model
-from resight.catalogue.store import Catalogue, is_catalogue
+from resight.catalogue.store import CatalogueStore, is_catalogue
 from resight.data.herd.survey import Herd, write_herd
 from resight.data.reading import Data, File, Options, as_source, path_of
 from resight.ops.loading import load_registered
@@ -70,7 +70,7 @@ def train(
     with computing(job.config.compute.workers, job.config.compute.scheduler):
         result = _launch(job)
     if promote and is_catalogue(path_of(job.data)):
-        adopt_model(Catalogue(path_of(job.data)), load_registered(f"{result.name}:{result.version}", store))
+        adopt_model(CatalogueStore(path_of(job.data)), load_registered(f"{result.name}:{result.version}", store))
     return result
 
 

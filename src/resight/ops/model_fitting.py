@@ -15,8 +15,10 @@ from resight.ops.stages import Stage
 from resight.training.cascade import Detectors, fit_cascade, fit_detectors
 from resight.training.cross_validation import CrossValidation
 from resight.training.familiarity import fit_familiarity
-from resight.training.final_model import fit_final_model, fit_linking_thresholds
+from resight.training.final_model import fit_final_model
+from resight.training.linking import fit_linking
 from resight.training.pair_table import PairTable
+from resight.training.shortlists import held_out_shortlists
 from resight.training.sides import fit_side_model
 
 
@@ -34,7 +36,7 @@ def fit_model(
         trained=datetime.now(UTC).isoformat(timespec="seconds"),
         fingerprint=split.fingerprint,
         config=config.model_dump(),
-        linking=_linking(experiment, config, cv, review_is_finished),
+        linking=_linking(experiment, config, pair_table, cv, review_is_finished),
         budget_rests_on=cv.rule.rests_on,
     )
     model = replace(
@@ -47,7 +49,9 @@ def fit_model(
     return model, detectors
 
 
-def _linking(experiment: Experiment, config: Config, cv: CrossValidation, review_is_finished: bool) -> Linking | None:
+def _linking(
+    experiment: Experiment, config: Config, pair_table: PairTable, cv: CrossValidation, review_is_finished: bool
+) -> Linking | None:
     """The thresholds for a catalogue, or None if no budget holds for a user's animals.
 
     Drawn animals say nothing about real ones. An unfinished review lacks the hard matches, as provisional animals do,
@@ -56,6 +60,8 @@ def _linking(experiment: Experiment, config: Config, cv: CrossValidation, review
     is_provisional = experiment.split.population.provisional
     if experiment.is_demo or (is_provisional and not cv.decoys):
         return None
-    missed_link = config.budget.missed_link if review_is_finished and not is_provisional else 0
-    linking = fit_linking_thresholds(experiment.split, cv, config.budget.false_link, missed_link)
+    has_hard_matches = review_is_finished and not is_provisional
+    missed_link = config.budget.missed_link if has_hard_matches else 0
+    shortlists = held_out_shortlists(experiment.split, pair_table.ranking, cv)
+    linking = fit_linking(shortlists, config.budget.false_link, missed_link, learn=has_hard_matches)
     return replace(linking, rests_on="decoys") if is_provisional else linking

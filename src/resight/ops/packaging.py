@@ -21,6 +21,7 @@ SERVING_LIBRARIES = (
     "faiss-cpu",
     "fastapi",
     "filelock",
+    "immutables",
     "matplotlib",
     "prometheus-client",
     "python-multipart",

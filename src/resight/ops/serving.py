@@ -10,9 +10,9 @@ def verifier_to_serve(model: str | None, catalogue_folder: Path | None) -> Verif
     """Return the model that was named, or else the catalogue's current model, or else the registry's only one."""
     if model or not catalogue_folder:
         return load_verifier(model)
-    from resight.catalogue.store import Catalogue
+    from resight.catalogue.store import CatalogueStore
 
-    catalogue = Catalogue(catalogue_folder)
+    catalogue = CatalogueStore(catalogue_folder)
     adopted = catalogue.state().model
     catalogue.require_trust(adopted)
     return catalogue.verifier(adopted)

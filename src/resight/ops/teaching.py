@@ -1,11 +1,11 @@
 """Learning a model from a catalogue that was given none. It is the train journey without MLflow and the report."""
 
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.model.model import Model
 from resight.runtime.errors import InputError
 
 
-def teach(catalogue: Catalogue) -> Model:
+def teach(catalogue: CatalogueStore) -> Model:
     """Return the best model that the catalogue's photos and answers allow. With too few matches, it only ranks."""
     # These take seconds to import, and most commands that are given this function never call it.
     from resight.catalogue.tables import read_labelled

@@ -38,7 +38,7 @@ def review_files(model: str | None, catalogue_folder: Path | None, hashes: Seque
 def _feature_files(model: str | None, catalogue_folder: Path | None) -> list[FileFeatures]:
     if catalogue_folder is None:
         return read_verifier(model).model.features.files
-    from resight.catalogue.store import Catalogue
+    from resight.catalogue.store import CatalogueStore
 
-    catalogue = Catalogue(catalogue_folder)
+    catalogue = CatalogueStore(catalogue_folder)
     return catalogue.verifier(catalogue.state().model).model.features.files

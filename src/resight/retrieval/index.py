@@ -92,6 +92,21 @@ def open_index(
     return index
 
 
+def extend_index(index: Index, annotations: Sequence[Annotation], cache: Cache) -> None:
+    """Add whichever of these annotations an open index lacks. They are kept in memory alone."""
+    extractor = index.extractor
+    wanted = {extractor.chip_key(annotation): annotation for annotation in annotations}
+    new = {key: annotation for key, annotation in wanted.items() if key not in index.positions}
+    if not new:
+        return
+    first_new = len(index.keypoints)
+    keypoints_of = partial(_keypoints_of, extractor, cache)
+    index.keypoints += list(run_each(keypoints_of, list(new.values()), "Indexing photos", extractor.batch))
+    index.positions |= {key: position for position, key in enumerate(new, first_new)}
+    if index.inverted:
+        index.inverted.add(_descriptors(index, first_new), first_new)
+
+
 def _read(files: Sequence[Path], wanted_keys: set[str]) -> tuple[Index, list[Path | None]]:
     """Return the index in these files and the paths of its segments. Both are empty if it is mostly unwanted."""
     counts: dict[str, int] = json.loads(files[0].read_bytes()) if files else {}

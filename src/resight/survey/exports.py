@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,8 @@ def export_histories(
         "intervals": histories.intervals.lengths,
         "unit": histories.intervals.unit,
         "groups": sorted(set(histories.group_names()) - {""}),
+        "estimate": asdict(source.estimate) if source.estimate else None,
+        "remaining_errors": str(source.estimate or ""),
         "warnings": histories.warnings,
         "written": [str(path) for path in (output, occasions_path, plot_path, sightings, chips) if path],
     }

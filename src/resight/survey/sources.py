@@ -6,24 +6,40 @@ provisional one, such as `unreviewed 7`, so that the user may choose to count th
 
 import logging
 import shlex
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
-from resight.catalogue.questions import questions
-from resight.catalogue.store import Catalogue, is_catalogue
-from resight.catalogue.tables import as_dataset, image_ids
+from resight.catalogue.agenda import questions
+from resight.catalogue.doubts import worthwhile_questions
+from resight.catalogue.estimates import Estimate, estimate
+from resight.catalogue.events import EventKind
+from resight.catalogue.image_ids import image_ids
+from resight.catalogue.questions import Kind, Question
+from resight.catalogue.state import State
+from resight.catalogue.store import CatalogueStore, is_catalogue
+from resight.catalogue.tables import as_dataset
 from resight.data.annotation import Annotation
 from resight.data.codes import codes_of
 from resight.data.encounters import clock_seconds, find_encounters
+from resight.data.faults import some
 from resight.data.reading import Dataset, Options
 from resight.data.sheets import squash
 from resight.runtime.cache import Cache
 from resight.survey.effort import Effort, effort_of, survey_conditions
 from resight.training.table_warnings import table_warnings
 from resight.vision.reading import read_dataset
+
+#: What each kind of optional question is on.
+DOUBTS = {
+    Kind.DUPLICATE: "individuals that may be one",
+    Kind.SECOND_LOOK: "answers or links that other photos contradict",
+    Kind.NAME_CLAIM: "given names that the photos contradict",
+    Kind.SPOT_CHECK: "automatic links, as spot checks",
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,7 @@ class Source:
     possible_duplicates: int = 0  # open questions on whether two individuals are one
     effort: Effort = field(default_factory=Effort)  # what else shows that cameras worked
     warnings: Sequence[str] = ()  # what is probably wrong with the table or the catalogue
+    estimate: Estimate | None = None  # of the errors in the whole catalogue, whatever was selected
 
 
 def read_source(path: Path, options: Options) -> Source:
@@ -78,15 +95,16 @@ def _from_dataset(dataset: Dataset) -> Source:
 
 
 def _from_catalogue(path: Path, options: Options) -> Source:
-    state = Catalogue(path).state()
+    state = CatalogueStore(path).state()
     identities: dict[int, str] = {}
-    for individual, members in state.animals.items():
-        identities |= dict.fromkeys(members, individual.name or f"unreviewed {members[0]}")
+    for animal in state.animals:
+        identities |= dict.fromkeys(animal.entries, animal.name or f"unreviewed {min(animal.entries)}")
     dataset = as_dataset(state, identities, excluded=True, **options).report_or_raise()
-    table = dataset.table
+    image_id = image_ids(state)
+    copies = {image_id[copy] for copy in _copies(state)}.intersection(dataset.table["image_id"])
+    table = dataset.table[~dataset.table["image_id"].isin(copies)].reset_index(drop=True)
     with_photos = replace(dataset, table=table[table["path"].notna()])
 
-    image_id = image_ids(state)
     selected = set(table["image_id"])
     subjects = [question.subject for question in questions(state) if image_id[question.subject] in selected]
     return Source(
@@ -96,8 +114,36 @@ def _from_catalogue(path: Path, options: Options) -> Source:
         excluded={image_id[annotation] for annotation in state.entries.keys() - state.active.keys()},
         possible_duplicates=sum(1 for subject in subjects if state.graph[subject].name),
         effort=effort_of(dataset),
-        warnings=_unsearched_warnings(path, {image_id[annotation] for annotation in state.unsearched} & selected),
+        warnings=[
+            *_unsearched_warnings(path, {image_id[annotation] for annotation in state.unsearched} & selected),
+            *_doubt_warnings(
+                path, [each for each in worthwhile_questions(state) if image_id[each.subject] in selected]
+            ),
+            *([f"{some(sorted(copies))} are copies of other photos, and were left out."] if copies else []),
+        ],
+        estimate=estimate(state),
     )
+
+
+def _copies(state: State) -> list[int]:
+    """The ids of the annotations that show a sighting once more. Of two copies, one that has a time is the sighting."""
+    copies = []
+    for animal in state.animals:
+        for event in animal.events_of(EventKind.COPY):
+            if event.a in animal.entries and event.b in animal.entries:
+                only_copy_is_dated = animal.entries[event.a].time and not animal.entries[event.b].time
+                copies.append(event.b if only_copy_is_dated else event.a)
+    return copies
+
+
+def _doubt_warnings(catalogue: Path, open_questions: Sequence[Question]) -> list[str]:
+    """Warn of the questions that change no status while they are open."""
+    counts = Counter(question.kind for question in open_questions)
+    if not counts:
+        return []
+    listed = ", ".join(f"{count:,} on {DOUBTS[kind]}" for kind, count in counts.items())
+    command = f"resight review --catalogue {shlex.quote(str(catalogue))}"
+    return [f"More questions would make the count surer: {listed}. Run `{command}` to answer them."]
 
 
 def _unsearched_warnings(catalogue: Path, unsearched: Collection[str]) -> list[str]:

@@ -10,7 +10,8 @@
 5. `thresholds` calibrates those predictions, and sets thresholds that keep the error `budget`.
    Where the labels cannot prove that, `decoys` estimates it.
 6. `cascade` fits the cheap stages and their gate (`boats`), and `final_model` puts the model together.
-   `linking` fits its thresholds for a catalogue, and `familiarity` and `sides` fit what its guards know.
+   `linking` fits its thresholds for a catalogue on held-out `shortlists`, and `familiarity` and `sides` fit what its
+   guards know.
 
 `table_summary` and `table_warnings` describe a table before any of this, for `resight check`.
 """

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from resight.model.linking import to_log_odds, to_probability
+from resight.model.likeness import log_odds_of, probability_of
 from resight.runtime.arrays import Floats
 from resight.runtime.cache import Cache
 from resight.training.budget import RULE_OF_THREE, Cut
@@ -83,6 +83,6 @@ def decoy_cut(of_non_matches: Floats, of_mirrors: Floats, animals: int, budget: 
         return float(np.sort(scores)[::-1][int(BUDGET_FRACTION * budget * len(scores))])
 
     highest = max(highest_allowed(of_non_matches), highest_allowed(of_mirrors))
-    threshold = to_probability(float(to_log_odds(np.array(highest))) + MARGIN / np.sqrt(animals))
+    threshold = probability_of(log_odds_of(highest) + MARGIN / np.sqrt(animals))
     errors = int((of_non_matches > threshold).sum())
     return Cut(threshold, len(of_non_matches), pairs_needed, errors)

@@ -74,6 +74,8 @@ def run(args: Namespace) -> Result:
 def _as_text(result: dict[str, Any]) -> str:
     counts = "{individuals:,} individuals on {occasions:,} occasions; {resighted:,} were seen on more than one."
     lines = [counts.format(**result)]
+    if result["remaining_errors"]:
+        lines.append(result["remaining_errors"])
     lines += _effort_lines(result)
     if result["intervals"]:
         lengths = " ".join(f"{length:g}" for length in result["intervals"])

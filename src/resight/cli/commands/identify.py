@@ -15,7 +15,6 @@ from resight.cli.text import next_step
 
 if TYPE_CHECKING:
     from resight.catalogue.identifying import IdentifyResult
-    from resight.data.reading import Options
 
 SUMMARY = "add photos to a catalogue"
 USUAL_STATUSES = ("matched", "new", "review")  # reported even when no row has them
@@ -52,26 +51,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Add the photos, decide what the model can, and say what is left to review."""
-    from resight.catalogue.identifying import identify
-    from resight.catalogue.store import Catalogue
     from resight.data.sheets import write_sheet
-    from resight.ops.loading import load_verifier, own_verifier
-    from resight.ops.teaching import teach
-    from resight.vision.reading import read_dataset
+    from resight.ops.loading import load_verifier
+    from resight.ops.opening import open_catalogue
 
-    reading: Options = {**reading_options(args), "sides": None}  # the sides are inferred once the model is known
-    dataset = read_dataset(args.data, **reading) if args.data else None
-    identified = identify(
-        Catalogue(args.catalogue),
-        dataset.report_or_raise(needs_animals=False) if dataset else None,  # a card of empty frames is effort too
-        load_verifier(args.model) if args.model else None,
-        source=Path(args.data or "").resolve().name,
-        same=args.same,
-        default_verifier=own_verifier,
-        teacher=teach,
-        infer_sides=bool(args.sides),
-        any_species=args.any_species,
-    )
+    catalogue = open_catalogue(args.catalogue)
+    model = load_verifier(args.model) if args.model else None
+    identified = catalogue.identify(args.data or None, model, args.same, reading_options(args), args.any_species)
     if args.output:
         write_sheet(identified.listing, args.output)
     result = {

@@ -25,15 +25,15 @@ def run(args: Namespace) -> Result:
     import uvicorn
 
     from resight.catalogue.reviewing import summarise
-    from resight.catalogue.store import Catalogue, user_name
-    from resight.ops.teaching import teach
+    from resight.catalogue.store import user_name
+    from resight.ops.opening import open_catalogue
     from resight.runtime.ports import announce
     from resight.web.review.app import create_review
 
-    catalogue = Catalogue(args.catalogue)
+    catalogue = open_catalogue(args.catalogue)
     key = os.environ.get("RESIGHT_API_KEY", "").strip()
-    app = create_review(catalogue, args.by or user_name(), args.host, key, teach)
+    app = create_review(catalogue, args.by or user_name(), args.host, key)
     app.state.search.finish()  # what an interrupted run left. If that fails, the page says why.
     uvicorn.run(app, host=announce(args.host, args.port, bool(key)), port=args.port, log_level="warning")
-    result = asdict(summarise(catalogue.state()))
+    result = asdict(summarise(catalogue.store.state()))
     return result, next_step(result, shlex.quote(str(args.catalogue)))

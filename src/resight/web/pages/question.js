@@ -5,6 +5,14 @@ import { Viewer } from "./viewer.js";
 
 const PICTURE_WAIT_MS = 1500; // the longest that a question is kept back for its pictures
 
+const WHY = {
+  merging: "These two individuals are probably one animal.",
+  duplicate: "These individuals may be one animal.",
+  second_look: "A second look: the other photos do not agree with an earlier answer or link.",
+  name_claim: "The photos do not agree with the names that your tables gave.",
+  spot_check: "A spot check of a link that was made automatically.",
+};
+
 const sides = [0, 1].map(() => {
   const card = $("#question .pair").appendChild(copyOf("#side"));
   const viewer = new Viewer($(".viewer", card));
@@ -33,6 +41,7 @@ export async function loadQuestion() {
     $("#done").hidden = Boolean(question || unsearched);
     $("#more").hidden = Boolean(question || !unsearched);
     $("#question").hidden = !question;
+    say($("#why"), WHY[question?.kind]);
     if (question) showCandidate(place, photos);
   };
 }
@@ -114,7 +123,7 @@ function showBurst(line, { id, burst }) {
 for (const button of document.querySelectorAll("[data-word]")) {
   button.onclick = () => {
     const shown = question.candidates.length ? sides.map((side) => side.photo.id) : null;
-    save("answer", { subject: question.id, word: button.dataset.word, candidate: chosen, shown }, question.id);
+    save("answer", { subject: question.id, question: question.key, word: button.dataset.word, candidate: chosen, shown }, question.id);
   };
 }
 $("#explain").onclick = () => {

@@ -27,6 +27,8 @@ function note({ unsearched, searching, search_problem, learning, learning_proble
 function showProgress(progress) {
   const left = `${count(progress.questions, "question")} left, on ${count(progress.open, "unplaced photo")}`;
   $("#left").textContent = `${left} · ${count(progress.individuals, "individual")}`;
+  const optional = progress.optional_questions ? ` ${count(progress.optional_questions, "more question")} would make the count surer.` : "";
+  say($("#errors"), progress.remaining_errors + optional);
   say($("#to-aside"), progress.set_aside ? `Set aside (${progress.set_aside.toLocaleString("en")})` : "");
   $("#undo").disabled = !progress.can_undo;
   $("#searching").hidden = !(progress.searching && progress.unsearched);

@@ -11,18 +11,18 @@ from pydantic import Field
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from resight.catalogue import corrections, questions, reviewing, staleness
+from resight.catalogue import corrections, reviewing, staleness
+from resight.catalogue.catalogue import Catalogue
 from resight.catalogue.events import Event, EventKind
-from resight.catalogue.learning import Teacher
 from resight.catalogue.questions import Reply
 from resight.catalogue.records import Entry
 from resight.catalogue.state import State
-from resight.catalogue.store import Catalogue
+from resight.catalogue.turns import question_on
 from resight.data.rows import read_row
 from resight.web.errors import Refused
 from resight.web.guards import KeyGuard
 from resight.web.review import pictures
-from resight.web.review.session import Action, ReviewSession, require_unchanged
+from resight.web.review.session import Action, ReviewSession
 from resight.web.site import create_site
 
 #: No action of the page comes near this size, and a body is read into memory whole.
@@ -34,6 +34,7 @@ class Answer(Action):
     """A reply to the question on `subject`, about its candidate in the position `candidate`."""
 
     subject: int
+    question: str | None = None  # its key, since an annotation may be the subject of several
     word: Reply
     candidate: int = 0
     shown: tuple[int, int] | None = None  # the two annotations on the screen
@@ -115,16 +116,18 @@ def _is_not_embedded_elsewhere(request: Request) -> bool:
     return request.scope["path"] == "/" or request.headers.get("sec-fetch-site", "none") in ("none", "same-origin")
 
 
-def create_review(
-    catalogue: Catalogue, by: str, host: str = "localhost", key: str = "", teacher: Teacher | None = None
-) -> FastAPI:
+def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: str = "") -> FastAPI:
     """The review app. Its `state.search` and `state.learning` are the work that goes on in the background."""
     app = create_site("review.html", openapi_url=None)
     app.add_middleware(KeyGuard, key=key)
     app.add_middleware(OwnPageGuard, host=host)
-    session = ReviewSession(catalogue, by, teacher)
+    session = ReviewSession(catalogue, by)
     app.state.learning = session.learning
     app.state.search = session.search
+
+    @app.exception_handler(staleness.Changed)
+    def changed(_: Request, error: staleness.Changed) -> Response:
+        return Refused("request", str(error), 409).response()
 
     @app.middleware("http")
     async def uncached(request: Request, respond: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -151,32 +154,25 @@ def create_review(
 
     @app.get("/pictures/{kind}/{k}")
     def picture(kind: pictures.Kind, k: int, request: Request) -> Response:
-        return pictures.picture(_entry(catalogue.state(), k), kind, request.url.query)
+        return pictures.picture(_entry(catalogue.store.state(), k), kind, request.url.query)
 
     @app.get("/evidence/{a}/{b}")
     def evidence(a: int, b: int, content: str = "") -> Response:
-        state = catalogue.state()
-        return pictures.evidence(catalogue, _entry(state, a), _entry(state, b), content)
+        state = catalogue.store.state()
+        return pictures.evidence(catalogue.store, _entry(state, a), _entry(state, b), content)
 
     @app.post("/answer")
     def answer(given: Answer) -> dict[str, Any]:
-        def events_for(seen: State, now: State) -> list[Event]:
-            question = questions.question_on(seen, given.subject)
-            meant = questions.answer(seen, question, given.word, given.candidate, given.shown)
-            require_unchanged(staleness.answer_holds(seen, now, meant))
-            if given.word == Reply.NONE:
-                require_unchanged(staleness.no_unseen_candidate(seen, now, given.subject))
-            # Worked out again, since the model may have taken the next free name.
-            return questions.answer(now, question, given.word, given.candidate, given.shown)
-
         if given.word == Reply.NONE:
             session.await_candidates(given.subject)
-        return session.save(given, events_for)
+        seen = session.seen_by(given)
+        question = question_on(seen, given.subject, given.question)
+        return session.after(given, seen, catalogue.reply(seen, question, given.word, given.candidate, given.shown, by))
 
     @app.post("/undo")
     def undo(given: Action) -> dict[str, Any]:
         def events_for(seen: State, now: State) -> list[Event]:
-            require_unchanged(staleness.same_last_answer(seen, now))
+            staleness.require(staleness.same_last_answer(seen, now, None))
             return corrections.undo(now)
 
         return session.save(given, events_for)
@@ -184,7 +180,7 @@ def create_review(
     @app.post("/revoke")
     def revoke(given: Revoking) -> dict[str, Any]:
         def events_for(seen: State, now: State) -> list[Event]:
-            require_unchanged(staleness.equally_in_force(seen, now, given.decision))
+            staleness.require(staleness.equally_in_force(seen, now, given.decision))
             return corrections.revoke(now, given.decision)
 
         return session.save(given, events_for)
@@ -193,7 +189,7 @@ def create_review(
     def split(given: Chosen) -> dict[str, Any]:
         def events_for(seen: State, now: State) -> list[Event]:
             leaving = {_entry(seen, k).id for k in given.photos}
-            require_unchanged(staleness.still_together(seen, now, leaving))
+            staleness.require(staleness.still_together(seen, now, leaving))
             return corrections.split(now, leaving)
 
         return session.save(given, events_for)
@@ -202,7 +198,7 @@ def create_review(
     def exclude(given: Chosen) -> dict[str, Any]:
         def events_for(seen: State, now: State) -> list[Event]:
             excluded = [_entry(seen, k).id for k in given.photos]
-            require_unchanged(staleness.photos_unchanged(seen, now, excluded))
+            staleness.require(staleness.photos_unchanged(seen, now, excluded))
             return [Event(EventKind.EXCLUDE, k) for k in excluded]
 
         return session.save(given, events_for)
@@ -211,7 +207,7 @@ def create_review(
     def restore(given: Chosen) -> dict[str, Any]:
         def events_for(seen: State, now: State) -> list[Event]:
             restored = {_entry(seen, k).id for k in given.photos}
-            require_unchanged(staleness.photos_unchanged(seen, now, restored))
+            staleness.require(staleness.photos_unchanged(seen, now, restored))
             return corrections.restore(now, restored)
 
         return session.save(given, events_for)
@@ -220,7 +216,7 @@ def create_review(
     def box(given: Redrawing) -> dict[str, Any]:
         def events_for(seen: State, now: State) -> list[Event]:
             entry = _entry(seen, given.photo)
-            require_unchanged(staleness.photos_unchanged(seen, now, [entry.id]))
+            staleness.require(staleness.photos_unchanged(seen, now, [entry.id]))
             if pictures.is_lost(entry.photo):
                 raise Refused("request", "This photo is lost. Add the original again before you redraw its box.")
             pixels = read_row({"bbox_fraction": list(given.box)}, entry.photo).box

@@ -10,7 +10,7 @@ from PIL import Image
 from resight.catalogue.other_frames import FramedAnnotations
 from resight.catalogue.records import Entry
 from resight.catalogue.reviewing import picture_key
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.data.annotation import Annotation
 from resight.data.photos import Photo, read_file
 from resight.evaluation.evidence import plot_verdict
@@ -37,7 +37,7 @@ def picture(entry: Entry, kind: Kind, key: str) -> Response:
     return Response(jpeg.getvalue(), media_type="image/jpeg", headers=CACHED if key else None)
 
 
-def evidence(catalogue: Catalogue, first: Entry, second: Entry, key: str) -> Response:
+def evidence(catalogue: CatalogueStore, first: Entry, second: Entry, key: str) -> Response:
     """A PNG of what corresponds in the two, or the placeholder if either photo is lost."""
     _check_key(key, f"{picture_key(first)}-{picture_key(second)}")
     if any(photo and is_lost(photo) for photo in (first.photo, first.mask, second.photo, second.mask)):

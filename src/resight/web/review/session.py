@@ -2,23 +2,22 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
 
 from resight.catalogue import reviewing
 from resight.catalogue.background import BackgroundLearning, BackgroundSearch
+from resight.catalogue.candidates import awaits_scores
+from resight.catalogue.catalogue import Catalogue
 from resight.catalogue.events import Event
-from resight.catalogue.learning import Teacher
-from resight.catalogue.linking import link_automatically
+from resight.catalogue.staleness import Changed
 from resight.catalogue.state import State
-from resight.catalogue.store import Catalogue
 from resight.runtime.cache import digest
-from resight.web.errors import Refused
 
 #: How many shown states are kept. A page lags by a search or two, and a large catalogue's state takes much memory.
 REMEMBERED_STATES = 8
-CHANGED = "The catalogue changed meanwhile, so that was not saved. Look again."
 OTHER_CATALOGUE = "This page shows another catalogue than the one being served, so that was not saved. Reload it."
 
 
@@ -33,9 +32,9 @@ class Action(BaseModel):
 class ReviewSession:
     """One reviewer's access to a catalogue, from any number of tabs. `by` signs their events."""
 
-    def __init__(self, catalogue: Catalogue, by: str, teacher: Teacher | None = None) -> None:
-        self.search = BackgroundSearch(catalogue)
-        self.learning = BackgroundLearning(catalogue, teacher)
+    def __init__(self, catalogue: Catalogue, by: str) -> None:
+        self.search = BackgroundSearch(catalogue.store)
+        self.learning = BackgroundLearning(catalogue.store, catalogue.teacher)
         self._catalogue = catalogue
         self._by = by
         self._shown: dict[int, State] = {}  # by revision, oldest first
@@ -43,7 +42,7 @@ class ReviewSession:
 
     def show(self, view: Callable[[State], dict[str, Any]]) -> dict[str, Any]:
         """A view of the present state, with the `catalogue` and `revision` by which an action on it names that."""
-        state = self._catalogue.state()
+        state = self._catalogue.store.state()
         with self._lock:
             self._shown[state.revision] = state
             if len(self._shown) > REMEMBERED_STATES:
@@ -53,11 +52,13 @@ class ReviewSession:
     def progress(self) -> dict[str, Any]:
         """What is left, and the next question. It starts any search or learning that is due."""
         searching = self.search.start()
-        progress = self.show(reviewing.progress)
+        progress = self.show(
+            lambda state: reviewing.progress(state, self._catalogue.turns.question_for(state, self._by))
+        )
         return progress | {
             "searching": searching,
             "search_problem": self.search.problem,
-            "learning": self.learning.start(progress["questions"]),
+            "learning": self.learning.start(),
             "learning_problem": self.learning.problem,
         }
 
@@ -66,32 +67,31 @@ class ReviewSession:
 
         `events_for` gets the state that the page showed and the present one.
         """
-        with self._catalogue.transaction(self._by) as transaction:
-            now = transaction.state
-            if action.catalogue not in (None, self._key(now)):
-                raise Refused("request", OTHER_CATALOGUE, 409)
-            seen = now if action.revision == now.revision else self._shown.get(action.revision)
-            if seen is None:
-                raise Refused("request", CHANGED, 409)
-            transaction.append(events_for(seen, now))
-            link_automatically(transaction)
-        if not action.background and transaction.state.unsearched - now.unsearched:
+        seen = self.seen_by(action)
+        return self.after(action, seen, self._catalogue.change(partial(events_for, seen), self._by))
+
+    def seen_by(self, action: Action) -> State:
+        """The state that the page showed when the action was taken. Raises `Changed` if it is no longer known."""
+        now = self._catalogue.store.state()
+        if action.catalogue not in (None, self._key(now)):
+            raise Changed(OTHER_CATALOGUE)
+        seen = now if action.revision == now.revision else self._shown.get(action.revision)
+        if seen is None:
+            raise Changed
+        return seen
+
+    def after(self, action: Action, seen: State, saved: State) -> dict[str, Any]:
+        """The progress after an action. Unless it asks otherwise, that is once the searches that it needs are done."""
+        if not action.background and saved.unsearched - seen.unsearched:
             self.search.finish()
         return self.progress()
 
     def await_candidates(self, subject: int) -> None:
         """Return once no search is under way that may give a candidate back to the subject's animal."""
-        state = self._catalogue.state()
-        if subject in state.entries and state.awaiting_scores.intersection(state.graph[subject].members):
+        state = self._catalogue.store.state()
+        if subject in state.entries and awaits_scores(state, state.graph[subject]):
             self.search.finish()
 
     def _key(self, state: State) -> str:
         """Tells this catalogue from a copy of it, and from one of other photos that is made in its place."""
-        first_added = [entry.photo.picture for entry in state.added if entry.transaction == state.added[0].transaction]
-        return digest(str(self._catalogue.folder.resolve()), first_added)
-
-
-def require_unchanged(unchanged: bool) -> None:
-    """Refuse the action with status 409, unless what it rests on is `unchanged`."""
-    if not unchanged:
-        raise Refused("request", CHANGED, 409)
+        return digest(str(self._catalogue.store.folder.resolve()), [entry.photo.picture for entry in state.added[:1]])

@@ -14,7 +14,7 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from resight.catalogue.lookup import Identification
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.verifier import Verdict, Verifier
@@ -67,7 +67,7 @@ def create_app(model: Path, settings: Settings) -> FastAPI:
     security = _documented_security(settings)
     _add_pair_routes(app, dispatcher, security)
     if settings.catalogue:
-        catalogue = Catalogue(settings.catalogue)
+        catalogue = CatalogueStore(settings.catalogue)
         catalogue.require_trust(catalogue.state().model)  # `state` raises if the catalogue cannot be read
         _add_identify_route(app, dispatcher, security)
     if settings.detector:

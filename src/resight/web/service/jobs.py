@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from resight.catalogue.lookup import Identification, Reader
-from resight.catalogue.store import Catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.data.annotation import Annotation
 from resight.data.photo_cache import open_upload
 from resight.data.photos import PhotoTooLarge
@@ -62,7 +62,7 @@ class Worker:
         """Load the model and warm it up, so that the first request is no slower than the others."""
         self.verifier = Verifier.load(model, cache)
         self.settings = settings
-        self.reader = Reader(Catalogue(settings.catalogue, cache)) if settings.catalogue else None
+        self.reader = Reader(CatalogueStore(settings.catalogue, cache)) if settings.catalogue else None
         self.detector = Detector.open(settings.detector, settings.confidence, cache) if settings.detector else None
         self._report = JobReport()  # of the job in hand
         _warm_up(self.verifier)
