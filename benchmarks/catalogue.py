@@ -3,19 +3,23 @@
 import os
 import sys
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from shutil import copytree
 from tempfile import TemporaryDirectory
+from unittest import mock
 
 import numpy as np
 import pandas as pd
-from common import SETS, SHARED, print_table, run_parts, trained
+from common import SETS, SHARED, TRAINED_ON, print_table, run_parts, trained
 
 import resight
 from resight.catalogue.events import Source
 from resight.data.reading import read_data
+from resight.features.pairs import Pair
 from resight.retrieval.lnbnn import SHORTLIST
 from resight.retrieval.scoring import lnbnn_scores
 from resight.retrieval.search import search
@@ -155,22 +159,38 @@ def one_survey(rows: pd.DataFrame, model: resight.Verifier, slip_rate: float, se
         return reviewer.outcome()
 
 
-def hidden(work: Path, slip_rate: float = 0) -> None:
-    """Each set's test photos without their identities, as means over the seeds."""
+@contextmanager
+def remembering_verdicts() -> Iterator[None]:
+    """Within the block, verify each pair only once. That halves the time, and a verdict depends only on its pair."""
+    verify_pairs = resight.Verifier.verify_pairs
+    known: dict[tuple[object, ...], dict[str, object]] = {}
+
+    def remembered(verifier: resight.Verifier, pairs: Sequence[Pair], cascade: bool = False) -> pd.DataFrame:
+        keys = [(cascade, *sorted((a.key, b.key))) for a, b in pairs]
+        new = {key: pair for key, pair in zip(keys, pairs, strict=True) if key not in known}
+        if new or not pairs:
+            verdicts = verify_pairs(verifier, list(new.values()), cascade)
+            known.update(zip(new, verdicts.to_dict("records"), strict=True))
+        return pd.DataFrame([known[key] for key in keys]) if pairs else verdicts
+
+    with mock.patch.object(resight.Verifier, "verify_pairs", remembered):
+        yield
+
+
+def hidden(work: Path) -> None:
+    """Each set's test photos without their identities, as means over the seeds: first with no slip, then with some."""
     use_cache_in(work)
-    table = []
+    tables: dict[float, list[dict[str, object]]] = {0: [], SLIPS: []}
     for name in SETS:
         rows = photos(name, "test.csv").replace({"identity": RELABELLED.get(name, {})})
-        model = resight.load(trained(name, work))
-        runs = pd.DataFrame([one_survey(rows, model, slip_rate, seed) for seed in SEEDS])
-        table.append({"Set": name, "Photos": len(rows), **rounded(runs.mean().to_dict())})
-        print(table[-1], file=sys.stderr)  # progress, since a set takes minutes
-    print_table(table)
-
-
-def careless(work: Path) -> None:
-    """As `hidden`, with a reviewer who slips."""
-    hidden(work, SLIPS)
+        model = resight.load(trained(TRAINED_ON.get(name, name), work))
+        with remembering_verdicts():
+            for slip_rate, table in tables.items():
+                runs = pd.DataFrame([one_survey(rows, model, slip_rate, seed) for seed in SEEDS])
+                table.append({"Set": name, "Photos": len(rows), **rounded(runs.mean().to_dict())})
+                print(f"{name}, slipping at {slip_rate}:\n{runs.to_string()}", file=sys.stderr)  # a set takes minutes
+    for table in tables.values():
+        print_table(table)
 
 
 def top_ten(work: Path) -> None:
@@ -210,4 +230,4 @@ def cold(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, hidden, careless, top_ten, cold)
+    run_parts(__doc__, hidden, top_ten, cold)

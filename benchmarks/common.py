@@ -25,6 +25,8 @@ import psutil
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("RESIGHT_SHARED") or ROOT.parent / "shared").resolve()
 SETS = ("zebra", "tiger", "tiger_clips", "nyala", "newt_belly", "newt_body")
+#: This set has another's training photos, and so needs no model of its own.
+TRAINED_ON = {"tiger_clips": "tiger"}
 #: The commit that speed and memory are compared with.
 RELEASE = "b1d552b"
 #: Settings that leave out the report's costly analyses, which do not change the model.

@@ -1,4 +1,4 @@
-"""How the time to open a review, to answer and to add a photo grows with the catalogue.
+"""How the time to open a review, to answer, to list the individuals and to add a photo grows with the catalogue.
 
 Describing so many photos would take hours, so the log, the scores and the index are fabricated. Each annotation is a
 box of its own on one of a few synthetic photos, so that the candidates of a photo that is added can really be verified.
@@ -47,6 +47,8 @@ SCORES_PER_SEARCH = 10
 KEYPOINTS = 40
 ANSWERS = 80
 PHOTOS_ADDED = 9
+#: What a person asks of the list of individuals.
+LISTINGS = [{}, {"page": 2}, {"page": 400}, {"find": "R-01"}, {"find": "img_77"}, {"order": "latest"}]
 
 
 def fabricate(store: CatalogueStore, model: resight.Verifier, photos: list[Photo], size: int) -> None:
@@ -114,7 +116,7 @@ def log_and_scores(entries: list[Entry], rng: np.random.Generator) -> tuple[list
 
 
 def measure(folder: Path, new_photos: list[Path]) -> dict[str, float]:
-    """Open the review, answer and add photos, and return the wall seconds that each took."""
+    """Open the review, answer, list and add photos, and return the wall seconds that each took."""
     start = time.perf_counter()
     catalogue = resight.open_catalogue(folder)
     client = TestClient(create_review(catalogue, "benchmark"), "http://localhost")
@@ -130,6 +132,12 @@ def measure(folder: Path, new_photos: list[Path]) -> dict[str, float]:
         progress = client.post("/answer", json=given).raise_for_status().json()
         answers.append(time.perf_counter() - start)
 
+    listings = []
+    for asked in LISTINGS:
+        start = time.perf_counter()
+        client.get("/animals", params=asked).raise_for_status()
+        listings.append(time.perf_counter() - start)
+
     additions = []
     for photo in new_photos:
         start = time.perf_counter()
@@ -140,6 +148,9 @@ def measure(folder: Path, new_photos: list[Path]) -> dict[str, float]:
         "First answer, s": answers[0],
         "Later answers, median ms": 1000 * median(answers[1:]),
         "Mean ms": 1000 * mean(answers[1:]),
+        "Individuals": progress["individuals"],
+        "First list, ms": 1000 * listings[0],
+        "Later lists, mean ms": 1000 * mean(listings[1:]),
         "First photo, s": additions[0],
         "Later photos, median s": median(additions[1:]),
         "Mean s": mean(additions[1:]),

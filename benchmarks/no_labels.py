@@ -5,14 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import NO_ANALYSES, SETS, SHARED, accuracy_of, print_table, resight, run_parts, score
+from common import NO_ANALYSES, SETS, SHARED, TRAINED_ON, accuracy_of, print_table, resight, run_parts, score
 from real_photos import decision_rates
 
 import resight as library
 
 LABEL_COLUMNS = ["identity", "encounter", "viewpoint"]
-#: This set has another's training photos, and so needs no model of its own.
-TRAINED_ON = {"tiger_clips": "tiger"}
 FEW_ANIMALS = 15
 DRAWS = 10
 

@@ -12,6 +12,7 @@ from resight.runtime.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from resight.catalogue.catalogue import Catalogue, Question
+    from resight.catalogue.reading import read_annotations
     from resight.model.explanation import Explanation
     from resight.ops.launching import train
     from resight.ops.opening import open_catalogue
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from resight.ops.verifying import plot_evidence
     from resight.training.boats import BOA
     from resight.verifier import Verdict, Verifier
-    from resight.vision.reading import read_annotations
 
 __all__ = [
     "BOA",
@@ -48,7 +48,7 @@ _LAZY_MODULES = {
     "open_catalogue": "ops.opening",
     "plot_evidence": "ops.verifying",
     "Question": "catalogue.catalogue",
-    "read_annotations": "vision.reading",
+    "read_annotations": "catalogue.reading",
     "search": "ops.searching",
     "train": "ops.launching",
     "TrainingResult": "ops.training_result",

@@ -7,10 +7,9 @@ import pytest
 from helpers import EAGER
 from states import bursts, names, questions
 
-from resight.catalogue import reviewing
 from resight.catalogue.bursts import Comparison, burst_events, joins_within
 from resight.catalogue.caveats import with_unfamiliar_searches
-from resight.catalogue.corrections import revoke, split, undo
+from resight.catalogue.corrections import split
 from resight.catalogue.deployments import deployments_of, stated_deployments
 from resight.catalogue.events import Event, EventKind, Source
 from resight.catalogue.labels import confirmed_identities
@@ -20,10 +19,12 @@ from resight.catalogue.records import AdoptedModel, Caveat, Entry, Score, Search
 from resight.catalogue.runs import find_runs
 from resight.catalogue.state import State
 from resight.catalogue.statuses import standings
+from resight.catalogue.undoing import revoke, undo
 from resight.data.deployments import Deployment
 from resight.data.photos import Photo
 from resight.model.guards import reasons
 from resight.runtime.union_find import connected_components
+from resight.web.review import individuals, views
 
 NOON = datetime(2024, 5, 1, 12)
 SURE = 0.99
@@ -130,7 +131,7 @@ def test_a_burst_is_one_question_by_its_best_frames_and_no_label():
     state = named(frames([0, 1, 2, 9000], linking=None), Ada=4)
     state = searched(with_burst(state, 1, 2, 3), [(3, 4, 0.7)], in_burst=[1])
     [question] = questions(state)
-    shown = reviewing.progress(state, questions(state)[0])["question"]["subject"]["photos"]
+    shown = views.progress(state, questions(state)[0], [])["question"]["subject"]["photos"]
     assert [(photo["id"], photo["burst"]) for photo in shown] == [(3, [1, 2, 3]), (2, [1, 2, 3]), (1, [1, 2, 3])]
 
     state = saved(state, answer(state, question, Reply.SAME, 0))
@@ -158,7 +159,7 @@ def test_two_boxes_of_one_photo_part_a_burst_that_matches_both_but_no_chain_of_b
 def test_a_burst_is_listed_once_undone_whole_and_not_guessed_again():
     state = searched(with_burst(frames([0, 1, 2]), 1, 2, 3), in_burst=[1])
     assert set(standings(state).values()) == {("R-0001", "new")}
-    [listed] = [event for event in reviewing.animal_details(state, 2)["decisions"] if event["kind"] == "burst"]
+    [listed] = [event for event in individuals.details(state, 2)["decisions"] if event["kind"] == "burst"]
 
     undone = saved(state, revoke(state, listed["id"]))
     assert (names(undone), undone.unsearched, runs(undone)) == (["", "R-0001", ""], {1, 2, 3}, [])

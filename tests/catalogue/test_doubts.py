@@ -10,13 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from states import NO, SURE, UNSURE, added, catalogue, named, names, questions, reply, save
 
-from resight.catalogue.corrections import merge, rename, revoke, split, undo
+from resight.catalogue.corrections import merge, rename, split
 from resight.catalogue.cuts import cuts_of
 from resight.catalogue.doubts import worthwhile_questions
 from resight.catalogue.estimates import count_range, estimate
 from resight.catalogue.events import Event, EventKind
 from resight.catalogue.questions import Kind
 from resight.catalogue.thresholds import thresholds_of
+from resight.catalogue.undoing import revoke, undo
 from resight.runtime.errors import InputError
 from resight.runtime.union_find import connected_components
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import EAGER
 from states import LEFT, RIGHT, TRIMMED, added, in_new_transaction, named, save
 
-from resight.catalogue import agenda, corrections, doubts, linking
+from resight.catalogue import agenda, corrections, doubts, linking, undoing
 from resight.catalogue import state as state_module
 from resight.catalogue.estimates import estimate
 from resight.catalogue.events import Event, EventKind, Source
@@ -69,8 +69,8 @@ def random_events(state, rng):
         lambda: corrections.split(state, [a]),
         lambda: corrections.rename(state, a, rng.choice(["Ada", "Cy", "Di"])),
         lambda: corrections.redraw(state, a, rng.choice([LEFT, TRIMMED, RIGHT])),
-        lambda: corrections.undo(state),
-        lambda: corrections.revoke(state, rng.randint(1, len(state.history) + 1)),
+        lambda: undoing.undo(state),
+        lambda: undoing.revoke(state, rng.randint(1, len(state.history) + 1)),
         lambda: corrections.restore(state, state.entries),
         lambda: [Event(EventKind.EXCLUDE, a)],
         lambda: [named(a, rng.choice(["Ada", "Bo", "R-0002"]))],

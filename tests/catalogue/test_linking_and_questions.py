@@ -5,15 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from states import LEFT, NO, RIGHT, SURE, TRIMMED, UNSURE, boxed, catalogue, named, names, questions, reply, save
 
-from resight.catalogue import reviewing
-from resight.catalogue.corrections import redraw, revoke, split, undo
+from resight.catalogue.corrections import redraw, split
 from resight.catalogue.events import Event, EventKind, Source
 from resight.catalogue.labels import confirmed_identities
 from resight.catalogue.linking import with_automatic_events
 from resight.catalogue.questions import answer
 from resight.catalogue.statuses import standings
 from resight.catalogue.turns import open_questions
+from resight.catalogue.undoing import revoke, undo
 from resight.runtime.errors import InputError
+from resight.web.review import individuals
 
 
 def last_box(state):
@@ -133,7 +134,7 @@ def test_a_trimmed_box_stays_a_moved_one_leaves_and_the_other_photos_keep_their_
     for moved in (boxed(state, 1, RIGHT), boxed(state, 1, TRIMMED, other_animal=True)):
         assert names(moved) == names(boxed(moved, 1, moved.entries[1].redrawn)) == [next_name, name, name]
         assert names(save(moved, revoke(moved, last_box(moved)))) == [name] * 3
-        assert [shown["kind"] for shown in reviewing.animal_details(moved, 1)["decisions"]] == ["new", "box"]
+        assert [shown["kind"] for shown in individuals.details(moved, 1)["decisions"]] == ["new", "box"]
 
 
 def test_a_moved_box_does_not_lose_a_given_name_that_has_no_other_photo():

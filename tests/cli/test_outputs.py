@@ -25,6 +25,7 @@ READ_ONLY = {
     "boxes",
     "occasions",
     "catalogue",
+    "camtrap_dp",
 }
 #: A sound command line for each command that has an output, without the outputs that it need not have.
 COMMAND_LINES = {
@@ -35,6 +36,7 @@ COMMAND_LINES = {
     "compare": "t.csv --model m.resight -o out",
     "identify": "t.csv --catalogue new --model m.resight",
     "histories": "t.csv --occasions surveys.csv -o out.inp",
+    "survey": "t.csv --occasions surveys.csv -o out.html",
     "simulate": "--animals 1 -o traps",
     "detect": "t.csv -o boxes.json",
     "export": "--model m.resight -o out.resight",

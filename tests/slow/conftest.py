@@ -13,8 +13,11 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture
-def page():
-    """A page in Chromium. The test fails if a script does, or if the page asks another host for anything."""
+def new_page():
+    """A function that opens a page in Chromium, as another person's browser would. It takes Playwright's options.
+
+    The test fails if a script does, or if a page asks another host for anything.
+    """
     chromium = shutil.which("chromium")
     if not chromium:
         pytest.skip("chromium is not on the PATH")
@@ -28,10 +31,19 @@ def page():
         if "Content Security" in message.text:
             faults.append(message.text)
 
-    with sync_playwright() as playwright:
-        opened = playwright.chromium.launch(executable_path=chromium).new_page()
+    def open_page(**options):
+        opened = browser.new_page(**options)
         opened.on("pageerror", lambda error: faults.append(error))
         opened.on("request", note_foreign_request)
         opened.on("console", note_blocked_content)
-        yield opened
+        return opened
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield open_page
         assert not faults
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()

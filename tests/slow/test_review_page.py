@@ -1,9 +1,9 @@
-"""`resight review`, in a real browser."""
+"""The app's questions and corrections, in a real browser."""
 
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from browsing import press, reviewing, saving, serving
 from helpers import command, drag, free_port, individuals, server
 from playwright.sync_api import expect
 
@@ -11,47 +11,21 @@ from resight.catalogue.store import CatalogueStore
 
 pytestmark = pytest.mark.slow
 
-
-@contextmanager
-def serving(catalogue, port):
-    """Runs Jo's `resight review` until the block ends, and gives its address."""
-    address = f"http://127.0.0.1:{port}"
-    arguments = command("resight", "review", "--catalogue", catalogue, "--port", port, "--by", "Jo")
-    with server(arguments, f"{address}/progress"):
-        yield address
-
-
-@contextmanager
-def reviewing(page, port=None):
-    """Serves the catalogue `cat`, with the browser on its first question."""
-    with serving("cat", port or free_port()) as address:
-        page.goto(address)
-        page.wait_for_selector("#asking:not([hidden])")
-        yield address
-
-
-def saving(page, action):
-    """Do something on the page, and wait until that is saved."""
-    with page.expect_response(lambda response: response.request.method == "POST") as saved:
-        action()
-    assert saved.value.ok
-    expect(page.locator("body")).to_have_attribute("aria-busy", "false")
-
-
-def press(page, key):
-    saving(page, lambda: page.keyboard.press(key))
+TICKS = "#animal .tile input"
 
 
 def test_a_review_by_keys_and_then_corrections(identify, stored, page):
     identify("1a", "1b", "2a", "3a", identity=["<b>Ada", "", "", ""], model=stored)
     with reviewing(page):
         expect(page.locator("#left")).to_contain_text("3 questions left")
-        expect(page.locator("#note")).to_contain_text("no error budget")
         expect(page.locator(".title").last).to_have_text("Is it <b>Ada?")
         page.locator(".viewer").first.dblclick()
-        assert "scale(3)" in page.locator(".viewer img").first.get_attribute("style")
+        assert "scale(3)" in page.locator(".stage").last.get_attribute("style")
         page.keyboard.press("e")
-        page.wait_for_function("() => document.querySelector('#evidence').naturalWidth > 0", timeout=60_000)
+        expect(page.locator(".marks i").last).to_be_attached(timeout=60_000)
+        expect(page.locator("[data-word=same]")).to_be_in_viewport()
+        page.keyboard.press("a")
+        expect(page.locator(".stage img").last).not_to_have_css("transform", "matrix(1, 0, 0, 1, 0, 0)")
 
         for key in "dcp":
             press(page, key)
@@ -66,17 +40,18 @@ def test_a_review_by_keys_and_then_corrections(identify, stored, page):
         expect(page.locator("#done")).to_be_visible()
         assert sorted(individuals("cat").values()) == ["1a 1b", "2a", "3a"]
 
-        page.click("text=Individuals")
+        page.click("nav >> text=Individuals")
         page.fill("#find", "ada")
-        page.locator("#animals .tile:visible").click()
-        page.locator("#animal input").last.check()
+        expect(page.locator("#found")).to_have_text("1 found")
+        page.locator("#animals .tile").click()
+        page.locator(TICKS).last.check()
         page.click("#redraw")
         page.wait_for_function("() => document.querySelector('#boxing img').naturalWidth > 0")
         drag(page, "#boxing .boxable", (0.1, 0.1), (0.9, 0.9))
         saving(page, lambda: page.click("#keep-box"))
         assert CatalogueStore(Path("cat")).state().entries[2].annotation.box == pytest.approx((25, 20, 200, 160), abs=2)
-        for action, left in (("#exclude", "1a"), ("tr:has-text('is excluded') button", "1a 1b"), ("#split", "1a")):
-            page.locator("#animal input").last.check()
+        for action, left in (("#exclude", "1a"), ("li:has-text('Excluded') button", "1a 1b"), ("#split", "1a")):
+            page.locator(TICKS).last.check()
             saving(page, page.locator(action).click)
             assert individuals("cat")["<b>Ada"] == left
 
@@ -93,7 +68,7 @@ def test_a_burst_is_asked_about_whole_and_undone_and_a_frame_that_was_set_aside_
         expect(page.locator("#left")).to_contain_text("1 question left, on 3 unplaced photos")
         expect(page.locator("#searching")).to_be_hidden(timeout=60_000)
 
-        page.click("text=Questions")
+        page.click("nav >> text=Questions")
         expect(page.locator("#question .burst").first).to_contain_text("all 3 frames")
         saving(page, page.locator(".exclude-burst").first.click)
         assert individuals("cat") == {"Ada": "1d"}
@@ -103,7 +78,7 @@ def test_a_burst_is_asked_about_whole_and_undone_and_a_frame_that_was_set_aside_
 
         page.evaluate("location.hash = '#animal/1'")
         expect(page.locator("#animal .tile", has_text="burst 1")).to_have_count(3)
-        saving(page, lambda: page.click("tr:has-text('are a burst') button"))
+        saving(page, lambda: page.click("li:has-text('A burst of 3') button"))
         expect(page.locator("#left")).to_contain_text("on 2 unplaced photos")
 
 
@@ -156,7 +131,7 @@ def test_one_gesture_is_one_action_on_what_is_shown(identify, stored, page):
 
         page.evaluate("location.hash = '#animal/1'")
         expect(page.locator("#animal")).to_be_visible()
-        twice(page, click_at(page, "#animal td button"))
+        twice(page, click_at(page, "#animal li button"))
         assert actions_by_jo()[6:] == ["revoke"]
         expect(page.locator("#error")).to_be_hidden()
 
@@ -165,12 +140,12 @@ def test_an_exclusion_during_a_split_is_kept(identify, page):
     identify("1a", "1b", "1c")
     with reviewing(page) as address:
         page.goto(f"{address}/#animal/1")
-        page.locator("#animal input").nth(2).check()
+        page.locator(TICKS).nth(2).check()
         held = []
         page.route("**/split", lambda route: held.append(route))
         page.click("#split")
         expect(page.locator("#saving")).to_be_visible()
-        page.locator("#animal input").nth(1).check()
+        page.locator(TICKS).nth(1).check()
         page.click("#exclude")
         held[0].continue_()
         expect(page.locator("#left")).to_contain_text("2 individuals", timeout=60_000)
@@ -182,10 +157,10 @@ def test_the_search_after_a_split_shows_until_it_ends(identify, page):
     identify("1a", "1b", "1c")
     with reviewing(page) as address:
         page.goto(f"{address}/#animal/1")
-        page.locator("#animal input").nth(2).check()
+        page.locator(TICKS).nth(2).check()
         held = []  # the page's question whether the search has ended, which it soon has
-        page.route("**/progress", lambda route: held.append(route), times=1)
-        with page.expect_request("**/progress"):
+        page.route("**/progress?*", lambda route: held.append(route), times=1)
+        with page.expect_request("**/progress?*"):
             page.click("#split")
         expect(page.locator("#searching")).to_have_text("Searching for 1 photo")
         held[0].continue_()

@@ -16,7 +16,7 @@ from resight.catalogue.records import Entry, SearchResults
 from resight.catalogue.setting_aside import stated_set_aside, without_reasons
 from resight.catalogue.state import State
 from resight.catalogue.stating import notes_on, stated_links, stated_names
-from resight.catalogue.store import CatalogueStore, user_name
+from resight.catalogue.store import CatalogueStore
 from resight.data.cells import as_text
 from resight.data.deployments import Deployment
 from resight.data.photos import Photo
@@ -65,16 +65,16 @@ def store_rows(
     catalogue: CatalogueStore,
     rows: Sequence[Entry],
     verifier: Verifier | None,
-    source: str,
+    by: str,
     deployments: Sequence[Deployment] = (),
 ) -> list[str]:
-    """Save the rows of the table `source`, with all that they state and the deployments. Returns notes for the user.
+    """Save the rows of a table, signed `by`, with all that they state and the deployments. Returns notes for the user.
 
     It is one transaction, which also adopts `verifier` if there is one. The caller holds the catalogue's lock.
     """
     rows = _with_own_copies(catalogue, rows)
     rows = with_only_edits(catalogue.state(), rows)
-    with catalogue.transaction(by=f"{user_name()}, from {source}") as transaction:
+    with catalogue.transaction(by) as transaction:
         if verifier:
             adopt_within(transaction, catalogue, verifier)
         transaction.put_entries(_with_substitute_photos(transaction.state, rows, catalogue.cache))

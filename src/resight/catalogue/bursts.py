@@ -17,10 +17,11 @@ from resight.catalogue.identity_graph import Joining
 from resight.catalogue.linking import link_automatically
 from resight.catalogue.lost_photos import lost_entries
 from resight.catalogue.other_frames import FramedAnnotations
-from resight.catalogue.records import USUAL_QUALITY, Caveat, Entry, station_of
+from resight.catalogue.records import Caveat, Entry, station_of
 from resight.catalogue.runs import find_runs, seconds_of, sequences
 from resight.catalogue.state import State
 from resight.catalogue.store import CatalogueStore, LostModel
+from resight.data.annotation import USUAL_QUALITY
 from resight.data.sheets import squash
 from resight.data.viewpoints import viewpoint_distance
 from resight.model.linking import EVEN_ODDS

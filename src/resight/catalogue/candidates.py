@@ -11,6 +11,7 @@ from resight.catalogue.events import EventKind
 from resight.catalogue.records import Caveat, Entry
 from resight.catalogue.state import State, once_per_state
 from resight.catalogue.thresholds import LinkThresholds, thresholds_of
+from resight.data.viewpoints import viewpoint_distance
 from resight.model.likeness import Profile, compare, log_odds_of, probability_of
 from resight.model.linking import EVEN_ODDS
 
@@ -82,7 +83,7 @@ def pairs_by_animal(state: State, animal: Animal) -> dict[Animal, list[Candidate
     by_animal = defaultdict[Animal, list[CandidatePair]](list)
     for pair in best_first(pairs):
         other = state.graph[pair.b]
-        if other is animal or pair.b not in other.entries:
+        if other is animal or pair.b not in other.entries or _show_other_sides(state, pair):
             continue
         if other not in inconclusive_at or added_at(state, pair) > inconclusive_at[other]:
             by_animal[other].append(pair)
@@ -173,6 +174,17 @@ def neighbours(state: State, changed: Iterable[int]) -> list[Animal]:
         for link in animal.blocked_links:
             near |= link.annotation_ids
     return state.animals_of(near)
+
+
+def _show_other_sides(state: State, pair: CandidatePair) -> bool:
+    """Whether a person has said, since the pair was scored, that its photos show sides which cannot be compared."""
+    first = state.entries[pair.a]
+    second = state.entries[pair.b]
+    return (
+        bool(first.side or second.side)
+        and pair.p < 1
+        and viewpoint_distance(first.given_viewpoint, second.given_viewpoint) > 1
+    )
 
 
 def _certain_pairs(state: State, animal: Animal) -> list[CandidatePair]:

@@ -7,11 +7,12 @@ from typing import Unpack
 
 import pandas as pd
 
-from resight.catalogue import corrections, questions, staleness
+from resight.catalogue import corrections, questions, staleness, undoing
 from resight.catalogue.agenda import agenda
 from resight.catalogue.background import search_unless_locked
 from resight.catalogue.estimates import Estimate, estimate
 from resight.catalogue.events import Event
+from resight.catalogue.exchange import readable_folder, restore_catalogue
 from resight.catalogue.identifying import IdentifyResult, identify
 from resight.catalogue.image_ids import annotation_with, image_id_of
 from resight.catalogue.learning import Teacher, change_model, is_due_to_learn, learn
@@ -21,10 +22,12 @@ from resight.catalogue.looking_again import due_to_look_again, look_again
 from resight.catalogue.questions import Reply
 from resight.catalogue.state import State
 from resight.catalogue.store import CatalogueStore, user_name
+from resight.catalogue.tables import as_dataset, individuals_of
 from resight.catalogue.turns import Turns
 from resight.data.cells import as_text, parse_name
-from resight.data.reading import Data, Options, path_of
+from resight.data.reading import Data, Dataset, Options, path_of
 from resight.runtime.errors import InputError
+from resight.runtime.outputs import holds_a_catalogue
 from resight.verifier import Verifier
 from resight.vision.reading import read_dataset
 
@@ -139,7 +142,7 @@ class Catalogue:
 
     def undo(self, by: str | None = None) -> None:
         """Take back the latest change by that person or, with no name, by anyone, and what the model made of it."""
-        self.change(lambda now: corrections.undo(now, by), by)
+        self.change(lambda now: undoing.undo(now, by), by)
 
     # What the commands and the review page build on. It is not public.
 
@@ -150,10 +153,11 @@ class Catalogue:
         same: Sequence[str],
         options: Options,
         any_species: bool = False,
+        by: str = "",
     ) -> IdentifyResult:
         """Read the data, if there is any, and take the identify journey."""
         reading: Options = {**options, "sides": None}  # the sides are inferred once the model is known
-        dataset = None if data is None else read_dataset(data, **reading)
+        dataset = None if data is None else self._read(data, reading)
         return identify(
             self.store,
             dataset.report_or_raise(needs_animals=False) if dataset else None,  # a card of empty frames is effort too
@@ -164,6 +168,7 @@ class Catalogue:
             teacher=self.teacher,
             infer_sides=bool(options.get("sides")),
             any_species=any_species,
+            by=by,
         )
 
     def change(self, events_for: Callable[[State], list[Event]], by: str | None) -> State:
@@ -195,6 +200,20 @@ class Catalogue:
             return questions.answer(now, question, reply, candidate, shown)
 
         return self.change(events_for, by)
+
+    def _read(self, data: Data, reading: Options) -> Dataset | None:
+        """The dataset to add. None if the data is a catalogue, and this one was new and has become a copy of it."""
+        source = path_of(data)
+        if not holds_a_catalogue(source):
+            return read_dataset(data, **reading)
+        if source.resolve() == self.store.folder.resolve():
+            return None
+        if not self.store.exists() and not any(value for name, value in reading.items() if name != "skip_bad"):
+            restore_catalogue(source, self.store)
+            return None
+        # Both catalogues may have an R-0001, so the other's generated names say where they are from.
+        state = CatalogueStore(readable_folder(source)).state()
+        return as_dataset(state, individuals_of(state, f"{source.resolve().stem} "), needs_pixels=True, **reading)
 
     def _catch_up(self) -> None:
         """Do what the review page does in the background."""

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
-from tqdm import tqdm
-
 from resight.catalogue import database
 from resight.catalogue.backups import damage_in, write_copy
 from resight.catalogue.lost_photos import file_sha256, path_of
@@ -22,6 +20,7 @@ from resight.data.paths import files_below
 from resight.data.photos import Photo
 from resight.runtime.blob_store import BlobStore
 from resight.runtime.errors import InputError, ResightError
+from resight.runtime.progress import counted
 
 #: A data file of the index is named by so many digits of its SHA-256. The index's other files list those.
 CHECKSUM_DIGITS = 40
@@ -149,6 +148,7 @@ def _missing_mirror(catalogue: CatalogueStore) -> Iterator[Fault]:
     mirror = catalogue.backups.mirror
     with catalogue.connection() as db:
         is_mirrored = catalogue.backups.is_mirrored(db) or not database.has_current_checksums(db)
+    is_mirrored |= not catalogue.backups.folder.exists() and not catalogue.lock_file.exists()  # it was only unpacked
     if not is_mirrored and (not mirror.is_file() or not damage_in(mirror)):
         problem = "is out of date" if mirror.is_file() else "is missing"
         yield Fault(Part.COPY, mirror, problem, "Nothing is lost. --repair makes a new copy.")
@@ -175,7 +175,7 @@ def _lost_files(state: State) -> Iterator[Fault]:
         "Their sightings and answers stay, but no photo is compared with them. --repair restores them from the "
         "originals, with --images DIR if those have moved. So does adding their table again."
     )
-    for (part, file), names in tqdm(users.items(), "Checking photos", leave=False, delay=1, disable=None):
+    for (part, file), names in counted(users.items(), "Checking photos", len(users)):
         path = path_of(file)
         if file_sha256(path) != file.sha256:
             problem = "is damaged" if path.exists() else "is missing"
@@ -259,7 +259,7 @@ def _restore_files(catalogue: CatalogueStore, found: Findings, images: Path | No
     for path in sorted(lost):
         if path.exists():
             yield f"Kept a damaged photo as {catalogue.backups.set_aside(path)}."
-    for original in tqdm(originals, "Looking for originals", leave=False, delay=1, disable=None):
+    for original in counted(originals, "Looking for originals", len(originals)):
         if not wanted:
             break
         if photo := wanted.pop(file_sha256(original) or "", None):

@@ -1,13 +1,13 @@
-"""How a person puts a catalogue right: merging, splitting and renaming, redrawing a box, and taking events back.
+"""How a person puts a catalogue right: merging, splitting and renaming animals, and changing their photos.
 
 Each function gives the events that record the correction, and saves nothing.
 """
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from resight.catalogue.boxes import overlap, upright_bounds
-from resight.catalogue.events import ANSWER_KINDS, NAMING_KINDS, Event, EventKind, Source
+from resight.catalogue.events import NAMING_KINDS, Event, EventKind, Source
 from resight.catalogue.identity_graph import JOINING_KINDS, connected_to
 from resight.catalogue.state import State
 from resight.data.annotation import Box
@@ -18,10 +18,6 @@ from resight.runtime.union_find import UnionFind
 #: The fraction of the smaller box that must lie inside the other for both to hold one animal. A box that is shifted by
 #: a fifth of its width and height passes. The boxes of two animals that overlap by half do not.
 MIN_REDRAWN_OVERLAP = 0.6
-#: The events that a person is shown, and can revoke one by one.
-REVOCABLE_KINDS = (*ANSWER_KINDS, *NAMING_KINDS, EventKind.BURST, EventKind.COPY, EventKind.BOX, EventKind.EXCLUDE)
-#: The events that only complete another of their transaction, and so are revoked with it.
-COMPANION_KINDS = (EventKind.KEPT, EventKind.OVERRULE, EventKind.SEARCH_AGAIN, EventKind.STAYS, EventKind.LEAVES)
 MAX_NAME_LENGTH = 100
 
 
@@ -96,6 +92,26 @@ def split(state: State, leaving: Collection[int]) -> list[Event]:
     ]
 
 
+def move(state: State, leaving: Collection[int], to: int) -> list[Event]:
+    """The events by which some of one animal's annotations go to that of `to`. If they are all of it, the two merge."""
+    first = min(leaving, key=lambda member: (not state.is_active(member), member))
+    if state.are_joined(first, to):
+        raise InputError("Those are one animal already.")
+    if set(leaving) >= state.graph[first].entries.keys():
+        return merge(state, first, to)
+    parting = split(state, leaving)
+    return parting + merge(state.after(parting), first, to)
+
+
+def give_side(state: State, annotation_id: int, side: str) -> list[Event]:
+    """The events that say which side an annotation shows. If it was searched for as another, that is done again."""
+    before = state.entries[annotation_id].given_viewpoint
+    if side == before:
+        return []
+    events = [Event(EventKind.SIDE, annotation_id, value=side)]
+    return [*events, Event(EventKind.SEARCH_AGAIN, annotation_id)] if before else events
+
+
 def redraw(state: State, annotation_id: int, box: Box, other_animal: bool = False) -> list[Event]:
     """The events that give an annotation a new box, in pixels.
 
@@ -134,76 +150,5 @@ def undo_burst(state: State, frame: int, source: Source = Source.PERSON) -> list
     return [Event(EventKind.REVOKE, event.a, event.b, str(event.id), source) for event in undone]
 
 
-def last_answer(state: State, by: str | None = None) -> int | None:
-    """The number of the transaction that `undo` would take back, or None if there is none."""
-    return next((event.transaction for event in state.history.by_people(by)), None)
-
-
-def undo(state: State, by: str | None = None) -> list[Event]:
-    """The events that take back anyone's latest action, or that of `by`, and what the model made of it."""
-    transaction = last_answer(state, by)
-    if transaction is None:
-        raise InputError("There is nothing to undo.")
-    undone = _events_saved(state, transaction, Source.PERSON)
-    return [Event(EventKind.UNDO, undone[0].a, value=str(transaction)), *_revoke_consequences(state, undone)]
-
-
-def revoke(state: State, event_id: int) -> list[Event]:
-    """The events that take back one event, whoever made it and when. A split, a merge or a burst goes whole."""
-    revoked = state.history[event_id - 1] if 0 < event_id <= len(state.history) else None
-    if not revoked or revoked.kind not in REVOCABLE_KINDS or not state.history.is_in_force(revoked):
-        raise InputError("That decision is not in force.")
-    if revoked.kind == EventKind.BURST:
-        events = undo_burst(state, revoked.a)
-        frames = {frame for event in events for frame in event.annotation_ids if state.is_active(frame)}
-        return events + [Event(EventKind.SEARCH_AGAIN, frame) for frame in sorted(frames)]  # now they meet each other
-
-    saved_with_it = _events_saved(state, revoked.transaction, revoked.source)
-    companions = [event for event in saved_with_it if event.kind in COMPANION_KINDS]
-    if revoked.kind == EventKind.BOX and _is_built_upon(state, revoked, companions):
-        raise InputError("Later decisions on this photo rest on that box. Undo those first.")
-
-    events = [Event(EventKind.REVOKE, revoked.a, revoked.b, str(revoked.id))]
-    events += [Event(EventKind.REVOKE, value=str(companion.id)) for companion in companions]
-    events += _revoke_consequences(state, [revoked, *companions])
-    if revoked.kind == EventKind.NAME:  # while it had a given name, it was not compared with other named animals
-        events.append(Event(EventKind.SEARCH_AGAIN, revoked.a))
-    return events
-
-
-def _events_saved(state: State, transaction: int, source: Source) -> list[Event]:
-    """The events in force that one source saved in one transaction."""
-    saved = state.history.saved_in(transaction)
-    return [event for event in saved if event.source == source and state.history.is_in_force(event)]
-
-
 def _overruling(event: Event) -> Event:
     return Event(EventKind.OVERRULE, event.a, event.b, str(event.id))
-
-
-def _is_built_upon(state: State, box: Event, companions: Sequence[Event]) -> bool:
-    """Whether a person has drawn another box since or, if this one moved to another animal, has placed that."""
-    kinds = [EventKind.BOX]
-    if any(companion.kind == EventKind.LEAVES for companion in companions):
-        kinds += [EventKind.NEW, EventKind.KEPT, *ANSWER_KINDS]
-    later = (event for event in state.history.about(box.a) if event.transaction > box.transaction)
-    return any(event.source == Source.PERSON and event.kind in kinds for event in later)
-
-
-def _revoke_consequences(state: State, taken_back: Sequence[Event]) -> list[Event]:
-    """Revoke what the model made of the searches that these events, all of one transaction, asked for."""
-    transaction = taken_back[0].transaction
-    searched = {event.a for event in taken_back if event.kind in (EventKind.BOX, EventKind.SEARCH_AGAIN)}
-    # Photos added since matched the same animal, and have no scores against the old box to be linked by again.
-    spares_later_photos = any(event.kind == EventKind.STAYS for event in taken_back)
-
-    revocations = []
-    for event in sorted(
-        {event for each in searched for event in state.history.about(each)}, key=lambda event: event.id
-    ):
-        if event.source != Source.MODEL or event.transaction <= transaction or event.kind == EventKind.BURST:
-            continue
-        has_later_photo = any(state.entries[end].transaction > transaction for end in event.annotation_ids)
-        if not (spares_later_photos and has_later_photo):
-            revocations.append(Event(EventKind.REVOKE, value=str(event.id), source=Source.MODEL))
-    return revocations

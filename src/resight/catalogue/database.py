@@ -18,7 +18,7 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, fields
 from enum import StrEnum
@@ -40,7 +40,10 @@ from resight.runtime.garbage import collection_paused
 FIRST_FORMAT = 1
 FORMAT_VERSION = 2
 #: What the first format does not have, and what it has.
-LATEST_KINDS = (EventKind.BURST, EventKind.DEPLOYMENT, EventKind.COPY, EventKind.RENAME, EventKind.OVERRULE)
+LATEST_KINDS = (
+    *(EventKind.BURST, EventKind.DEPLOYMENT, EventKind.COPY),
+    *(EventKind.RENAME, EventKind.OVERRULE, EventKind.SIDE, EventKind.TRAITS),
+)
 FIRST_LINKING_FIELDS = {"false_link", "searches", "gallery", "start", "scale", "new", "recaptured"}
 #: How long to wait for another process's transaction. Adding a large table holds the database for a while.
 WAIT_SECONDS = 120
@@ -267,6 +270,19 @@ def write_rows(db: sqlite3.Connection, schema: str, table: Table, rows: Sequence
     verb = "REPLACE" if table == Table.ENTRIES else "INSERT"
     placeholders = ", ".join("?" for _ in rows[0])
     db.executemany(f"{verb} INTO {schema}.{table} VALUES ({placeholders})", rows)
+
+
+def rewrite(db: sqlite3.Connection, entries: Sequence[Entry], values: Mapping[int, str]) -> None:
+    """In a copy of a database, replace entries, and events' values by their ids. No trace of the old ones is left."""
+    no_update = next(statement for statement in SCHEMA if "no_update" in statement)
+    db.execute("DROP TRIGGER no_update")
+    db.executemany("UPDATE decisions SET value = ? WHERE id = ?", [(value, key) for key, value in values.items()])
+    db.execute(no_update)
+    if entries:
+        write_rows(db, MAIN, Table.ENTRIES, [entry_row(entry) for entry in entries])
+    update_checksums(db, MAIN, list(Table))
+    db.commit()
+    db.execute("VACUUM")
 
 
 def delete_rows(db: sqlite3.Connection, schema: str, table: Table) -> None:

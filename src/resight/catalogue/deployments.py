@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from math import inf
 
 from resight.catalogue.events import Event, EventKind, Source
-from resight.catalogue.state import State
-from resight.data.deployments import Deployment
+from resight.catalogue.records import Entry, station_of
+from resight.catalogue.state import State, once_per_state
+from resight.data.deployments import Deployment, by_station
 from resight.data.times import posix_seconds
 
 SECONDS_PER_DAY = 24 * 3600
@@ -16,6 +17,21 @@ SECONDS_PER_DAY = 24 * 3600
 def deployments_of(state: State) -> list[Deployment]:
     """The deployments in force, in the order in which they were given."""
     return [_from_json(event.value) for event in state.history.about(EventKind.DEPLOYMENT)]
+
+
+def place_of(state: State, entry: Entry) -> tuple[float, float] | None:
+    """Where an annotation is. If its station's place came later than it did, that of the deployment nearest in time."""
+    if entry.place:
+        return entry.place
+    at_station = _by_station(state).get(station_of(entry) or "", [])
+    nearest_first = sorted(at_station, key=lambda each: each.gap_to(entry.time) if entry.time else timedelta())
+    places = ((each.latitude, each.longitude) for each in nearest_first)
+    return next(((north, east) for north, east in places if north is not None and east is not None), None)
+
+
+@once_per_state
+def _by_station(state: State) -> dict[str, list[Deployment]]:
+    return by_station(deployments_of(state))
 
 
 def stated_deployments(state: State, given: Sequence[Deployment]) -> list[Event]:

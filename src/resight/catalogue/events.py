@@ -1,7 +1,7 @@
 """The events in a catalogue's log, from which its individuals are derived.
 
 The log only grows, so taking something back adds an event too. An `UNDO` takes back a whole transaction: the latest one
-by a person. A `REVOKE` takes back one event, of any age and source. The review page labels both buttons "Undo". An
+by a person. A `REVOKE` takes back one event, of any age and source. The app labels both buttons "Undo". An
 `OVERRULE` ends an event that a second look has contradicted. That event was meant, so it still counts as an opinion.
 
 A **link** is a `POSITIVE` event that is no person's answer. The model's links are sure matches, and a table's links
@@ -35,6 +35,8 @@ class EventKind(StrEnum):
     BOX = "box"  # `a` has a new box, which is in `value` as JSON
     STAYS = "stays"  # saved with a new box: it holds the animal that the old box did
     LEAVES = "leaves"  # saved with a new box: it holds another animal
+    SIDE = "side"  # `a` shows the viewpoint in `value`
+    TRAITS = "traits"  # `value` has an individual's name and its sex, age or notes, as JSON
     SEARCH_AGAIN = "again"  # the scores of `a` no longer count
     BURST = "burst"  # they are frames of one burst
     COPY = "copy"  # `a` is the picture of `b`, resized or saved again

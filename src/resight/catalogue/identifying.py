@@ -18,12 +18,12 @@ from resight.catalogue.listing import count_unnamed, make_listing, stored_entrie
 from resight.catalogue.looking_again import look_again
 from resight.catalogue.lost_photos import lost_entries, lost_note
 from resight.catalogue.records import Entry
-from resight.catalogue.reviewing import Summary, summarise
 from resight.catalogue.searcher import Searcher
 from resight.catalogue.searching import due_for_search, save_results, search_and_verify
 from resight.catalogue.state import State
 from resight.catalogue.statuses import Status
-from resight.catalogue.store import CatalogueStore, LostModel
+from resight.catalogue.store import CatalogueStore, LostModel, user_name
+from resight.catalogue.summary import Summary, summarise
 from resight.data.deployments import deployments_in
 from resight.data.faults import some
 from resight.data.reading import Dataset
@@ -61,6 +61,7 @@ def identify(
     teacher: Teacher | None = None,
     infer_sides: bool = False,
     any_species: bool = False,
+    by: str = "",
 ) -> IdentifyResult:
     """Add photos to a catalogue, link those that the model is sure of, and leave the others to review.
 
@@ -77,6 +78,7 @@ def identify(
         teacher: learns from a self-taught catalogue, whenever enough has changed.
         infer_sides: fill the empty viewpoints, by the model's left and right if it has learned them.
         any_species: the catalogue's model goes without its check for other species from now on.
+        by: who is adding, if not the user of this process.
     """
     # Read.
     rows = read_rows(dataset, same, source) if dataset else []
@@ -93,7 +95,7 @@ def identify(
 
     with catalogue.locked():
         # Store.
-        notes += store_rows(catalogue, rows, verifier, source, deployments)
+        notes += store_rows(catalogue, rows, verifier, f"{by or user_name()}, from {source}", deployments)
 
         # Learn, if the catalogue was given no model.
         state = catalogue.state()

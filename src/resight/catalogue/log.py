@@ -16,7 +16,7 @@ Node = int | str  # an annotation's id, or a name
 #: The latest events are kept apart from the others, so that adding one copies at most so many.
 MAX_RECENT = 500
 #: Events of these kinds are few, and are indexed by their kind too.
-RARE_KINDS = (EventKind.LEAVES, EventKind.DEPLOYMENT)
+RARE_KINDS = (EventKind.LEAVES, EventKind.DEPLOYMENT, EventKind.TRAITS)
 
 
 class Log(Sequence[Event]):
@@ -90,6 +90,10 @@ class Log(Sequence[Event]):
             event = self[event_id - 1]
             if event.source == Source.PERSON and by in (None, event.by) and self.is_in_force(event):
                 yield event
+
+    def latest_by(self, by: str) -> Event | None:
+        """The last event that this person saved, in force or not."""
+        return self[self._last_by[by] - 1] if by in self._last_by else None
 
     def free_names(self) -> Iterator[str]:
         """The names R-0001, R-0002 and so on, without any that was ever used, even by an event that was taken back."""

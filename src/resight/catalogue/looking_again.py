@@ -12,18 +12,19 @@ Nothing waits for this. It only adds scores, from which links and questions foll
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from resight.catalogue.animal import Animal
 from resight.catalogue.candidates import scored_pairs
 from resight.catalogue.cuts import cuts_of, pairs_across
 from resight.catalogue.gallery import comparable_with, other_animals, rows_of
-from resight.catalogue.records import USUAL_QUALITY, Entry, Score, Search, SearchOutcome, SearchResults
+from resight.catalogue.records import Entry, Score, Search, SearchOutcome, SearchResults
 from resight.catalogue.searcher import Depth, Searcher
 from resight.catalogue.searching import save_results
 from resight.catalogue.state import State
 from resight.catalogue.store import CatalogueStore
+from resight.data.annotation import USUAL_QUALITY
 from resight.runtime.arrays import Mask
 
 PHOTOS_PER_SIDE = 2
@@ -64,16 +65,15 @@ def look_again(catalogue: CatalogueStore, at_most: int) -> int:
     return len(animals)
 
 
-def best_photos(state: State, animal: Animal) -> list[Entry]:
-    """The animal's best few photos of each side, best first, of those that a search can go by."""
-    searchable = [entry for entry in animal.entries.values() if state.outcome(entry.id) == SearchOutcome.COMPLETE]
+def best_photos(entries: Iterable[Entry]) -> list[Entry]:
+    """The best few of an animal's annotations for each side, best first."""
     by_side = defaultdict[str | None, list[Entry]](list)
-    for entry in sorted(searchable, key=merit, reverse=True):
+    for entry in sorted(entries, key=_merit, reverse=True):
         by_side[entry.given_viewpoint].append(entry)
     return [entry for photos in by_side.values() for entry in photos[:PHOTOS_PER_SIDE]]
 
 
-def merit(entry: Entry) -> tuple[float, float, int]:
+def _merit(entry: Entry) -> tuple[float, float, int]:
     """What an animal's photos are ranked by: their stated quality, then the size of their box, then their age."""
     whole_photo = (0, 0, entry.photo.width, entry.photo.height)
     _, _, width, height = entry.redrawn or (json.loads(entry.cells["bbox"]) if "bbox" in entry.cells else whole_photo)
@@ -88,7 +88,8 @@ def _is_key_of_due_animal(state: State, annotation_id: int) -> bool:
 def _looks_to_take(state: State, animal: Animal) -> list[tuple[Entry, Search]]:
     """The best photos by which the animal has not been looked for as it is now, each with the record to store."""
     occasion = f"visits {animal.visit_count.bit_length()}, names {max(len(animal.names), 1)}"  # the first by doublings
-    looks = [(photo, Search.again(photo, occasion)) for photo in best_photos(state, animal)]
+    searchable = [entry for entry in animal.entries.values() if state.outcome(entry.id) == SearchOutcome.COMPLETE]
+    looks = [(photo, Search.again(photo, occasion)) for photo in best_photos(searchable)]
     return [(photo, record) for photo, record in looks if record.search_key not in state.searches]
 
 
@@ -110,7 +111,7 @@ def _across_cuts(searcher: Searcher, state: State, animals: Sequence[Animal]) ->
         for animal in animals:
             for cut in cuts_of(state, animal):
                 if not pairs_across(state, animal, cut.side):
-                    near = sorted((animal.entries[each] for each in cut.side & animal.entries.keys()), key=merit)
+                    near = sorted((animal.entries[each] for each in cut.side & animal.entries.keys()), key=_merit)
                     queries = {entry.given_viewpoint: entry.id for entry in near if entry.id not in searcher.lost_ids}
                     far_sides |= dict.fromkeys(queries.values(), animal.entries.keys() - cut.side)
         queries_now = [state.entries[query_id] for query_id in far_sides]

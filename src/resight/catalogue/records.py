@@ -22,8 +22,6 @@ from resight.vision.sides import INFERRED_SIDE
 
 #: The columns that decide an annotation's pixels or its possible candidates. They are hashed in this order.
 SEARCHED_COLUMNS = ("bbox", "theta", "spine", "viewpoint", "species")
-#: What an unstated `quality` counts as, on the scale from 1 to 5.
-USUAL_QUALITY = 3
 #: The start of the version of a model that a catalogue taught itself. No registered model has a space in its name.
 SELF_TAUGHT = "a self-taught model "
 
@@ -39,6 +37,7 @@ class Entry:
     cells: Mapping[str, str]  # its row of the table, without the empty cells
     same: tuple[str, ...] = ()  # the columns in which its candidates must agree with it, from `--same`
     redrawn: Box | None = None  # the latest box that a person drew
+    side: str | None = None  # the latest viewpoint that a person gave it. Its search is not repeated for that
     search_request: int = 0  # the id of the latest `SEARCH_AGAIN` event on it
 
     @property
@@ -58,7 +57,7 @@ class Entry:
     def given_viewpoint(self) -> str | None:
         """Its viewpoint, unless that is unknown or was inferred."""
         viewpoint = self.cells.get("viewpoint")
-        return None if viewpoint == self.cells.get(INFERRED_SIDE) else viewpoint
+        return self.side or (None if viewpoint == self.cells.get(INFERRED_SIDE) else viewpoint)
 
     @property
     def time(self) -> datetime | None:
@@ -73,6 +72,15 @@ class Entry:
         return self.photo.place
 
     @property
+    def present_cells(self) -> Mapping[str, str]:
+        """Its cells, with any side that a person has given."""
+        if not self.side:
+            return self.cells
+        return {column: cell for column, cell in self.cells.items() if column != INFERRED_SIDE} | {
+            "viewpoint": self.side
+        }
+
+    @property
     def files(self) -> list[Photo]:
         """Its photo, and its mask if it has one."""
         return [self.photo, self.mask] if self.mask else [self.photo]
@@ -80,7 +88,7 @@ class Entry:
     @cached_property
     def annotation(self) -> Annotation:
         """The annotation to describe and verify, with its redrawn box if it has one."""
-        cells = {column: cell for column, cell in self.cells.items() if column not in ("path", "mask")}
+        cells = {column: cell for column, cell in self.present_cells.items() if column not in ("path", "mask")}
         as_added = replace(read_row(cells, self.photo), mask=self.mask)
         if self.redrawn:
             return replace(as_added, bbox=self.redrawn, theta=0.0, spine=None)

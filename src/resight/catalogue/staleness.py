@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 
 from resight.catalogue.agenda import agenda
 from resight.catalogue.candidates import CandidatePair
-from resight.catalogue.corrections import last_answer
 from resight.catalogue.events import ANSWER_KINDS, Event, Source
 from resight.catalogue.state import State
 from resight.catalogue.thresholds import thresholds_of
+from resight.catalogue.undoing import last_answer
 from resight.runtime.errors import InputError
 
 
@@ -46,7 +46,7 @@ def answer_holds(seen: State, now: State, answer: Collection[Event]) -> bool:
         photos_unchanged(seen, now, annotation_ids)
         and not _touched_by_a_person(seen, now, annotation_ids)
         and not _answered_by_other_photos(seen, now, answer)
-        and _animals_as_shown(seen, now, annotation_ids)
+        and animals_as_shown(seen, now, annotation_ids)
     )
 
 
@@ -101,7 +101,7 @@ def _answered_by_other_photos(seen: State, now: State, answer: Collection[Event]
     return False
 
 
-def _animals_as_shown(seen: State, now: State, annotation_ids: set[int]) -> bool:
+def animals_as_shown(seen: State, now: State, annotation_ids: set[int]) -> bool:
     """Whether no animal has lost photos, or has become part of an individual not shown. It may have gained photos."""
     shown = set[int]().union(*(seen.graph[annotation_id].members for annotation_id in annotation_ids))
     for annotation_id in annotation_ids:

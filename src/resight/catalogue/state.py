@@ -159,8 +159,8 @@ class State:
 
     @cached_property
     def entries(self) -> dict[int, Entry]:
-        """Every annotation by its id, in order, with the redrawn boxes and search requests that are in force."""
-        altered = {event.a for event in self.events_of(EventKind.BOX, EventKind.SEARCH_AGAIN)}
+        """Every annotation by its id, in order, with the redrawn boxes, sides and search requests that are in force."""
+        altered = {event.a for event in self.events_of(EventKind.BOX, EventKind.SIDE, EventKind.SEARCH_AGAIN)}
         return {entry.id: self._entry(entry.id) if entry.id in altered else entry for entry in self.added}
 
     def _entry(self, annotation_id: int) -> Entry:
@@ -168,6 +168,8 @@ class State:
         for event in self.history.about(annotation_id):
             if event.kind == EventKind.BOX:
                 entry = replace(entry, redrawn=event.box)
+            elif event.kind == EventKind.SIDE:
+                entry = replace(entry, side=event.value)
             elif event.kind == EventKind.SEARCH_AGAIN:
                 entry = replace(entry, search_request=event.id)
         return entry

@@ -133,7 +133,7 @@ class CatalogueStore:
     def state(self) -> State:
         """The present state. It writes nothing, and raises `DamagedDatabase` rather than give what was not saved."""
         with self.connection() as db:
-            return self._read(db)
+            return self.state_in(db)
 
     @contextmanager
     def transaction(self, by: str = "") -> Iterator[Transaction]:
@@ -142,7 +142,7 @@ class CatalogueStore:
         `by` signs the events.
         """
         with self.connection(writing=True) as db:
-            state = self._read(db)
+            state = self.state_in(db)
             self._attach_mirror(db)
             transaction = Transaction(db, state, [database.MAIN, database.MIRROR], by)
             yield transaction
@@ -257,8 +257,8 @@ class CatalogueStore:
         """The path of a photo's copy. It has no suffix, so a catalogue inside a folder of photos adds none to it."""
         return self.folder / f"photos/{sha256[:2]}/{sha256}"
 
-    def _read(self, db: sqlite3.Connection) -> State:
-        """The verified state, from memory if the file has not changed."""
+    def state_in(self, db: sqlite3.Connection) -> State:
+        """The verified state that one of its connections sees, from memory if the file has not changed."""
         if not self._is_created(db):
             raise self._missing()
         last_read = self._last_read  # another thread may replace it
@@ -297,7 +297,9 @@ class CatalogueStore:
         return version != 0
 
     def _missing(self) -> InputError:
-        return InputError(f"There is no catalogue in {self.folder}. `resight identify PHOTOS` makes one.")
+        return InputError(
+            f"There is no catalogue in {self.folder}. `resight review` or `resight identify PHOTOS` makes one."
+        )
 
     def _lost_model(self, model: AdoptedModel) -> LostModel:
         return LostModel(

@@ -10,17 +10,19 @@ from typing import Unpack
 import pandas as pd
 from PIL import Image
 
+from resight.catalogue.animal import Origin
 from resight.catalogue.deployments import deployments_of
 from resight.catalogue.events import EventKind
 from resight.catalogue.image_ids import image_ids
 from resight.catalogue.labels import confirmed_answers, confirmed_identities
 from resight.catalogue.lost_photos import lost_entries, lost_note
+from resight.catalogue.reading import catalogue_at
 from resight.catalogue.state import State
-from resight.catalogue.store import CatalogueStore, is_catalogue
+from resight.catalogue.traits import entered_traits
 from resight.data.deployments import deployment_table
 from resight.data.pairs import COLUMNS as PAIR_COLUMNS
 from resight.data.photos import Photo
-from resight.data.reading import Data, Dataset, Options, path_of
+from resight.data.reading import Data, Dataset, Options
 from resight.data.set_aside import SET_ASIDE
 from resight.data.sheets import squash, write_sheet
 from resight.data.table import COLUMNS
@@ -31,14 +33,25 @@ from resight.vision.reading import read_dataset
 
 def read_labelled(data: Data, **options: Unpack[Options]) -> Dataset:
     """The dataset in a user's files or in a catalogue. Of a catalogue's labels, it has only what people confirmed."""
-    if not is_catalogue(path_of(data)):
+    catalogue = catalogue_at(data)
+    if catalogue is None:
         return read_dataset(data, **options)
-    state = CatalogueStore(path_of(data)).state()
+    state = catalogue.state()
     identities, anonymous = confirmed_identities(state)
     dataset = as_dataset(state, identities, needs_pixels=True, **options)
     reviews = _reviewed_pairs(state, identities)
     both_selected = reviews[["a", "b"]].isin(set(dataset.table["image_id"])).all(axis=1)
     return replace(dataset, reviews=reviews[both_selected], anonymous=anonymous, unreviewed=len(state.unplaced))
+
+
+def individuals_of(state: State, prefix: str = "") -> dict[int, str]:
+    """The name of each active annotation's individual. A name that the catalogue generated gets the prefix."""
+    names: dict[int, str] = {}
+    for animal in state.animals:
+        if animal.names:
+            name = min(animal.names)
+            names |= dict.fromkeys(animal.entries, prefix + name.text if name.origin == Origin.GENERATED else name.text)
+    return names
 
 
 def as_dataset(
@@ -106,9 +119,13 @@ def _table_rows(state: State, identities: Mapping[int, str]) -> dict[int, dict[s
     """Each annotation's cells by its id, with its present box and the catalogue's own files."""
     ids = image_ids(state)
     reused_names = _reused_encounter_names(state)
+    headers = {squash(column): column for column in {column for entry in state.added for column in entry.cells}}
     rows = {}
     for entry in state.entries.values():
-        row = {column: cell for column, cell in entry.cells.items() if squash(column) != "station"}
+        row = {column: cell for column, cell in entry.present_cells.items() if squash(column) != "station"}
+        row |= {
+            headers.get(trait, trait): value for trait, value in entered_traits(state, state.graph[entry.id]).items()
+        }
         row["station"] = entry.station or ""
         row["image_id"] = ids[entry.id]
         row["identity"] = identities.get(entry.id, "")

@@ -1,7 +1,9 @@
 """Which question each reviewer gets, so that people who review at once do not work on the same animals."""
 
+import math
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -28,23 +30,40 @@ class Turns:
 
     def __init__(self) -> None:
         self._held: dict[str, _Held] = {}  # by reviewer
+        self._skipped = defaultdict[str, dict[int, float]](dict)  # by reviewer, when each subject was last skipped
         self._lock = threading.Lock()
 
     def question_for(self, state: State, by: str) -> Question | None:
-        """The most useful question on animals that nobody else is busy with or, if there is none, the most useful."""
+        """The reviewer's next question, which is then kept for them.
+
+        If they have no free one, it is one that they skipped, or else one that someone else has too.
+        """
         with self._lock:
-            now = time.monotonic()
-            others = [held for name, held in self._held.items() if name != by and held.until > now]
-            busy = {state.graph.get(each) for held in others for each in (held.subject, held.likeliest)}
-
-            def is_free(question: Question) -> bool:
-                return busy.isdisjoint(state.graph[each] for each in _held_by(question))
-
-            question = next(filter(is_free, open_questions(state)), None) or next(open_questions(state), None)
+            question = next(self.free_for(state, by), None)
+            if question is None:
+                skipped = self._skipped[by]
+                question = min(
+                    open_questions(state), key=lambda each: skipped.get(each.subject, math.inf), default=None
+                )
             self._held.pop(by, None)
             if question:
-                self._held[by] = _Held(*_held_by(question), now + HOLD_SECONDS)
+                self._held[by] = _Held(*_held_by(question), time.monotonic() + HOLD_SECONDS)
             return question
+
+    def free_for(self, state: State, by: str) -> Iterator[Question]:
+        """The open questions that this reviewer has not skipped, on animals that nobody else is busy with."""
+        now = time.monotonic()
+        others = [held for name, held in list(self._held.items()) if name != by and held.until > now]
+        busy = {state.graph.get(each) for held in others for each in (held.subject, held.likeliest)}
+        skipped = {state.graph.get(subject) for subject in list(self._skipped[by])}
+        for question in open_questions(state):
+            animals = [state.graph[each] for each in _held_by(question)]
+            if animals[0] not in skipped and busy.isdisjoint(animals):
+                yield question
+
+    def skip(self, by: str, question: Question) -> None:
+        """Put the questions on this one's animal last for this reviewer, and leave them to the others."""
+        self._skipped[by][question.subject] = time.monotonic()
 
 
 def open_questions(state: State) -> Iterator[Question]:

@@ -15,11 +15,14 @@ MAX_LINES = 20
 def check_catalogue(args: Namespace) -> Result:
     """Check or repair the catalogue, and return the findings. They have an exit code of 2 if any damage is left."""
     from resight.catalogue import checking
+    from resight.catalogue.exchange import readable_folder
     from resight.catalogue.store import CatalogueStore
 
     if args.output or args.preview:
         raise InputError("-o and --preview do not apply to a catalogue. `resight identify -o` lists its annotations.")
-    catalogue = CatalogueStore(Path(args.data))
+    if args.repair and not Path(args.data).is_dir():
+        raise InputError("--repair mends a catalogue's folder. Restore the file first, with `resight identify`.")
+    catalogue = CatalogueStore(readable_folder(Path(args.data)))
     found = checking.repair_catalogue(catalogue, args.images) if args.repair else checking.check_catalogue(catalogue)
     state = found.state
     result = {
@@ -30,7 +33,7 @@ def check_catalogue(args: Namespace) -> Result:
         "copies": len(catalogue.backups.copies()),
         "faults": [vars(fault) | {"path": str(fault.path)} for fault in found.faults],
         "repaired": found.repaired,
-        "notes": found.notes,
+        "notes": found.notes if Path(args.data).is_dir() else [],
     }
     text = _as_text(result)
     if found.faults:

@@ -20,20 +20,20 @@ class OutputOption:
 
     dest: str
     companions: Callable[[Path], Sequence[Path]] | None  # other files that are written, named after the value
-    is_model: bool  # it is a model, and so may replace an earlier export
+    is_export: bool  # it is a model or, given `--catalogue`, a catalogue file
 
 
 def add_output(
     parser: ArgumentParser,
     *flags: str,
     companions: Callable[[Path], Sequence[Path]] | None = None,
-    is_model: bool = False,
+    is_export: bool = False,
     **options: Any,
 ) -> Action:
     """Add an option that names a file or folder to write. `options` are those of `add_argument`."""
     action = parser.add_argument(*flags, type=Path, **options)
     declared = parser.get_default("output_options") or ()
-    parser.set_defaults(output_options=(*declared, OutputOption(action.dest, companions, is_model)))
+    parser.set_defaults(output_options=(*declared, OutputOption(action.dest, companions, is_export)))
     return action
 
 
@@ -58,7 +58,8 @@ def _outputs(args: Namespace, options: Sequence[OutputOption]) -> Iterator[Outpu
         path = getattr(args, option.dest)
         if path is None:
             continue
-        yield Output(path, option.is_model)
+        exported = "catalogue" if getattr(args, "catalogue", None) else "model"
+        yield Output(path, exported if option.is_export else "")
         if option.companions:
             yield from map(Output, option.companions(path))
 

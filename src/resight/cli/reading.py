@@ -120,9 +120,9 @@ def reading_words(args: Namespace) -> list[str]:
 
 def dataset_of(args: Namespace, *, needs_animals: bool = True) -> "Dataset":
     """Read DATA as the options say. Its notes are logged, and its faults are raised or skipped."""
-    from resight.vision.reading import read_dataset
+    from resight.catalogue.reading import read_any
 
-    return read_dataset(args.data, **reading_options(args)).report_or_raise(needs_animals=needs_animals)
+    return read_any(args.data, **reading_options(args)).report_or_raise(needs_animals=needs_animals)
 
 
 def _key_and_value(text: str) -> tuple[str, str]:

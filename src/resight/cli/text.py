@@ -51,7 +51,7 @@ def next_step(result: dict[str, Any], catalogue: str) -> str:
         if result["optional_questions"]:
             worth_it = f"{result['optional_questions']:,} more question(s) would make the count surer"
             lines.append(f"{worth_it}: {resight} review --catalogue {catalogue}")
-        lines.append(f"Next: {resight} histories {catalogue} --occasion month -o histories.inp")
+        lines.append(f"Next: {resight} survey {catalogue} -o survey.html")
     return "\n".join(lines)
 
 

@@ -16,6 +16,8 @@ Box = tuple[float, float, float, float]
 #: The x and y of each point, in pixels of the upright photo.
 Points = tuple[tuple[float, float], ...]
 
+#: What an annotation counts as, where no quality is stated.
+USUAL_QUALITY = 3
 #: The first half of a key. Two keys differ within it, so it alone settles which annotation of a pair comes first.
 ORDERING_DIGITS = 16
 

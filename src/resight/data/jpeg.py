@@ -21,6 +21,9 @@ SEQUENTIAL_FRAMES = (0xC0, 0xC1)  # the markers of a JPEG that is not progressiv
 FRAMES = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}  # the markers of every segment that gives the picture's size
 FRAME_HEIGHT_OFFSET = 5  # of the two bytes of the height, from the start of such a marker
 METADATA = (*range(0xE0, 0xF0), 0xFE)  # the markers of application segments and comments
+EXIF_MARKER = b"\xff\xe1"
+#: How those of them start that say what the colours mean.
+COLOUR_SEGMENTS = (b"JFIF", b"ICC_PROFILE", b"Adobe")
 #: How the header of a sequential scan should end: it holds every coefficient, from 0 to 63.
 EVERY_COEFFICIENT = bytes([0, 63, 0])
 
@@ -74,6 +77,15 @@ def with_height(content: bytes, at_most: int) -> bytes:
         return content
     whole = memoryview(content)
     return b"".join([whole[:start], at_most.to_bytes(2), whole[end:]])
+
+
+def without_metadata(content: bytes, exif: bytes) -> bytes:
+    """Return a JPEG's first picture as it is, with this EXIF in the place of all that it said about itself."""
+    parts = [START_OF_IMAGE, EXIF_MARKER, (len(exif) + 2).to_bytes(2), exif]
+    for kind, header, data, _ in _segments(content):
+        if kind not in METADATA or header[4:].startswith(COLOUR_SEGMENTS):
+            parts += [header, data]
+    return b"".join([*parts, END_OF_IMAGE])
 
 
 def _may_have_filled_blocks(reduced: Image.Image) -> bool:

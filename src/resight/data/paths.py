@@ -9,7 +9,8 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +28,19 @@ _CLUTTER = re.compile(
 Parts = tuple[str, ...]
 
 
+_confinement = ContextVar[Path | None]("confinement", default=None)
+
+
+@contextmanager
+def confined_to(folder: Path) -> Iterator[None]:
+    """Within the block, a table's paths find only files below the folder. That is for a table which was uploaded."""
+    token = _confinement.set(folder.resolve())
+    try:
+        yield
+    finally:
+        _confinement.reset(token)
+
+
 @dataclass(frozen=True)
 class Finder:
     """Turns the paths in one table into files."""
@@ -35,6 +49,7 @@ class Finder:
     #: For the paths that had to be searched for, what `match_ends` found below `folder`.
     matched: dict[str, list[str]] = field(default_factory=dict)
     advice: str = ""  # ends the message for a photo that is not found
+    within: Path | None = field(default_factory=_confinement.get)  # see `confined_to`
     #: For each folder that was listed, its entries by their comparable names.
     _entries: dict[Path, dict[Parts, list[str]]] = field(default_factory=dict)
 
@@ -47,6 +62,8 @@ class Finder:
         if not matches:
             raise ValueError(f"is not in {self.folder}, unless it is the file that another row's path ends in too")
         path = self.folder / matches[0]
+        if self.within and not Path(os.path.realpath(path)).is_relative_to(self.within):
+            raise ValueError("is not among the files that were uploaded")
         with suppress(OSError, ValueError):
             if path.is_file():
                 return path

@@ -280,12 +280,13 @@ def _cell_at(cells: list[str], position: int) -> str:
 
 
 def _as_csv(table: pd.DataFrame, with_header: bool) -> bytes:
-    escaped = table.map(_escape).rename(columns=_escape)
+    escaped = table.map(escape_formula).rename(columns=escape_formula)
     text = escaped.to_csv(index=False, header=with_header, lineterminator="\r\n")
     return text.encode(errors="backslashreplace")  # a file's name may not be valid Unicode
 
 
-def _escape(value: object) -> object:
+def escape_formula(value: object) -> object:
+    """Return a cell's value, with an apostrophe before text that a spreadsheet would take for a formula."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 

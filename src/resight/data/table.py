@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from tqdm import tqdm
 
 from resight.data.annotation import Annotation
 from resight.data.cells import PARSERS, as_text
@@ -21,6 +20,7 @@ from resight.data.frames import refuse_pictures
 from resight.data.rows import OUR_COLUMNS, Conventions, ParsedRow, parse_row, with_other_cells
 from resight.data.sheets import squash, write_sheet
 from resight.runtime.errors import InputError
+from resight.runtime.progress import counted
 
 COLUMNS = ("image_id", "path", *PARSERS, "mask")
 #: The columns that an `Annotation` is made from.
@@ -60,7 +60,7 @@ def parse_rows(cells: pd.DataFrame, conventions: Conventions) -> list[ParsedRow]
 
     with ThreadPoolExecutor() as threads:
         rows = chain.from_iterable(threads.map(parse_task, tasks))
-        return list(tqdm(rows, "Reading photos", len(records), leave=False, delay=1, disable=None))
+        return list(counted(rows, "Reading photos", len(records)))
 
 
 def check_unique_ids(ids: pd.Series, rows: Sequence[ParsedRow], unit: str = "row") -> None:

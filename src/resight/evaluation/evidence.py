@@ -72,7 +72,7 @@ def evidence_figure(pair: Pair, verdict: Verdict, features: FeatureSet, cache: C
 
 def draw_pair(pair: Pair, features: FeatureSet, cache: Cache) -> tuple[Pixels, int]:
     """Both chips side by side with their verified matches marked, and how many of those there are."""
-    positions, strength = _verified_matches(pair, features, cache)
+    positions, strength = verified_matches(pair, features, cache)
     chips = [_scaled_chip(annotation, features, cache) for annotation in pair]
     picture = _side_by_side(chips)
     sizes = [chip.shape[1::-1] for chip in chips]
@@ -104,7 +104,7 @@ def draw_agreement(pair: Pair, features: FeatureSet, pattern_model: PatternModel
     return _side_by_side(painted if ordered[0] is pair[0] else painted[::-1])
 
 
-def _verified_matches(pair: Pair, features: FeatureSet, cache: Cache) -> tuple[Floats, Floats]:
+def verified_matches(pair: Pair, features: FeatureSet, cache: Cache) -> tuple[Floats, Floats]:
     """The matches' positions, shape (n, 2 chips, 2), from 0 to 1 across each chip, and their ratio scores."""
     ordered = in_order(*pair)
     keypoints = KeypointMatching(ordered, features.extractor, cache, cache)

@@ -1,7 +1,7 @@
 """Searching a user's data for their queries, for `resight search` and for `resight.search`."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -10,19 +10,21 @@ from typing import Unpack
 
 import pandas as pd
 
+from resight.catalogue.reading import catalogue_at, read_any
 from resight.data.in_memory import is_picture
 from resight.data.photos import read_file
 from resight.data.reading import Data, Dataset, Options
 from resight.data.rows import FILES
 from resight.ops.loading import ModelChoice, load_verifier
+from resight.ops.sharing import by_individual, queries_of
 from resight.retrieval.matchers import MATCHER_NAMES, VERIFIER, matcher_named
 from resight.retrieval.search import search as rank_candidates
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
 from resight.training.table_warnings import log_table_warnings
-from resight.verifier import Subject, as_annotation, as_row
+from resight.verifier import Subject, Verifier, as_annotation, as_row
 from resight.vision.preparation import POSES
-from resight.vision.reading import AUTO, read_dataset
+from resight.vision.reading import AUTO
 
 #: The image id of a query that is a picture in memory, and has none of its own.
 PICTURE_ID = "query"
@@ -46,6 +48,9 @@ def search(
 
     A `model`, which is a verifier or whatever `load` takes, re-ranks LNBNN's best. Without one, LNBNN ranks alone,
     unless another `matcher` is named. A candidate never differs from its query in the columns `same`.
+
+    Between two catalogues, there is a row for each two individuals instead, and the column `individual` is the
+    queries'.
     """
     matcher = matcher or ("lnbnn" if model is None else VERIFIER)
     _check_choices(matcher, model, top, pose)
@@ -68,21 +73,35 @@ def search_data(
     pose: str,
 ) -> tuple[pd.DataFrame, Dataset, Dataset]:
     """Return the candidates, as `search` does, and the datasets of the queries and of the data."""
-    load_model = cache(partial(load_verifier, model))
+    searched = catalogue_at(data)
+    theirs = catalogue_at(queries)
+
+    @cache
+    def load_model() -> Verifier:
+        return load_verifier(searched.verifier(searched.state().model) if searched and model is None else model)
+
     side_model = load_model().model.sides if reading.get("sides") and matcher == VERIFIER else None
-    database = read_dataset(data, side_model, **reading).report_or_raise()
+    database = read_any(data, side_model, **reading).report_or_raise()
     log_table_warnings(database.table, database.annotations, Cache.default())
     database_path = _resolved(data)
     if queries is data or (database_path and _resolved(queries) == database_path):
         asked = database
     else:
-        asked = read_dataset(queries, side_model, **_options_of_queries(reading)).report_or_raise()
+        asked = read_any(queries, side_model, **_options_of_queries(reading)).report_or_raise()
+
+    if theirs and searched:
+        asked = queries_of(theirs.state(), asked)
+        if asked.table.empty:
+            raise InputError(f"{queries} has no individuals yet. Review it first.")
 
     annotations = list(database.annotations.values())
     score = matcher_named(matcher, annotations, top, pose, load_model)
     # A file's index grows with it. A frame has no name to be found by, so its index is kept under its content.
     index_name = repr((database_path, reading.get("where"))) if database_path else ""
-    return rank_candidates(asked, database, score, top, same, index_name), asked, database
+    found = rank_candidates(asked, database, score, top, same, index_name)
+    if theirs and searched:
+        found = by_individual(found, asked, database, top, load_model() if matcher == VERIFIER else None)
+    return found, asked, database
 
 
 def _options_of_queries(reading: Options) -> Options:

@@ -105,10 +105,10 @@ def score_to_file(
 
     The verdicts are written part by part, so the number of pairs is not limited by memory.
     """
-    from resight.vision.reading import read_dataset  # `verify` needs none of the readers
+    from resight.catalogue.reading import read_any  # `verify` needs none of the readers
 
     verifier = _verifier(model, any_species)
-    dataset = read_dataset(data, verifier.model.sides, **reading).report_or_raise()
+    dataset = read_any(data, verifier.model.sides, **reading).report_or_raise()
     pairs = dataset.pairs(pair_file) if pair_file else None
     decisions = Counter[str]()
     stages = Counter[str]()

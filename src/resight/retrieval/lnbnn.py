@@ -12,7 +12,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from resight.data.annotation import Annotation
 from resight.features.feature_set import describe_keypoints
@@ -23,6 +22,7 @@ from resight.retrieval.inverted import ID_STRIDE
 from resight.retrieval.neighbours import nearest
 from resight.runtime.arrays import Arrays, Floats, Indices, Mask
 from resight.runtime.cache import Cache, digest
+from resight.runtime.progress import counted
 from resight.runtime.workers import worker_count
 from resight.vision.description import Description, Extractor, describe
 
@@ -120,7 +120,7 @@ def rank_all(
     # Threads share the index, and the inner loops release the interpreter's lock.
     with ThreadPoolExecutor(worker_count()) as threads:
         ranked = threads.map(rank_one, range(len(queries)))
-        parts = list(tqdm(ranked, "Ranking", len(queries), unit="", leave=False, delay=0.5, disable=None))
+        parts = list(counted(ranked, "Ranking", len(queries)))
     return {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
 
 

@@ -3,9 +3,10 @@
 import os
 import sys
 import uuid
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from resight.runtime.errors import ResightError
 
@@ -42,12 +43,19 @@ def write_whole(path: Path, content: bytes | Iterable[bytes], *, durable: bool =
     A failure raises `ResightError`, and leaves what was at `path` before. With `durable`, the content and the name are
     flushed to the disk before this returns, so that a database may refer to the file.
     """
+    with replacing(path, durable=durable) as file:
+        file.writelines([content] if isinstance(content, bytes) else content)
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
+    """Yield a file to write, which takes the place of `path` if the block ends well, as `write_whole` describes."""
     partial = path.parent / f".{uuid.uuid4().hex}.partial"
     try:
         changed_folders = _folders_that_gain_an_entry(path) if durable else []
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
-            file.writelines([content] if isinstance(content, bytes) else content)
+            yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())

@@ -12,6 +12,7 @@ This package lies below those that define what is protected, so their layouts ar
 """
 
 import os
+import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -23,6 +24,8 @@ from resight.runtime.errors import InputError
 #: What a catalogue keeps in its folder. An output may be written there under any other name.
 CATALOGUE_DATABASE = "catalogue.db"
 CATALOGUE_PARTS = ("photos", "models", "index", "backups", ".lock")
+#: The member that marks a catalogue file.
+CATALOGUE_MARKER = "catalogue.json"
 SQLITE_HEADER = b"SQLite format 3\0"
 ADVICE = "Give the output another name."
 
@@ -35,7 +38,7 @@ class Output:
     """A file or folder that a command is about to write."""
 
     path: Path
-    is_model: bool = False  # an exported model may replace an earlier export
+    exports: str = ""  # `model` or `catalogue` for an export, which may replace an earlier one of its kind
 
 
 @contextmanager
@@ -70,6 +73,11 @@ def protect(inputs: Iterable[Path]) -> None:
             with suppress(OSError, ValueError):  # it names no file
                 if output.samefile(path):
                     raise InputError(f"{output} is being read, and would be overwritten. {ADVICE}")
+
+
+def holds_a_catalogue(path: Path) -> bool:
+    """Whether the path is a catalogue's folder or a catalogue file."""
+    return _is_catalogue(path) if os.path.isdir(path) else _is_catalogue_file(path)  # noqa: PTH112
 
 
 def _refuse_repeats(paths: Sequence[Path]) -> None:
@@ -111,7 +119,8 @@ def _protected_place(path: Path, catalogue: Path | None) -> str | None:
 
 def _is_catalogue(folder: Path) -> bool:
     """Whether the folder is a catalogue. One that has lost its database counts, since backups can restore it."""
-    return os.path.isfile(folder / CATALOGUE_DATABASE) or any(folder.glob("backups/catalogue*"))  # noqa: PTH113
+    remains = ("backups/catalogue*", "photos/??/" + "[0-9a-f]" * 64)
+    return os.path.isfile(folder / CATALOGUE_DATABASE) or any(any(folder.glob(each)) for each in remains)  # noqa: PTH113
 
 
 def _protected_content(output: Output) -> str | None:
@@ -121,16 +130,31 @@ def _protected_content(output: Output) -> str | None:
     with suppress(OSError), output.path.open("rb") as file:
         if file.read(len(SQLITE_HEADER)) == SQLITE_HEADER:
             return "a database"
-    if _is_verifier_file(output.path) and not output.is_model:
+    if _has_member(output.path, "model.json") and output.exports != "model":
         return "a model"
+    if _is_catalogue_file(output.path) and output.exports != "catalogue":
+        return "a catalogue file"
     if _is_photo(output.path):
         return "a photo"
     return None
 
 
-def _is_verifier_file(path: Path) -> bool:
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return "model.json" in archive.namelist()
+def _is_catalogue_file(path: Path) -> bool:
+    """Whether it is one, even one that was cut short and so lacks its list of members. The marker is the first."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                if re.match(rb"PK\x03\x04.{26}" + CATALOGUE_MARKER.encode(), file.read(64), re.DOTALL):
+                    return True
+    return _has_member(path, CATALOGUE_MARKER)
+
+
+def _has_member(path: Path, member: str) -> bool:
+    """Whether the file is a ZIP with this member. A pipe is never opened, since that would use it up."""
+    with suppress(OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        if path.is_file():
+            with zipfile.ZipFile(path) as archive:
+                return member in archive.namelist()
     return False
 
 

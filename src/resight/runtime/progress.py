@@ -2,8 +2,11 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 log = logging.getLogger("resight")
 
@@ -11,6 +14,11 @@ log = logging.getLogger("resight")
 MIN_FRACTION_DONE = 0.05
 #: A shorter wait is not worth announcing.
 MIN_SECONDS_LEFT = 10
+#: Work that ends sooner than this shows no progress bar.
+BAR_DELAY_SECONDS = 0.5
+
+Item = TypeVar("Item")
+_watcher: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("watcher", default=None)
 
 
 @dataclass
@@ -38,6 +46,29 @@ class Progress:
         if fraction_done >= MIN_FRACTION_DONE:
             line += time_left(now - self._started_at, fraction_done)
         log.info("[%d/%d] %s", place + 1, len(work), line)
+
+
+def counted(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+    """Yield the items, with a progress bar if they take a while and there is a terminal. Any `watching` is told too."""
+    from tqdm import tqdm
+
+    report = _watcher.get()
+    for done, item in enumerate(
+        tqdm(items, label, total, unit="", leave=False, delay=BAR_DELAY_SECONDS, disable=None), 1
+    ):
+        if report:
+            report(label, done, total)
+        yield item
+
+
+@contextmanager
+def watching(report: Callable[[str, int, int], None]) -> Iterator[None]:
+    """Within the block, call `report` with the label, the count so far and the total, for each `counted` item."""
+    token = _watcher.set(report)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
 
 
 def time_left(seconds_spent: float, fraction_done: float) -> str:

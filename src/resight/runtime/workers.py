@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 from resight.runtime.blas import one_blas_thread
 from resight.runtime.errors import WorkerDied
 from resight.runtime.files import prefer_this_package
+from resight.runtime.progress import counted
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -33,8 +34,6 @@ KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THR
 BATCHES_AHEAD = 4
 #: How long an idle worker process stays. A later step that finds it alive need not pay for its imports again.
 IDLE_SECONDS = 300
-#: Work that ends sooner than this shows no progress bar.
-PROGRESS_DELAY_SECONDS = 0.5
 
 #: How many cache entries of each kind were computed rather than found, by this process and its workers.
 computed: Counter[str] = Counter()
@@ -99,15 +98,12 @@ def run_each(function: Callable[[Item], Result], items: Sequence[Item], label: s
     """
     if len(items) <= batch:
         return _run_here(function, items)
-    from tqdm import tqdm
-
     cluster = _resources.get().cluster
     if cluster is None and worker_count() == 1:
         results: Iterator[Result] = _run_here(function, items)
     else:
         results = _run_on_workers(function, items, batch, cluster or _local_workers())
-    # With disable=None, the bar is shown only on a terminal.
-    return iter(tqdm(results, label, len(items), unit="", leave=False, delay=PROGRESS_DELAY_SECONDS, disable=None))
+    return counted(results, label, len(items))
 
 
 def _run_here(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:

@@ -4,6 +4,7 @@ An occasion on which cameras worked and saw nothing belongs in a capture history
 animals to be easier to catch than they are. Frames that were set aside show such work, and so do deployments.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
@@ -54,15 +55,20 @@ def with_set_aside(table: pd.DataFrame, effort: Effort) -> pd.DataFrame:
 
 
 def station_days(effort: Effort, day_start: timedelta) -> list[datetime]:
-    """Return the start of each day on which a station worked, once for each such station, in order.
+    """Return the start of each day on which a station worked, once for each such station, in order."""
+    return sorted(day for days in days_by_station(effort, day_start).values() for day in days)
+
+
+def days_by_station(effort: Effort, day_start: timedelta) -> dict[str, list[datetime]]:
+    """Return the start of each day on which each station worked, in order.
 
     A condition on the calendar is applied to the days. The deployments know no other column, so any other condition
     keeps the stations of the selected photos. Unless it is on `station`, it may also choose a season, and so keeps
     only the days from the first of those photos to the last.
     """
     photos = effort.photos
-    days_by_station = days_worked(effort.deployments, photos, day_start)
-    worked = [(station, day) for station, days in days_by_station.items() for day in days]
+    all_days = days_worked(effort.deployments, photos, day_start)
+    worked = [(station, day) for station, days in all_days.items() for day in days]
     own_columns = set(map(squash, photos.columns))
     stations = set(photos["station"])
     for name, value in effort.conditions.items():
@@ -74,7 +80,10 @@ def station_days(effort: Effort, day_start: timedelta) -> list[datetime]:
         if squash(name) != "station":
             first, last = _first_and_last_day(photos, day_start)
             worked = [(station, day) for station, day in worked if first <= day <= last]
-    return sorted(datetime.combine(day, time()) + day_start for _, day in worked)
+    starts = defaultdict(list)
+    for station, day in sorted(worked):
+        starts[station].append(datetime.combine(day, time()) + day_start)
+    return dict(starts)
 
 
 def station_days_per_occasion(days: Sequence[datetime], occasions: Sequence[Occasion]) -> list[int | None]:

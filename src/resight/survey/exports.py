@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from resight.survey.discovery_plot import plot_discovery
 from resight.survey.histories import Histories, HistorySettings, capture_histories, encounters_of
 from resight.survey.history_formats import WRITERS
 from resight.survey.occasion_file import format_end, format_start
+from resight.survey.secr import spatial_files
 from resight.survey.sources import read_source
 from resight.vision.chip import cut_chip
 
@@ -34,28 +35,37 @@ MAX_FILE_NAME_LENGTH = 50
 RESERVED_NAMES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 
-def export_histories(
-    data: Path, reading: Options, settings: HistorySettings, output: Path, sightings: Path | None, chips: Path | None
-) -> dict[str, Any]:
-    """Write the capture histories of a catalogue or table, and return the summary that `--json` prints.
+class Outputs(NamedTuple):
+    """Where to write each thing that is wanted."""
 
-    The suffix of `output` chooses the format. `sightings` and `chips` are where to write those, if they are wanted.
-    """
-    occasions_path, plot_path = files_beside(output)
+    histories: Path | None = None  # its suffix chooses the format
+    sightings: Path | None = None
+    chips: Path | None = None
+    secr: Path | None = None
+
+
+def export_histories(data: Path, reading: Options, settings: HistorySettings, outputs: Outputs) -> dict[str, Any]:
+    """Write the capture histories of a catalogue or table, and return the summary that `--json` prints."""
+    output, sightings, chips, secr = outputs
+    beside = files_beside(output) if output else ()
     if chips and chips.exists() and (chips.is_file() or any(chips.iterdir())):
         raise InputError(f"{chips} is not empty. Give --chips a new folder, so that no old chip stays among them.")
     source = read_source(data, reading)
     histories = capture_histories(source, settings)
+    spatial = spatial_files(histories, source.effort, settings.day_start) if secr else None
 
-    # The histories come after these two, so that they never stand beside another run's occasions.
-    occasions = occasion_table(histories)
-    write_sheet(occasions, occasions_path)
-    write_whole(plot_path, plot_discovery(occasions))
-    WRITERS[output.suffix.lower()](histories, output)
+    if output and beside:
+        # The histories come after these two, so that they never stand beside another run's occasions.
+        occasions = occasion_table(histories)
+        write_sheet(occasions, beside[0])
+        write_whole(beside[1], plot_discovery(occasions))
+        WRITERS[output.suffix.lower()](histories, output)
     if sightings:
         write_sheet(sighting_table(histories), sightings)
     if chips:
         write_chips(histories, source.annotations, chips)
+    if secr and spatial:
+        spatial.write(secr)
 
     return {
         "individuals": len(histories.seen),
@@ -69,8 +79,9 @@ def export_histories(
         "groups": sorted(set(histories.group_names()) - {""}),
         "estimate": asdict(source.estimate) if source.estimate else None,
         "remaining_errors": str(source.estimate or ""),
-        "warnings": histories.warnings,
-        "written": [str(path) for path in (output, occasions_path, plot_path, sightings, chips) if path],
+        "secr": {"projection": spatial.projection, "command": spatial.command} if spatial else None,
+        "warnings": histories.warnings + (spatial.warnings if spatial else []),
+        "written": [str(path) for path in (output, *beside, sightings, chips, secr) if path],
     }
 
 

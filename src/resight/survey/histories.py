@@ -47,6 +47,8 @@ UNREVIEWED_ADVICE = (
 DUPLICATES_ADVICE = "Finish the review, or give --unreviewed skip or new. With either, they count as different animals."
 UNDATED_ADVICE = "Add that in a table, or give --undated skip to leave them out."
 
+UNEQUAL_INTERVALS = "The intervals are unequal. Enter them in MARK, which otherwise takes them to be equal."
+
 
 class Treatment(StrEnum):
     """What to do with photos that lack an individual or an occasion."""
@@ -240,13 +242,17 @@ def _moved_photo_warnings(moved: list[str], division: Division) -> list[str]:
     ]
 
 
-def _side_warnings(table: pd.DataFrame) -> list[str]:
-    """Warn if an individual that is known from its left side alone could be one that is known from its right."""
+def one_sided(table: pd.DataFrame) -> tuple[int, int]:
+    """Return how many of a table's individuals are known only from the left, and how many only from the right."""
     viewpoints = table["viewpoint"].fillna("").map(str)
     left = set(table["identity"][viewpoints.str.endswith("left")])
     right = set(table["identity"][viewpoints.str.endswith("right")])
-    only_left = len(left - right)
-    only_right = len(right - left)
+    return len(left - right), len(right - left)
+
+
+def _side_warnings(table: pd.DataFrame) -> list[str]:
+    """Warn if an individual that is known from its left side alone could be one that is known from its right."""
+    only_left, only_right = one_sided(table)
     if not only_left or not only_right:
         return []
     return [
@@ -268,7 +274,7 @@ def _occasion_warnings(occasions: Sequence[Occasion], intervals: Intervals) -> l
             f"The occasions {some(overlapping)} overlap the next in time. Does a name recur in another season?"
         )
     elif len(set(intervals.lengths)) > 1:
-        warnings.append("The intervals are unequal. Enter them in MARK, which otherwise takes them to be equal.")
+        warnings.append(UNEQUAL_INTERVALS)
     return warnings
 
 

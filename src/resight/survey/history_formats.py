@@ -37,9 +37,9 @@ def write_mark(histories: Histories, path: Path) -> None:
 
 def write_rmark(histories: Histories, path: Path) -> None:
     """Write a table for RMark's `import.chdata`, with the columns `ch`, `individual` and those of the groups."""
-    header = _as_r_words(["ch", "individual", *histories.groups.columns])
-    individuals = _as_r_words(list(histories.seen.index))
-    group_columns = [_as_r_words(list(values)) for _, values in histories.groups.items()]
+    header = as_r_words(["ch", "individual", *histories.groups.columns])
+    individuals = as_r_words(list(histories.seen.index))
+    group_columns = [as_r_words(list(values)) for _, values in histories.groups.items()]
     rows = zip(_history_strings(histories), individuals, *group_columns, strict=True)
     write_whole(path, "".join("\t".join(row) + "\n" for row in [header, *rows]).encode())
 
@@ -65,17 +65,17 @@ def _mark_comment(text: str) -> str:
     return f"/* {UNSAFE_IN_MARK.sub('_', in_ascii)} */"
 
 
-def _as_r_words(texts: list[str]) -> list[str]:
-    """Return the texts with `_` for what is unsafe, and with a number wherever two would otherwise become one."""
-    word_of = {text: text for text in texts if not UNSAFE_IN_R.search(text)}
+def as_r_words(texts: list[str], unsafe: re.Pattern[str] = UNSAFE_IN_R, filler: str = "_") -> list[str]:
+    """Return the texts with the filler for what is unsafe, and a number wherever two would become one."""
+    word_of = {text: text for text in texts if not unsafe.search(text)}
     taken = set(word_of)
     for text in sorted(set(texts) - taken):
-        stem = UNSAFE_IN_R.sub("_", text)
+        stem = unsafe.sub(filler, text)
         word = stem
         number = 1
         while word in taken:
             number += 1
-            word = f"{stem}_{number}"
+            word = f"{stem}{filler}{number}"
         word_of[text] = word
         taken.add(word)
     return [word_of[text] for text in texts]

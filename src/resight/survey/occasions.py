@@ -4,7 +4,6 @@ Photos are divided into occasions by a calendar period, by the values of a colum
 (see `occasion_file`). All times are clock times as they were written, since a survey's day is the local one.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
@@ -19,6 +18,7 @@ from resight.data.codes import codes_of
 from resight.data.sheets import squash
 from resight.data.table import column_named
 from resight.runtime.arrays import Indices
+from resight.runtime.text import natural_order
 
 DAY = timedelta(days=1)
 #: As the time of day at which days start.
@@ -92,7 +92,7 @@ def surveyed_occasions(
     They are in the order of their dates or, failing those, as a person would sort their names. Days begin
     `day_start` after midnight. A column's occasion spans the whole days from its first photo to its last.
     """
-    times = _clock_times(table)
+    times = clock_times(table)
     if isinstance(division, Period):
         moments = pd.concat([times.dropna(), pd.Series(days_worked, dtype=times.dtype)])
         periods = set((moments - day_start).dt.to_period(division.frequency))
@@ -109,7 +109,7 @@ def surveyed_occasions(
         else:
             day_starts = (own_times - day_start).dt.normalize() + day_start
             occasions.append(Occasion(name, day_starts.min(), day_starts.max() + DAY))
-    return in_date_order(sorted(occasions, key=lambda occasion: _natural_order(occasion.name)))
+    return in_date_order(sorted(occasions, key=lambda occasion: natural_order(occasion.name)))
 
 
 def assign_occasions(table: pd.DataFrame, occasions: Sequence[Occasion], division: Division) -> Indices:
@@ -122,7 +122,7 @@ def assign_occasions(table: pd.DataFrame, occasions: Sequence[Occasion], divisio
         return pd.Index(codes[: len(names)]).get_indexer(codes[len(names) :])
     bounds = [(occasion.start, occasion.stop) for occasion in occasions]
     spans = pd.IntervalIndex.from_tuples(bounds, "left", dtype="interval[M8[us], left]")
-    return spans.get_indexer(_clock_times(table))
+    return spans.get_indexer(clock_times(table))
 
 
 def intervals_between(occasions: Sequence[Occasion], division: Division) -> Intervals:
@@ -158,13 +158,7 @@ def _is_whole(occasion: Occasion, period: Period) -> bool:
     return (whole.start, whole.stop) == (occasion.start, occasion.stop)
 
 
-def _clock_times(table: pd.DataFrame) -> "pd.Series[datetime]":
+def clock_times(table: pd.DataFrame) -> "pd.Series[datetime]":
     """Return each row's time without its zone."""
     times = [moment.replace(tzinfo=None) if moment else None for moment in table["time"]]
     return pd.Series(times, table.index, "datetime64[us]")
-
-
-def _natural_order(name: str) -> list[str | int]:
-    """Return a sorting key by which "trip 2" comes before "trip 10"."""
-    text_and_digits = re.split(r"(\d+)", name.casefold())  # they alternate
-    return [int(part) if k % 2 else part for k, part in enumerate(text_and_digits)]

@@ -17,10 +17,11 @@ from resight.catalogue.agenda import questions
 from resight.catalogue.doubts import worthwhile_questions
 from resight.catalogue.estimates import Estimate, estimate
 from resight.catalogue.events import EventKind
+from resight.catalogue.exchange import readable_folder
 from resight.catalogue.image_ids import image_ids
 from resight.catalogue.questions import Kind, Question
 from resight.catalogue.state import State
-from resight.catalogue.store import CatalogueStore, is_catalogue
+from resight.catalogue.store import CatalogueStore
 from resight.catalogue.tables import as_dataset
 from resight.data.annotation import Annotation
 from resight.data.codes import codes_of
@@ -29,6 +30,7 @@ from resight.data.faults import some
 from resight.data.reading import Dataset, Options
 from resight.data.sheets import squash
 from resight.runtime.cache import Cache
+from resight.runtime.outputs import holds_a_catalogue
 from resight.survey.effort import Effort, effort_of, survey_conditions
 from resight.training.table_warnings import table_warnings
 from resight.vision.reading import read_dataset
@@ -58,7 +60,7 @@ class Source:
 
 def read_source(path: Path, options: Options) -> Source:
     """Return the photos of a catalogue or table that the reading options select, with the warnings about them."""
-    if is_catalogue(path):
+    if holds_a_catalogue(path):
         source = _from_catalogue(path, options)
     else:
         source = _from_dataset(read_dataset(path, **options).report_or_raise())
@@ -81,7 +83,7 @@ def _effort(selected: Effort, path: Path, options: Options) -> Effort:
     wider: Options = {**options, "where": on_survey}
     if on_survey == where:
         effort = selected
-    elif is_catalogue(path):
+    elif holds_a_catalogue(path):
         effort = _from_catalogue(path, wider).effort
     else:
         effort = effort_of(read_dataset(path, **wider))
@@ -95,7 +97,7 @@ def _from_dataset(dataset: Dataset) -> Source:
 
 
 def _from_catalogue(path: Path, options: Options) -> Source:
-    state = CatalogueStore(path).state()
+    state = CatalogueStore(readable_folder(path)).state()
     identities: dict[int, str] = {}
     for animal in state.animals:
         identities |= dict.fromkeys(animal.entries, animal.name or f"unreviewed {min(animal.entries)}")
@@ -159,7 +161,7 @@ def _unsearched_warnings(catalogue: Path, unsearched: Collection[str]) -> list[s
 def _where_splits_individuals(selected: pd.DataFrame, path: Path, options: Options) -> bool:
     """Whether `--where` left out photos of the selected individuals only because their cell in its column is empty."""
     unfiltered: Options = {**options, "where": None}
-    if is_catalogue(path):
+    if holds_a_catalogue(path):
         everything = _from_catalogue(path, unfiltered).table
     else:
         everything = _with_provisional_identities(read_dataset(path, **unfiltered).table)

@@ -6,8 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import compress
 
-from tqdm import tqdm
-
 from resight.data.cells import is_missing
 from resight.data.faults import some
 from resight.data.formats.detections import DetectedAnimal
@@ -18,6 +16,7 @@ from resight.data.photo_cache import open_file
 from resight.data.photos import Photo
 from resight.data.selection import select_by_cells, split_conditions
 from resight.runtime.errors import InputError
+from resight.runtime.progress import counted
 from resight.vision.detection.detector import Detector
 from resight.vision.detection.usability import EMPTY
 
@@ -66,7 +65,7 @@ def open_photos(cells: Sequence[str], finder: Finder) -> tuple[dict[str, Photo],
 
     threads = ThreadPoolExecutor()
     try:
-        results = tqdm(threads.map(attempt, cells), "Reading photos", len(cells), leave=False, delay=1, disable=None)
+        results = counted(threads.map(attempt, cells), "Reading photos", len(cells))
         by_cell = dict(zip(cells, results, strict=True))
     finally:
         threads.shutdown(cancel_futures=True)

@@ -3,8 +3,6 @@
 from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
-import pandas as pd
-
 from resight.data.reading import Data, Dataset, Options, read_data
 from resight.runtime.errors import InputError
 
@@ -12,16 +10,6 @@ if TYPE_CHECKING:
     from resight.vision.sides import SideModel
 
 AUTO = "auto"
-
-
-def read_annotations(data: Data, **options: Unpack[Options]) -> pd.DataFrame:
-    """Read a table, a data frame, an export, a folder of photos or one photo, and check every row and photo.
-
-    Returns the annotation table. It has all of resight's columns, with None where a value is unknown, and then the
-    file's other columns. Paths are absolute, boxes are in upright pixels, and time and place fall back on EXIF.
-    Raises `InputError`, with every faulty row, unless `skip_bad` is given.
-    """
-    return read_dataset(data, **options).report_or_raise().table
 
 
 def read_dataset(data: Data, side_model: "SideModel | None" = None, /, **options: Unpack[Options]) -> Dataset:

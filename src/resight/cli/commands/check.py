@@ -10,6 +10,7 @@ from resight.cli.options import Result
 from resight.cli.paths import add_output
 from resight.cli.reading import add_reading, reading_options
 from resight.runtime.errors import InputError
+from resight.runtime.outputs import holds_a_catalogue
 
 SUMMARY = "show what was read from DATA and what is wrong, or verify a catalogue"
 MAX_LISTED = 8  # of the unused columns, the species and the stations, so that each list fits a line or two
@@ -46,9 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Check DATA as a catalogue if it is one, and otherwise as a table, an export or a folder of photos."""
-    from resight.catalogue.store import is_catalogue
-
-    if is_catalogue(args.data):
+    if holds_a_catalogue(Path(args.data)):
         return check_catalogue(args)
     if args.repair:
         raise InputError(f"{args.data} is no catalogue, and --repair mends only those.")

@@ -1,17 +1,17 @@
-"""`resight histories`: write capture histories for MARK or RMark."""
+"""`resight histories`: write capture histories for MARK, RMark or secr."""
 
-import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from datetime import timedelta
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
 from resight.cli import options
+from resight.cli.occasions import add_occasions, history_settings
 from resight.cli.options import Result
 from resight.cli.paths import add_output
 from resight.cli.reading import add_reading, reading_options
+from resight.runtime.errors import InputError
 
-SUMMARY = "write capture histories for MARK or RMark"
+SUMMARY = "write capture histories for MARK, RMark or secr"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,30 +22,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         "-o",
         "--output",
         metavar="FILE",
-        required=True,
         help=".inp for MARK, .txt for RMark, or .csv",
         companions=_files_beside,
     )
-    parser.add_argument("--occasion", metavar="PERIOD", help="day, week, month, year, or a column's name")
-    parser.add_argument(
-        "--occasions",
-        type=Path,
-        metavar="CSV",
-        help="the surveys: start, end, occasion (default: those with photos or working cameras)",
-    )
+    add_occasions(parser)
     parser.add_argument(
         "--group", action="append", default=[], metavar="COLUMN", help="such as sex; repeat it to combine columns"
     )
-    parser.add_argument(
-        "--day-starts",
-        type=_time_of_day,
-        default=timedelta(),
-        metavar="HH:MM",
-        help="when days, weeks, months and years begin, such as 12:00 for night work (default: midnight)",
-    )
-    parser.add_argument("--undated", choices=("skip",), help="leave out photos that fall in no occasion")
-    parser.add_argument(
-        "--unreviewed", choices=("skip", "new"), help="leave out photos with no individual, or count them as new"
+    add_output(
+        parser, "--secr", metavar="DIR", help="write captures.txt and traps.txt for secr", companions=_secr_files
     )
     add_output(parser, "--sightings", metavar="CSV", help="also write each sighting, with its place")
     add_output(parser, "--chips", metavar="DIR", help="also write a folder of chips per individual")
@@ -55,19 +40,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Write the histories and the files that go with them."""
-    from resight.survey.exports import export_histories
-    from resight.survey.histories import HistorySettings, Treatment
+    from resight.survey.exports import Outputs, export_histories
 
-    settings = HistorySettings(
-        occasion=args.occasion,
-        occasions_file=args.occasions,
-        groups=args.group,
-        undated=Treatment(args.undated) if args.undated else None,
-        unreviewed=Treatment(args.unreviewed) if args.unreviewed else None,
-        dates=args.dates,
-        day_start=args.day_starts,
-    )
-    result = export_histories(Path(args.data), reading_options(args), settings, args.output, args.sightings, args.chips)
+    if not (args.output or args.secr):
+        raise InputError("Give -o FILE for MARK or RMark, --secr DIR for secr, or both.")
+    outputs = Outputs(args.output, args.sightings, args.chips, args.secr)
+    result = export_histories(Path(args.data), reading_options(args), history_settings(args, args.group), outputs)
     return result, _as_text(result)
 
 
@@ -83,6 +61,8 @@ def _as_text(result: dict[str, Any]) -> str:
     lines += [f"Group {number}: {name}" for number, name in enumerate(result["groups"], 1)]
     lines += [f"Warning: {warning}" for warning in result["warnings"]]
     lines.append(f"Wrote {', '.join(result['written'])}.")
+    if result["secr"]:
+        lines.append("The stations are in {projection}. In R, in that folder: {command}".format(**result["secr"]))
     return "\n".join(lines)
 
 
@@ -104,9 +84,5 @@ def _files_beside(output: Path) -> tuple[Path, Path]:
     return files_beside(output)
 
 
-def _time_of_day(text: str) -> timedelta:
-    """Parse `HH` or `HH:MM` as the time since midnight."""
-    clock = re.fullmatch(r"(?P<hours>[01]?\d|2[0-3])(?::(?P<minutes>[0-5]\d))?", text)
-    if not clock:
-        raise ArgumentTypeError(f"{text!r} is not a time of day, such as 12:00")
-    return timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0))
+def _secr_files(folder: Path) -> list[Path]:
+    return [folder / "captures.txt", folder / "traps.txt"]

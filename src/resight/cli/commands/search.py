@@ -1,14 +1,20 @@
 """`resight search`: rank the photos of DATA for each query."""
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from resight.cli import options
 from resight.cli.options import Result
 from resight.cli.paths import add_output
 from resight.cli.reading import add_reading, reading_options
+from resight.cli.text import columns
 
-SUMMARY = "rank the photos of DATA for each query"
+if TYPE_CHECKING:
+    import pandas as pd
+
+SUMMARY = "rank the photos of DATA for each query, or list the animals that two catalogues share"
+MAX_LISTED = 20  # of the shared individuals. The output has them all
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -44,7 +50,26 @@ def run(args: Namespace) -> Result:
         "photos": len(database.table),
         "without_candidates": len(queries.table) - found["query"].nunique(),
     }
-    return result, _as_text(result)
+    if "individual" not in found:
+        return result, _as_text(result)
+    result["shared"] = found["individual"].nunique() if "decision" in found else None
+    return result, _shared_as_text(found, args.output)
+
+
+def _shared_as_text(found: "pd.DataFrame", output: Path) -> str:
+    """The text for a search between two catalogues. Only the verifier can say which individuals they share."""
+    if "decision" not in found:
+        return f"Ranked the candidates of {found['individual'].nunique():,} individuals, into {output}."
+    rows = [
+        [theirs, mine, f"{score:.0%}", "sure" if decision == "positive" else "look at the photos"]
+        for theirs, mine, score, decision in found[["individual", "identity", "score", "decision"]]
+        .head(MAX_LISTED)
+        .to_numpy()
+    ]
+    listed = [columns([["Theirs", "Yours", "Match", ""], *rows])] if rows else []
+    return "\n".join(
+        [f"{found['individual'].nunique():,} of their individuals are probably yours too.", *listed, f"Wrote {output}."]
+    )
 
 
 def _as_text(result: dict[str, Any]) -> str:

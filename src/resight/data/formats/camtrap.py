@@ -92,10 +92,18 @@ def are_observation_headers(squashed_headers: Collection[str]) -> bool:
 
 def read_package(document: object, path: Path, faults: Faults) -> Listing:
     """Return the listing of a package. `document` is the parsed JSON of its descriptor, which is at `path`."""
+    return _read_tables(_files_of(document, path), path.parent, faults)
+
+
+def observations_file(document: object, path: Path) -> Path:
+    """Return the path of a package's table of observations. The arguments are those of `read_package`."""
+    return _files_of(document, path)[_OBSERVATIONS]
+
+
+def _files_of(document: object, path: Path) -> dict[_Table, Path]:
     descriptor = validate(document or {}, _Descriptor, path, "a Camtrap DP package")
     listed = {resource.name: resource.path for resource in descriptor.resources}
-    files = {table: path.parent / str(listed.get(table.name) or f"{table.name}.csv") for table in _TABLES}
-    return _read_tables(files, path.parent, faults)
+    return {table: path.parent / str(listed.get(table.name) or f"{table.name}.csv") for table in _TABLES}
 
 
 def read_observations(path: Path, faults: Faults) -> Listing:
@@ -206,7 +214,7 @@ def _put_boxes(listing: Listing) -> None:
 def _put_identities(listing: Listing) -> None:
     """Fill `identity`, but not for an observation of several animals, whose name may be any one's."""
     names = listing.get("individualID")
-    several = [row for row, count in enumerate(listing.get("count")) if not _is_one_animal(count)]
+    several = [row for row, count in enumerate(listing.get("count")) if not is_one_animal(count)]
     for row in several:
         names[row] = ""
     listing.put("identity", names, "individualID")
@@ -223,7 +231,7 @@ def _put_stations(listing: Listing, deployments: pd.DataFrame, path: Path) -> No
     listing.notes += stations.notes
 
 
-def _is_one_animal(count: str) -> bool:
+def is_one_animal(count: str) -> bool:
     """Whether a count is 1, with any decimals that a spreadsheet gave it, or is not stated."""
     return is_missing(count) or bool(re.fullmatch(r"1([.,]0{1,2}|\.0+)?", count))  # 1,000 may be a thousand
 

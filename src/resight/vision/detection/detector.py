@@ -5,10 +5,9 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from tqdm import tqdm
 
 from resight.data.annotation import Annotation
 from resight.data.formats.detections import DEFAULT_CONFIDENCE, DetectedAnimal
@@ -17,7 +16,8 @@ from resight.data.rows import read_row
 from resight.runtime.arrays import Arrays, Floats
 from resight.runtime.cache import Cache, digest
 from resight.runtime.errors import InputError
-from resight.runtime.workers import PROGRESS_DELAY_SECONDS, worker_count
+from resight.runtime.progress import counted
+from resight.runtime.workers import worker_count
 from resight.vision.detection import looking
 from resight.vision.detection.boxes import Candidates, one_per_animal
 from resight.vision.detection.source import DetectorFiles, locate_detector
@@ -66,9 +66,7 @@ class Detector:
     def find_all(self, photos: Sequence[Photo]) -> list[list[DetectedAnimal]]:
         """Return what `find` does for each photo, from all cores and with a progress bar."""
         with closing(self._find_each(photos)) as found:
-            # With disable=None, the bar is shown only on a terminal.
-            bar: dict[str, Any] = {"unit": "", "leave": False, "delay": PROGRESS_DELAY_SECONDS, "disable": None}
-            return list(tqdm(found, "Finding animals", len(photos), **bar))
+            return list(counted(found, "Finding animals", len(photos)))
 
     def _find_each(self, photos: Sequence[Photo]) -> Generator[list[DetectedAnimal], None, None]:
         """Yield each photo's animals. The cores are used by threads, so that they share one copy of the network."""

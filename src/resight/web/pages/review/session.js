@@ -1,6 +1,5 @@
-// What the review page's views share: the catalogue's progress, and saving an action.
-import { Boxable } from "./box.js";
-import { $, ask, say } from "./common.js";
+// What the views share: who is reviewing, the catalogue's progress, and saving an action.
+import { $, ask, say } from "../common.js";
 
 // What was acted on stays on the screen this long, so the second half of a double press finds it still there and is
 // dropped. Once the next item shows, every press counts.
@@ -16,19 +15,26 @@ export const session = {
   loadView: null, // fetches what the address asks for, and returns the function that shows it
 };
 
-export const pictureOf = (photo, kind) => `pictures/${kind}/${photo.id}?${photo.look}`;
+export const randomId = () => [...crypto.getRandomValues(new Uint8Array(12))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
 
-export const count = (n, thing) => `${n.toLocaleString("en")} ${thing}${n === 1 ? "" : "s"}`;
+export const me = { by: localStorage.by ?? "", browser: (localStorage.browser ??= randomId()) };
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 // The server's answer. If it is about another catalogue, the page is emptied until it is reloaded.
-export async function read(path, options) {
+async function fetchJson(path, options) {
   const content = await (await ask(path, options)).json();
   session.catalogue ??= content.catalogue;
   if (content.catalogue === session.catalogue) return content;
   $("main").hidden = $("#undo").hidden = true;
   throw new Error("Another catalogue is now served at this address. Reload the page to review it.");
+}
+
+export const read = (path, fields = {}) => fetchJson(`${path}?${new URLSearchParams({ ...me, ...fields })}`);
+
+export function post(path, fields) {
+  const body = JSON.stringify({ ...me, ...fields });
+  return fetchJson(path, { method: "POST", headers: { "Content-Type": "application/json" }, body });
 }
 
 export const complain = (error) => say($("#error"), error.message);
@@ -71,27 +77,10 @@ async function send({ path, fields }) {
     if (!$("#error").hidden) return;
     fields.revision = session.progress.revision;
   }
-  const body = JSON.stringify({ catalogue: session.catalogue, background: true, ...fields });
   try {
-    session.progress = await read(path, { method: "POST", headers: { "Content-Type": "application/json" }, body });
+    session.progress = await post(path, { catalogue: session.catalogue, background: true, ...fields });
   } catch (error) {
     complain(error);
     session.progress = await read("progress").catch(() => session.progress);
   }
-}
-
-const boxable = new Boxable($("#boxing .boxable"), () => ($("#keep-box").disabled = false));
-
-export function redraw(photo, saving = () => {}) {
-  const { revision } = session;
-  $("#boxing img").removeAttribute("src"); // or the last photo would stay until this one has loaded
-  $("#boxing img").src = pictureOf(photo, "photo");
-  boxable.show(photo.box);
-  $("#other-animal").checked = false;
-  $("#keep-box").disabled = true;
-  $("#keep-box").onclick = () => {
-    saving();
-    save("box", { revision, photo: photo.id, box: boxable.box, other_animal: $("#other-animal").checked });
-  };
-  $("#boxing").showModal();
 }
