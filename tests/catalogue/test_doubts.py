@@ -72,6 +72,32 @@ def test_a_confirmed_or_undecidable_answer_is_left_alone(wrongly_merged, word):
     assert asked(after) == []
 
 
+def test_two_answers_that_disagree_get_a_third_although_clear_matches_side_with_the_last():
+    look_alikes = alike(1, 2, 3, 4) | alike(5, 6, 7, 8) | {(5, 1): 0.9, (6, 2): 0.9}
+    state = catalogue("abcdefgh", look_alikes, Event(EventKind.NEGATIVE, 5, 1))
+
+    [question] = asked(save(state, merge(state, 6, 2)))
+
+    assert ends(question).isdisjoint({1, 2, 5, 6})
+
+
+@pytest.mark.parametrize(("p", "word", "sign"), [(0.6, "none", -1), (0.9, "same", 0), (0.02, "same", 1)])
+def test_answers_that_keep_surprising_the_model_correct_its_chances_until_they_are_undone(p, word, sign):
+    known = [named(k, f"known {k}") for k in range(1, 9)]
+    linking = replace(EAGER, new=0, scale=None)
+    state = catalogue("abcdefghijklmnop", {(k + 8, k): p for k in range(1, 9)}, *known, linking=linking)
+    before = questions(state)[-1].candidates[0].chance
+
+    for _ in range(7):
+        state = reply(state, word)
+    after = questions(state)[0].candidates[0].chance
+    for _ in range(7):
+        state = save(state, undo(state))
+
+    assert np.sign(round(after - before, 6)) == sign
+    assert thresholds_of(state).correction == 0
+
+
 def test_an_answer_that_later_photos_bear_out_is_not_doubted(wrongly_merged):
     assert asked(save(added(wrongly_merged, "g", {(7, 3): 0.9999, (7, 6): 0.9999}), [])) == []
 

@@ -15,7 +15,8 @@ mostly as functions from a state to new events:
 - what a table states (`stating`), and which frames of a camera trap are one animal (`bursts`);
 - what to search for (`searching`, `looking_again`), and what the scores say of two animals (`candidates`);
 - what the model links by itself (`linking`), and how a person puts things right (`corrections`, `undoing`);
-- what must be asked (`agenda`), what is worth asking (`doubts`, `cuts`), and what may still be wrong (`estimates`).
+- what must be asked (`agenda`), what is worth asking (`doubts`, `cuts`, `forecasts`), and what may still be wrong
+  (`estimates`).
 
 A change affects only a few animals. Each state knows which (`lineage`), so what is derived from the whole catalogue is
 brought up to date, and not derived again (`State.kept_up`, `tally`).

@@ -46,8 +46,8 @@ class CandidatePair(NamedTuple):
         return min(self.p, EVEN_ODDS) if self.is_on_scenery else self.p
 
     def strength(self, thresholds: LinkThresholds) -> float:
-        """What the thresholds for links and new animals are applied to. They allow for the crowding themselves."""
-        return self.p if thresholds.of_best_pair else probability_of(self.likeness + thresholds.crowding)
+        """What the thresholds for links and new animals are applied to. They were set on training's likeness."""
+        return self.p if thresholds.of_best_pair else probability_of(self.likeness - thresholds.shift)
 
 
 @once_per_state
@@ -97,7 +97,7 @@ def likeness(pairs: Sequence[CandidatePair], first: Profile, second: Profile, th
     assert thresholds.weights, "without calibration, only groups that have a pair are compared"
     supporting = [pair.p for pair in pairs[1:] if pair.p >= thresholds.faint and not pair.is_on_scenery]
     probabilities = [pairs[0].credit, *supporting[:1]] if pairs else []
-    found = thresholds.weights.likeness(compare(probabilities, first, second)) - thresholds.crowding
+    found = thresholds.weights.likeness(compare(probabilities, first, second)) + thresholds.shift
     return min(found, 0) if pairs and pairs[0].is_on_scenery else found
 
 

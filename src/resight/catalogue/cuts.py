@@ -2,7 +2,8 @@
 
 Think of a graph of the animal's visits, whose edges are the answers, the links and the clear matches. As in Crall's
 thesis, the animal is settled if no single edge holds that graph together. An edge that does is a bridge. A name is no
-edge, so the parts that only a name joins are cuts too.
+edge, so the parts that only a name joins are cuts too. So is an answer that overruled another, since two people, or
+one person twice, have then disagreed, however well the photos match.
 """
 
 from collections import defaultdict
@@ -66,6 +67,10 @@ def cuts_of(state: State, animal: Animal) -> list[Cut]:
     parts, bridged = _parts_and_bridges(units, [(units[a][0], units[b][0]) for a, b in stated + matches])
 
     cuts = [Cut(frozenset(side), is_bridge=True) for side in bridged]
+    for answer in _disputed_answers(state, animal):
+        side = side_of(animal, answer)
+        if not any((answer.a in cut.side) != (answer.b in cut.side) for cut in cuts):
+            cuts.append(Cut(side, is_bridge=True))
     if len(parts) > 1:
         cuts += [Cut(frozenset(part), is_bridge=False) for part in parts[len(parts) == 2 :]]  # two parts have one cut
     return [cut for cut in cuts if 0 < len(cut.side.intersection(animal.entries)) < len(animal.entries)]
@@ -87,6 +92,15 @@ def _joining_events(animal: Animal) -> Iterator[Event]:
     for event in animal.events:
         if event.kind == EventKind.POSITIVE and event.source != Source.TABLE and animal.holds_both(event):
             yield event
+
+
+def _disputed_answers(state: State, animal: Animal) -> list[Event]:
+    """The answers "same" within the animal that overruled an answer "different"."""
+    overrulings = animal.events_of(EventKind.OVERRULE)
+    disputes = {each.transaction for each in overrulings if state.history.target_of(each).kind == EventKind.NEGATIVE}
+    return [
+        event for event in _joining_events(animal) if event.transaction in disputes and event.source == Source.PERSON
+    ]
 
 
 def _units(animal: Animal) -> dict[int, list[int]]:

@@ -184,7 +184,7 @@ def _doubt_on_cut(state: State, animal: Animal, cut: Cut, rivals: Collection[Ani
     `rivals` are the individuals to which a side might belong instead. By default, all that it was told apart from.
     """
     pairs = pairs_across(state, animal, cut.side)
-    if all(Caveat.NO_EVIDENCE_OF_DIFFERENT in pair.caveat for pair in pairs):
+    if all(pair.caveat == Caveat.NO_EVIDENCE_OF_DIFFERENT for pair in pairs):  # as with opposite sides
         return None
     if rivals is None:
         rivals = [other for other in pairs_by_animal(state, animal) if other.names and animal.differs_from(other)]
@@ -206,7 +206,7 @@ def _doubt_on_cut(state: State, animal: Animal, cut: Cut, rivals: Collection[Ani
     visits = [len({animal.visits.find(member) for member in members}) for members in (inside, outside)]
     pair = _other_photos(state, pairs, opinions, inside, outside)._replace(likeness=alike)
     kind = Kind.NAME_CLAIM if of_tables and not opinions.answers else Kind.SECOND_LOOK
-    if kind == Kind.NAME_CLAIM and pairs[0].p > 1 - CLEAR_MATCH:
+    if kind == Kind.NAME_CLAIM and (pairs[0].p > 1 - CLEAR_MATCH or Caveat.UNFAMILIAR in pairs[0].caveat):
         return None
     return Doubt(error, visits[0] * visits[1], kind, pair, tuple(sorted(cut.side)))
 

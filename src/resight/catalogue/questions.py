@@ -4,13 +4,17 @@ Questions are not stored. They are derived from the state, so one disappears as 
 `agenda` has those that must be answered before there is a count, and `doubts` those that only make it surer.
 """
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from resight.catalogue import corrections
 from resight.catalogue.candidates import CandidatePair
 from resight.catalogue.events import SPOT_CHECK, Event, EventKind
+from resight.catalogue.forecasts import forecast_note
+from resight.catalogue.records import Caveat
 from resight.catalogue.state import State
+from resight.catalogue.thresholds import thresholds_of
 from resight.runtime.errors import InputError
 
 #: More candidates in a question would catch a few more matches, and make every "none of these" slower to give.
@@ -69,7 +73,9 @@ def answer(
     if reply == Reply.PHOTOBOMB:  # if that match is all that joins two parts of an animal, nothing does
         return [Event(EventKind.PHOTOBOMB, a, b), *corrections.part(state, question.side)]
 
-    note = SPOT_CHECK if question.kind == Kind.SPOT_CHECK else ""
+    note = _note_on(
+        state, question, question.candidates if reply == Reply.SAME else question.candidates[candidate:][:1]
+    )
     if reply == Reply.SAME:
         return corrections.merge(state, a, b, note)
     return [Event(EventKind.NEGATIVE, a, b, note), *corrections.part(state, question.side)]
@@ -87,9 +93,23 @@ def _compared(state: State, question: Question, candidate: int, shown: tuple[int
     return a, b
 
 
+def _note_on(state: State, question: Question, pairs: Sequence[CandidatePair]) -> str:
+    """The `value` of an answer on these of the question's candidates: that it is a spot check, or what was forecast."""
+    if question.kind == Kind.SPOT_CHECK:
+        return SPOT_CHECK
+    thresholds = thresholds_of(state)
+    is_first_opinion = question.kind in (Kind.PLACING, Kind.MERGING, Kind.DUPLICATE)
+    is_calibrated = thresholds.weights and all(pair.p < 1 and pair.caveat is Caveat.NONE for pair in pairs)
+    if not (is_first_opinion and is_calibrated):
+        return ""
+    return forecast_note(state, [pair.likeness - thresholds.correction for pair in pairs])
+
+
 def _none_of_these(state: State, question: Question) -> list[Event]:
     """Rule out every candidate, and make the subject a new individual if it has no name."""
     events = [Event(EventKind.NEGATIVE, pair.a, pair.b) for pair in question.candidates]
+    if events:
+        events[0] = events[0]._replace(value=_note_on(state, question, question.candidates))
     if not state.graph[question.subject].names:
         events.append(Event(EventKind.NEW, question.subject, value=next(state.history.free_names())))
     return events

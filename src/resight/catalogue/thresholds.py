@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resight.catalogue.events import SPOT_CHECK, EventKind
+from resight.catalogue.forecasts import correction
 from resight.catalogue.state import State, once_per_state
 from resight.model.likeness import NO_SUPPORT, USUAL_WEIGHTS, Weights, log_odds_of, probability_of
 from resight.model.linking import EVEN_ODDS, Linking
@@ -37,7 +38,13 @@ class LinkThresholds:
     faint: float = UNCALIBRATED_MERGE_THRESHOLD  # a pair that scores lower is no evidence about an individual
     weights: Weights | None = None  # of likeness. None if the model's probabilities are not calibrated
     crowding: float = 0  # how far likeness is lowered, since there are more animals to choose from than in training
+    correction: float = 0  # how far it is raised, since people found more matches than it forecast
     of_best_pair: bool = True  # whether `link` and `new` are for the best pair's probability, and not for likeness
+
+    @property
+    def shift(self) -> float:
+        """What this catalogue adds to the likeness that training would give."""
+        return self.correction - self.crowding
 
 
 class SpotChecks(NamedTuple):
@@ -79,9 +86,8 @@ def thresholds_of(state: State) -> LinkThresholds:
         return _Grounds(best_scores, gallery_sizes, checks, _thresholds(linking, best_scores, gallery_sizes, checks))
 
     nothing = np.zeros(0, int)
-    return state.kept_up(
-        thresholds_of, update, _Grounds(np.zeros(0), nothing, SpotChecks(0, 0), LinkThresholds())
-    ).thresholds
+    grounds = state.kept_up(thresholds_of, update, _Grounds(np.zeros(0), nothing, SpotChecks(0, 0), LinkThresholds()))
+    return replace(grounds.thresholds, correction=correction(state))
 
 
 def spot_checks(state: State) -> SpotChecks:
