@@ -8,10 +8,10 @@ from playwright.sync_api import expect
 
 
 @contextmanager
-def serving(catalogue, port=None, key=""):
+def serving(folder, port=None, key="", flag="--catalogue"):
     """Runs Jo's `resight review` until the block ends, and gives its address."""
     port = port or free_port()
-    arguments = command("resight", "review", "--catalogue", catalogue, "--port", port, "--by", "Jo")
+    arguments = command("resight", "review", flag, folder, "--port", port, "--by", "Jo")
     with server(arguments, f"http://:{key}@127.0.0.1:{port}/", env=os.environ | {"RESIGHT_API_KEY": key}):
         yield f"http://127.0.0.1:{port}"
 

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from prometheus_client.parser import text_string_to_metric_families
 
 from resight.catalogue.statuses import standings
 from resight.catalogue.store import CatalogueStore
@@ -178,6 +179,20 @@ def drag(page, selector, *points):
     for (x, y), button in zip(points, (page.mouse.down, page.mouse.up), strict=True):
         page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
         button()
+
+
+def metric_values(client):
+    """The value of each Prometheus sample, by its name followed by the values of its labels."""
+    values = {}
+    for family in text_string_to_metric_families(client.get("/metrics").text):
+        for sample in family.samples:
+            values[sample.name, *sample.labels.values()] = sample.value
+    return values
+
+
+def without_id(verdict):
+    """Return the service's verdict as the library gives it."""
+    return {field: value for field, value in verdict.items() if field != "id"}
 
 
 def answers(address):

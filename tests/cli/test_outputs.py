@@ -26,6 +26,7 @@ READ_ONLY = {
     "occasions",
     "catalogue",
     "camtrap_dp",
+    "feedback",
 }
 #: A sound command line for each command that has an output, without the outputs that it need not have.
 COMMAND_LINES = {

@@ -20,7 +20,7 @@ def rank(verifier):
     verifier.save("model.resight")
     settings = Settings(log=Path("log.jsonl"))
     worker = Worker(Path("model.resight"), Cache.default(), settings)
-    monitor = Monitor(verifier.version, settings.log)
+    monitor = Monitor(settings, lambda: verifier.card)
 
     def run(*photos):
         uploads = [Upload("photo", Path(path).read_bytes(), {"bbox": box}) for path, box in photos]

@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 import pandas as pd
 import pytest
-from helpers import SHARED, command, free_port, server
+from helpers import SHARED, command, free_port, server, without_id
 
 pytestmark = pytest.mark.slow
 
@@ -49,6 +49,6 @@ def test_an_exported_bento_serves_elsewhere_and_agrees_with_score(cli, project, 
     address = f"http://127.0.0.1:{port}"
     serve = [elsewhere / "env/bin/bentoml", "serve", built["tag"], "--host", "127.0.0.1", "--port", str(port)]
     with server(serve, f"{address}/readyz", **options):
-        assert json.loads(curl(f"{address}/verify", a, b)) == pytest.approx(expected, abs=1e-6)
+        assert without_id(json.loads(curl(f"{address}/verify", a, b))) == pytest.approx(expected, abs=1e-6)
         assert httpx.get(f"{address}/model", trust_env=False).json()["model_version"] == "herd:1"
         assert curl(f"{address}/explain", a, b).startswith(b"\x89PNG")

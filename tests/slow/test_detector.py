@@ -12,7 +12,7 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import command, free_port, save, server
+from helpers import command, free_port, save, server, without_id
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -153,7 +153,7 @@ def test_a_bento_carries_the_weights_and_its_routes_and_page_detect(cli, frames,
     with server(serve, f"{address}/readyz", env=os.environ | offline | {"RESIGHT_WORKERS": "1"}):
         (animal,) = post("detect", photo=frames.one).json()["animals"]
         assert overlap(animal["bbox"], frames.box) > 0.7
-        assert post("verify", a=frames.one, b=frames.two).json() == pytest.approx(expected, abs=1e-6)
+        assert without_id(post("verify", a=frames.one, b=frames.two).json()) == pytest.approx(expected, abs=1e-6)
         assert post("verify", a=frames.one, b=frames.empty).json()["field"] == "b"
         assert post("verify", {"meta_b": '{"bbox": [0, 0, 99, 99]}'}, a=frames.one, b=frames.empty).status_code == 200
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from helpers import ROOT, SMALL, command, free_port, server
+from helpers import ROOT, SMALL, command, free_port, server, without_id
 
 pytestmark = pytest.mark.slow
 
@@ -65,7 +65,8 @@ def test_a_clean_install_trains_verifies_serves_and_bundles_on_loopback_alone(ki
     address = f"http://127.0.0.1:{port}"
     with server([resight, "serve", "--port", str(port), "--workers", "1"], f"{address}/readyz", **options):
         client = httpx.Client(base_url=address, trust_env=False, timeout=60)
-        assert client.post("/verify", files={"a": herd.a.read_bytes(), "b": herd.b.read_bytes()}).json() == verdict
+        served = client.post("/verify", files={"a": herd.a.read_bytes(), "b": herd.b.read_bytes()}).json()
+        assert without_id(served) == verdict
         assert client.get("/pages/try.js").status_code == 200
     assert "Built resight-herd:" in run(resight, "bundle", **options)
 

@@ -11,7 +11,7 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, SMALL, artifact, command, free_port, server
+from helpers import ROOT, SMALL, artifact, command, free_port, server, without_id
 
 import resight
 from resight.ops.store import Store
@@ -88,5 +88,5 @@ def test_a_feature_file_goes_from_training_to_the_verdict_of_a_bento(cli, herd, 
         def verify(fields):
             return httpx.post(f"{address}/verify", files=photos, data=fields, trust_env=False, timeout=60).json()
 
-        assert verify(meta) == pytest.approx(expected, abs=1e-6)
+        assert without_id(verify(meta)) == pytest.approx(expected, abs=1e-6)
         assert verify({"meta_b": '{"length": "long"}'})["detail"] == "meta_b: length 'long': is not a number"

@@ -18,7 +18,7 @@ from types import SimpleNamespace
 import httpx
 import pandas as pd
 import pytest
-from helpers import ROOT, SMALL, STORED, command, free_port, server
+from helpers import ROOT, SMALL, STORED, command, free_port, server, without_id
 
 import resight
 
@@ -94,7 +94,7 @@ def test_its_bento_serves_the_same_verdict_with_either_package(bento_source, her
         answer = httpx.post(f"http://127.0.0.1:{port}/verify", files=files, timeout=120, trust_env=False)
 
     verdict = resight.load(served / "verifier.resight").verify(herd.a, herd.b)
-    assert answer.json() == pytest.approx(asdict(verdict), abs=1e-6)
+    assert without_id(answer.json()) == pytest.approx(asdict(verdict), abs=1e-6)
 
 
 def test_its_store_lists_and_evaluates_its_versions(release, herd, cli, monkeypatch):

@@ -8,7 +8,10 @@ from helpers import individuals, save, texture
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
+from resight import Verdict
 from resight.catalogue.store import CatalogueStore
+from resight.data.rows import read_row
+from resight.web.feedback.store import FeedbackStore
 
 pytestmark = pytest.mark.slow
 
@@ -79,6 +82,24 @@ def test_two_people_share_a_server_with_its_key(identify, stored, new_page):
         al.tap("nav >> text=Recent")
         expect(al.locator("#recent small")).to_contain_text(["Jo", "<i>Al"])
     assert individuals("cat") == {"Ada": "1a 1b", "Bo": "2a 2b"}
+
+
+def test_the_services_pairs_are_answered_by_keys_without_its_verdict(page):
+    store = FeedbackStore(Path("kept"))
+    store.create()
+    photos = [read_row({"path": save(f"{seed}.png", texture(seed)), "viewpoint": "left"}) for seed in range(3)]
+    for k in (1, 2):
+        store.keep(str(k), (photos[0], photos[k]), Verdict(1, 0, 0, 0, "positive", "", "full", "m:1"), True, 1e9)
+    with serving("kept", flag="--feedback") as address:
+        page.goto(address)
+        page.wait_for_function(
+            "() => [...document.images].every((picture) => picture.naturalWidth) && document.images.length"
+        )
+        for key in "sudc":
+            press(page, key)
+
+        expect(page.locator("#done")).to_be_visible()
+    assert {pair.id: pair.label for pair in store.labelled()} == {"2": "negative", "1": "incomparable"}
 
 
 def test_easy_matches_are_confirmed_in_a_grid_and_the_doubted_one_is_asked_alone(identify, stored, page):

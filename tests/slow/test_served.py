@@ -1,5 +1,6 @@
 """`resight serve`, under BentoML, with each of its processes capped at 2 GiB. The last test stops it."""
 
+import json
 import os
 import resource
 import socket
@@ -15,7 +16,7 @@ from types import SimpleNamespace
 import httpx
 import psutil
 import pytest
-from helpers import STORED, command, declaring, drag, free_port, save, server, texture
+from helpers import ROOT, STORED, command, declaring, drag, free_port, save, server, texture, without_id
 from playwright.sync_api import expect
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("served")]
@@ -130,7 +131,7 @@ def test_killed_workers_are_replaced(served, cascading, tmp_path):
         for worker in killed:
             worker.kill()
         assert lost.result().status_code == 503
-    assert served.client.post("/verify", files=FILES).json() == asdict(cascading.verify(A, B))
+    assert without_id(served.client.post("/verify", files=FILES).json()) == asdict(cascading.verify(A, B))
     assert len(set(workers(served)) - set(killed)) == len(killed) == 2
 
 
@@ -186,9 +187,9 @@ def test_the_page_compares_two_photos_with_a_box_on_a_phone(served, page, cascad
     broken = tmp_path / "<b>broken.jpg"  # its name must be shown as text, and not taken for HTML
     broken.write_text("text")
     page.set_input_files("#b input", broken)
-    page.click("#compare")
-    expect(page.locator("#error")).to_contain_text("b: is not a photo")
-    expect(page.locator("#b .name")).to_have_text("b: <b>broken.jpg")
+    expect(page.locator("#error")).to_contain_text("<b>broken.jpg is not a photo")
+    expect(page.locator("#error")).to_be_in_viewport()
+    expect(page.locator("#compare")).to_be_disabled()
 
     page.set_input_files("#b input", B)
     page.click("#compare")
@@ -202,7 +203,62 @@ def test_the_page_compares_two_photos_with_a_box_on_a_phone(served, page, cascad
     expect(page.locator("#result")).to_be_visible(timeout=30_000)
     expected = cascading.verify({"path": A, "bbox_fraction": [0.1, 0.1, 0.2, 0.2]}, B)
     assert expected.decision != "positive"
-    expect(page.locator("#reason")).to_contain_text(expected.decision)
+    expect(page.locator("#p_positive")).to_have_text(f"{expected.p_positive:.1%}")
+
+
+def test_a_finger_scrolls_until_it_is_asked_to_draw_on_a_photo_that_the_browser_cannot_read(served, new_page):
+    page = new_page(viewport={"width": 375, "height": 500}, has_touch=True, is_mobile=True)
+    page.goto(served.address.replace("//", "//:key@"))
+    page.set_input_files("#a input", ROOT / "tests" / "data" / "six_squares.heic")
+    page.wait_for_function("() => document.images[0].naturalWidth > document.images[0].naturalHeight")
+    touchscreen = page.context.new_cdp_session(page)
+
+    def swipe():
+        page.locator("#a .boxable").scroll_into_view_if_needed()
+        box = page.locator("#a .boxable").bounding_box()
+        for kind, share in [("touchStart", 0.8), ("touchMove", 0.5), ("touchMove", 0.2), ("touchEnd", None)]:
+            points = [{"x": box["x"] + share * box["width"], "y": box["y"] + share * box["height"]}] if share else []
+            touchscreen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+    swipe()
+    page.wait_for_function("() => scrollY > 0")
+    expect(page.locator("#a .box")).to_be_hidden()
+    page.click("#a .draw")
+    swipe()
+    expect(page.locator("#a .box")).to_be_visible()
+
+
+def test_the_page_takes_two_dropped_files_names_a_huge_one_and_gives_up_on_a_slow_answer(served, page, tmp_path):
+    page.goto(served.address.replace("//", "//:key@"))
+    with (tmp_path / "huge.jpg").open("wb") as file:
+        file.truncate(112_000_000)
+    page.set_input_files("#a input", tmp_path / "huge.jpg")
+    expect(page.locator("#error")).to_have_text("huge.jpg is 112 MB, and the limit is 100 MB")
+
+    script = """(photos) => {
+        const transfer = new DataTransfer();
+        photos.forEach((bytes, k) => transfer.items.add(new File([new Uint8Array(bytes)], `${k}.jpg`)));
+        return transfer;
+    }"""
+    page.dispatch_event("#b", "drop", {"dataTransfer": page.evaluate_handle(script, list(map(list, FILES.values())))})
+    expect(page.locator(".name")).to_have_text(["0.jpg", "1.jpg"])
+    expect(page.locator("#compare")).to_be_enabled()
+    page.route("**/verify", lambda route: None)
+    page.evaluate("() => { AbortSignal.timeout = AbortSignal.timeout.bind(AbortSignal, 1500) }")
+    page.click("#compare")
+    expect(page.locator("#working")).to_have_text("Comparing…")
+    expect(page.locator("#error")).to_contain_text("did not answer in time")
+
+
+def test_the_docs_page_has_a_call_that_works_as_it_is_copied(served, page):
+    page.goto(served.address.replace("//", "//:key@") + "/docs")
+    verify = page.locator(".route", has_text="POST /verify")
+
+    call = verify.locator("pre").text_content()
+
+    answer = subprocess.check_output(call, shell=True, cwd=STORED, env=os.environ | {"RESIGHT_API_KEY": "key"})
+    assert json.loads(answer)["decision"] == "positive"
+    expect(verify).to_contain_text("bbox_fraction")
 
 
 def test_sigterm_finishes_the_requests_in_flight(served, tmp_path):

@@ -3,11 +3,15 @@
 import io
 import json
 from dataclasses import asdict
+from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import STORED, declaring, save, texture
-from PIL import Image
-from prometheus_client.parser import text_string_to_metric_families
+from helpers import ROOT, STORED, declaring, metric_values, save, texture, without_id
+from PIL import ExifTags, Image
+
+from resight import Verdict
+from resight.data.photos import open_photo, read_pixels
 
 A = STORED / "a.jpg"
 B = STORED / "b.jpg"
@@ -19,15 +23,6 @@ def refusal(response):
     problem = response.json()
     assert problem["detail"].startswith(f"{problem['field']}: ")
     return response.status_code, problem["field"]
-
-
-def metric_values(client):
-    """The value of each Prometheus sample, by its name followed by the values of its labels."""
-    values = {}
-    for family in text_string_to_metric_families(client.get("/metrics").text):
-        for sample in family.samples:
-            values[sample.name, *sample.labels.values()] = sample.value
-    return values
 
 
 def rank_files(*candidates):
@@ -55,8 +50,8 @@ def test_boxes_and_metadata_are_read_as_in_a_table(client, cascading, typed):
     with_metadata = client.post("/verify", files=FILES, data=metadata).json()
     without_metadata = client.post("/verify", files=FILES).json()
 
-    assert with_metadata == asdict(cascading.verify(clean, {"path": B, "viewpoint": "right"}))
-    assert without_metadata == asdict(cascading.verify(A, B))
+    assert without_id(with_metadata) == asdict(cascading.verify(clean, {"path": B, "viewpoint": "right"}))
+    assert without_id(without_metadata) == asdict(cascading.verify(A, B))
     assert with_metadata != without_metadata
 
 
@@ -69,12 +64,45 @@ def test_rank_gives_each_pairs_own_verdict_best_first(client, cascading, photo, 
 
     match = cascading.verify(A, B, cascade=cascade)
     stranger = cascading.verify(A, photo, cascade=cascade)
+    assert len({candidate.pop("verdict_id") for candidate in ranking["candidates"]}) == 2
     assert ranking["candidates"] == [
         asdict(match) | {"id": "7", "index": 1},
         asdict(stranger) | {"id": "p.png", "index": 0},
     ]
     stopped_early = stranger.stage != "full"
     assert stopped_early == cascade
+
+
+def test_a_misspelt_key_is_warned_of_and_any_other_is_not(client):
+    others = json.dumps({"site": "ford", "sex": "F", "observer": "Jo", "length": 3, "camera": 1, "notes": ""})
+
+    verdict = client.post("/verify", files=FILES, data={"meta_a": '{"bbox_fractoin": [0, 0, 1, 1]}', "meta_b": others})
+    ranking = client.post("/rank", files=rank_files(FILES["b"]), data={"meta_candidates": '[{"veiwpoint": "left"}]'})
+
+    assert verdict.json()["warnings"] == ["meta_a: 'bbox_fractoin' is not read. Did you mean 'bbox_fraction'?"]
+    assert "'viewpoint'" in ranking.json()["warnings"][0]
+
+
+@pytest.mark.parametrize("suffix", ["heic", "webp", "tif"])
+def test_the_preview_is_upright_as_a_box_is_read(client, suffix):
+    path = ROOT / "tests" / "data" / "six_squares.heic"  # which is stored on its side, with a rotation
+    if suffix != "heic":
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = 6
+        path = save(Path(f"p.{suffix}"), np.rot90(read_pixels(open_photo(path))), exif=exif)
+
+    preview = Image.open(io.BytesIO(client.post("/preview", files={"photo": path.read_bytes()}).content))
+
+    top_squares = np.asarray(preview.resize((96, 64)))[16, 16::32]
+    assert (preview.format, preview.width * 2) == ("JPEG", pytest.approx(preview.height * 3, abs=3))
+    assert top_squares.argmax(axis=1).tolist() == [0, 1, 2]
+
+
+def test_the_schema_describes_every_field_of_the_librarys_verdict(client):
+    fields = client.get("/openapi.json").json()["components"]["schemas"]["Verdict"]["properties"]
+
+    assert fields.keys() == {*Verdict.__dataclass_fields__, "id", "warnings"}
+    assert all(field["description"] for field in fields.values())
 
 
 def test_explain_draws_a_png(client):
@@ -170,7 +198,7 @@ def test_too_many_bytes_are_refused_whether_or_not_they_are_declared(client):
     assert metric_values(client)[("resight_admitted",)] == 0
 
 
-@pytest.mark.parametrize("path", ["/", "/model", "/metrics", "/openapi.json", "/pages/try.js"])
+@pytest.mark.parametrize("path", ["/", "/model", "/metrics", "/openapi.json", "/docs", "/pages/try.js"])
 def test_the_key_guards_all_but_the_health_routes(client, path):
     assert status_without_key(client, path) == 401
     assert status_without_key(client, path, auth=("", "wrong")) == 401

@@ -68,8 +68,8 @@ def add_pair_files(parser: ArgumentParser) -> None:
         default=[],
         type=Path,
         metavar="CSV",
-        help="a file of labelled pairs, with the columns a, b, label and photobomb. "
-        "It can be repeated: where two files disagree, the later one wins",
+        help="a file of labelled pairs, with the columns a, b, label and photobomb, or the folder of "
+        "`serve --feedback`. It can be repeated: where two disagree, the later one wins",
     )
 
 

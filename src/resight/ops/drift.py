@@ -2,7 +2,8 @@
 
 A model records the range that each feature had in training, apart for likely and unlikely matches. The service logs the
 features of each pair. The photos have drifted if, for either kind of pair, too many features have left their ranges.
-They have also drifted if the guard against other species sent too many pairs to review.
+They have also drifted if the guard against other species sent too many pairs to review, or if the labels of the
+service's random sample show more errors than the budget allows.
 """
 
 from collections import deque
@@ -19,7 +20,9 @@ from resight.evaluation.ranges import by_kind, recorded_range
 from resight.model.guards.reasons import UNFAMILIAR
 from resight.runtime.errors import InputError
 from resight.verifier import Verifier
-from resight.web.service.monitoring import LOG_FORMAT
+from resight.web.feedback.rates import error_rates, unlabelled_in
+from resight.web.feedback.store import FeedbackStore
+from resight.web.service.monitoring import FEEDBACK_ROUTE, LOG_FORMAT
 
 #: Only the end of a log is read, so that a long history does not hide a recent change.
 MAX_LINES = 5000
@@ -35,6 +38,8 @@ MAX_SHARE_FAILED = 0.05
 MAX_SHARE_UNFAMILIAR = 0.2
 #: Each range is widened by this fraction of its ends, so that rounding cannot push a value on an end outside.
 ROUNDING_MARGIN = 1e-5
+
+_LABEL_MARK = f'"route": "{FEEDBACK_ROUTE}"'.encode()
 
 
 class LogEntry(BaseModel):
@@ -77,7 +82,7 @@ def read_log(path: Path) -> Log:
     try:
         with path.open("rb") as file:
             all_lines = iter(partial(file.readline, MAX_LINE_BYTES), b"")
-            lines = deque((line for line in all_lines if line.strip()), maxlen=MAX_LINES)
+            lines = deque((line for line in all_lines if line.strip() and _LABEL_MARK not in line), maxlen=MAX_LINES)
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error
     entries = [entry for entry in map(_parse_line, lines) if entry is not None]
@@ -88,10 +93,10 @@ def read_log(path: Path) -> Log:
     return Log(entries, unreadable=len(lines) - len(entries))
 
 
-def check_drift(log: Log, verifier: Verifier, report: Path | None) -> dict[str, Any]:
+def check_drift(log: Log, verifier: Verifier, report: Path | None, feedback: Path | None = None) -> dict[str, Any]:
     """Check the pairs that `verifier` logged with their features. Return what `resight drift --json` prints.
 
-    With `report`, every check is also written there as HTML.
+    With `report`, every check is also written there as HTML. With a `feedback` folder, so are the error rates.
     """
     from resight.ops.checks import check_ranges  # it brings in scikit-learn, for which a bad log should not wait
 
@@ -108,7 +113,9 @@ def check_drift(log: Log, verifier: Verifier, report: Path | None) -> dict[str, 
         drifted = len(failed) > MAX_SHARE_FAILED * len(checks)
         kinds.append(KindResult(kind, pairs=len(rows), features=len(checks), failed=failed, drifted=drifted))
         all_checks += checks
-    if not all_checks:
+    sample = FeedbackStore(feedback).sample_of(verifier.version) if feedback else None
+    rates = [] if sample is None else error_rates(sample, verifier.card)
+    if not all_checks and not (sample and of_model):
         raise InputError(
             f"The log has {len(entries):,} pairs that {verifier.version} scored in full. A check needs {MIN_PAIRS} "
             f"likely matches, or as many others. Its last line is from {log.latest_model}."
@@ -118,10 +125,12 @@ def check_drift(log: Log, verifier: Verifier, report: Path | None) -> dict[str, 
     other_species = unfamiliar > MAX_SHARE_UNFAMILIAR
     result = {
         "model_version": verifier.version,
-        "drifted": other_species or any(kind.drifted for kind in kinds),
+        "drifted": other_species or any(kind.drifted for kind in kinds) or any(each.over_budget for each in rates),
         "unfamiliar": unfamiliar,
         "other_species": other_species,
         "kinds": [asdict(kind) for kind in kinds],
+        "error_rates": [asdict(rate) for rate in rates],
+        "sample_unlabelled": unlabelled_in(sample) if sample else 0,
         "pairs": len(entries),
         "other_lines": len(log.entries) - len(entries),
         "unreadable_lines": log.unreadable,

@@ -7,8 +7,9 @@ from typing import Any
 from resight.catalogue.tables import read_labelled
 from resight.data.reading import Options
 from resight.evaluation.comparison import compare_models
+from resight.ops.feedback import with_labelled_pairs
 from resight.ops.loading import load_verifier
-from resight.training.labels import read_population
+from resight.training.labels import population_of
 from resight.training.table_warnings import log_table_warnings
 
 
@@ -22,4 +23,5 @@ def evaluate_models(data: str, reading: Options, pair_files: Sequence[Path], mod
     encounter_gap = baseline.card["config"]["data"]["encounter_gap"]
     dataset = read_labelled(data, **reading).report_or_raise()
     log_table_warnings(dataset.table, dataset.annotations, baseline.cache)
-    return compare_models(read_population(dataset, pair_files, encounter_gap), verifiers)
+    dataset, pairs = with_labelled_pairs(dataset, pair_files)
+    return compare_models(population_of(dataset, pairs, encounter_gap), verifiers)

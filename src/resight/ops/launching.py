@@ -67,6 +67,7 @@ def train(
         is_sweep=multirun or len(configs) > 1,
         promote=promote,
     )
+    store.require_access(job.name)
     with computing(job.config.compute.workers, job.config.compute.scheduler):
         result = _launch(job)
     if promote and is_catalogue(path_of(job.data)):

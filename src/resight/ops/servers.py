@@ -11,7 +11,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -22,6 +22,7 @@ from resight.runtime.files import bundled, write_whole
 from resight.runtime.ports import announce
 
 if TYPE_CHECKING:
+    from resight.ops.following import Followed
     from resight.verifier import Verifier
     from resight.vision.detection.detector import Detector
 
@@ -47,11 +48,15 @@ def run_ui(host: str, port: int) -> int:
     return _run_server(command, host, port, page=runs_page)
 
 
-def run_service(verifier: "Verifier", host: str, port: int, **options: object) -> int:
+def run_service(
+    verifier: "Verifier", host: str, port: int, followed: "Followed | None" = None, **options: object
+) -> int:
     """Serve a verifier until the service is stopped, and return the exit code.
 
-    `options` are fields of the service's `Settings`. Those that are not None go over the environment's.
+    `options` are fields of the service's `Settings`. Those that are not None go over the environment's. The
+    verifier gives way to each later model of an alias that is `followed`.
     """
+    from resight.ops.following import following
     from resight.web.service import create_app
     from resight.web.settings import Settings, variable
 
@@ -67,7 +72,12 @@ def run_service(verifier: "Verifier", host: str, port: int, **options: object) -
     with _service_folder(verifier) as folder:
         create_app(folder / VERIFIER_FILE, settings)  # fail here, since BentoML would bury the error in a traceback
         command = ["bentoml", "serve", "service:Resight", "--working-dir", str(folder)]
-        return _run_server(command, host, port, guarded=bool(settings.api_key))
+        with ExitStack() as stack:
+            if followed:
+                stack.enter_context(
+                    following(followed, verifier.version, folder / VERIFIER_FILE, settings.follow_seconds)
+                )
+            return _run_server(command, host, port, guarded=bool(settings.api_key))
 
 
 def build_bento(verifier: "Verifier", output: Path | None, detector: "Detector | None" = None) -> str:

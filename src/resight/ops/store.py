@@ -32,6 +32,14 @@ if TYPE_CHECKING:
 ARTIFACTS = "resight-artifacts"
 #: How long a repair waits for another run that is writing to the database.
 BUSY_TIMEOUT_SECONDS = 60
+_INSTALL = 'In resight\'s folder, run `pip install ".[{}]"`.'
+#: What to do about each library that only some stores need.
+_MISSING_DRIVERS = {
+    "boto3": _INSTALL.format("s3"),
+    "botocore": _INSTALL.format("s3"),
+    "psycopg": _INSTALL.format("postgres"),
+    "psycopg2": f"Begin the address with postgresql+psycopg:// instead. {_INSTALL.format('postgres')}",
+}
 #: The tables and columns of MLflow's database that hold the location of artifacts.
 _LOCATION_COLUMNS = (
     ("experiments", "artifact_location"),
@@ -102,6 +110,8 @@ class Store:
         except ResightError:
             raise
         except Exception as error:
+            if isinstance(error, ImportError) and (advice := _MISSING_DRIVERS.get(str(error.name).partition(".")[0])):
+                raise ResightError(f"This MLflow store needs {error.name}, which is not installed. {advice}") from error
             if not _is_store_failure(error):
                 raise
             where = self.database or urlparse(self.uri).netloc.rpartition("@")[2]  # without any password
@@ -119,6 +129,19 @@ class Store:
                 self._create(self.database)
             self.client.search_experiments(max_results=1)  # MLflow checks the schema
             self._repair_locations(self.database)
+
+    def require_access(self, experiment: str) -> None:
+        """Raise `ResightError` unless a server, and the place for the experiment's artifacts, can be reached.
+
+        A run would otherwise find that out only when it has trained, and has something to store.
+        """
+        if self.database is not None:
+            return
+        from mlflow.artifacts import list_artifacts
+
+        with self.reporting():
+            location = self.client.get_experiment(self.experiment(experiment)).artifact_location
+            list_artifacts(f"{location}/resight-probe", tracking_uri=self.uri)
 
     def download(self, location: str, name: str, folder: Path) -> Path:
         """Return the path of the file `name` under a recorded artifact location. The store is not written to.
@@ -202,7 +225,8 @@ def _is_store_failure(error: Exception) -> bool:
     from mlflow.exceptions import MlflowException
     from sqlalchemy.exc import SQLAlchemyError
 
-    return isinstance(error, MlflowException | SQLAlchemyError | sqlite3.Error | OSError)
+    is_of_s3 = any(kind.__module__.startswith("boto") for kind in type(error).__mro__)  # which may not be installed
+    return is_of_s3 or isinstance(error, MlflowException | SQLAlchemyError | sqlite3.Error | OSError)
 
 
 def _sqlite_uri(database: Path, options: Mapping[str, str] = {}) -> str:

@@ -13,6 +13,7 @@ from resight.catalogue.tables import read_labelled
 from resight.data.formats.folders import AS_NAMES
 from resight.data.reading import Data, Dataset, Options
 from resight.ops.config import Config
+from resight.ops.feedback import with_labelled_pairs
 from resight.ops.store import Store
 from resight.runtime.cache import Cache
 from resight.runtime.errors import InputError
@@ -88,7 +89,7 @@ def read_and_split(job: TrainingJob) -> TrainingData:
     warnings = log_table_warnings(dataset.table, dataset.annotations, Cache.default())
     if dataset.unreviewed:
         warnings.append(UNFINISHED)
-    pairs = [dataset.pairs(source, labelled=True) for source in job.pair_files]
+    dataset, pairs = with_labelled_pairs(dataset, job.pair_files)
     return TrainingData(dataset, pairs, split_dataset(dataset, pairs, job.config, Cache.default()), warnings)
 
 

@@ -139,11 +139,15 @@ def thin(population: Population, members: Indices, rng: Generator) -> Indices:
 def _units(population: Population) -> Indices:
     """A code for each annotation's unit, which goes into a fold as a whole. Most units are one animal.
 
-    An animal that photobombs another is in the photos of both, so the two are one unit, up to half a fold's size.
+    An animal that photobombs another is in the photos of both, so the two are one unit, up to half a fold's size. So
+    are the two of a labelled pair of which one has no identity, since that pair may be all that it is there for.
     """
-    photobombs = population.explicit.loc[population.explicit["photobomb"].eq(True), ["i", "j"]].to_numpy(int)
+    explicit = population.explicit
+    ends = explicit[["i", "j"]].to_numpy(int)
+    has_identity = np.isin(population.animal, population.animal[population.identities != ""]) | population.provisional
+    bound = explicit["photobomb"].eq(True).to_numpy() | ~has_identity[ends].all(axis=1)
     count = population.animal_count
-    unit_of_animal = connected_components(count, population.animal[photobombs], largest=count / (2 * FOLDS))
+    unit_of_animal = connected_components(count, population.animal[ends[bound]], largest=count / (2 * FOLDS))
     return unit_of_animal[population.animal]
 
 

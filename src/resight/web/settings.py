@@ -29,6 +29,11 @@ class Settings(BaseModel):
     upload_seconds: PositiveFloat = 120  # for the whole of a request to arrive
     service_cache_mb: NonNegativeInt = 1000  # with 0, no description or chip reaches the disk
     log: Path | None = None  # of verdicts and features, for `resight drift`
+    feedback: Path | None = None  # the folder for pairs that are kept. With none, no photo is
+    feedback_sample: float = Field(0.05, ge=0, le=1)  # the share of all pairs that is kept at random
+    feedback_mb: PositiveFloat = 1000
+    follow: bool = False  # whether to change models when the model's file is replaced
+    follow_seconds: PositiveFloat = 5  # between two looks of `resight serve --follow` at the registry
     catalogue: Path | None = None  # for /identify
     detector: Path | None = None  # its folder. With one, there is /detect, and photos that have no box get one
     confidence: float | None = Field(None, ge=0, le=1)  # the least that a detection needs

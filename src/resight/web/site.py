@@ -23,9 +23,13 @@ def create_site(page: str, **options: Any) -> FastAPI:
     app = FastAPI(title="resight", version=__version__, docs_url=None, redoc_url=None, **options)
     app.mount("/pages", StaticFiles(directory=PAGES))
     explain_errors(app)
+    add_page(app, "/", page, summary="A page for people")
+    return app
 
-    @app.get("/", response_class=HTMLResponse, summary="A page for people")
+
+def add_page(app: FastAPI, path: str, page: str, **options: Any) -> None:
+    """Show a file of `PAGES` at a path. `options` are those of a route."""
+
+    @app.get(path, response_class=HTMLResponse, **options)
     async def index() -> HTMLResponse:
         return HTMLResponse((PAGES / page).read_bytes(), headers={"Content-Security-Policy": CONTENT_SECURITY_POLICY})
-
-    return app

@@ -20,6 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--model",
         help="the model whose verdicts to check: NAME:VERSION or a file (default: the model of the log's last line)",
     )
+    parser.add_argument(
+        "--feedback", type=Path, metavar="DIR", help="also measure the error rates, on this folder's random sample"
+    )
     add_output(parser, "-o", "--output", metavar="HTML", help="write a report with the result of every check")
     options.add_json(parser)
 
@@ -30,7 +33,7 @@ def run(args: Namespace) -> Result:
     from resight.ops.loading import read_verifier
 
     log = read_log(args.log)
-    result = check_drift(log, read_verifier(args.model or log.latest_model), args.output)
+    result = check_drift(log, read_verifier(args.model or log.latest_model), args.output, args.feedback)
     exit_code = EXIT_DRIFTED if result["drifted"] else 0
     return result | {"exit_code": exit_code}, _as_text(result)
 
@@ -47,7 +50,14 @@ def _as_text(result: dict[str, Any]) -> str:
             f"Left out: {result['other_lines']:,} lines of other models or with no features, "
             f"{result['unreadable_lines']:,} unreadable."
         )
-    if result["drifted"]:
+    lines += map(_rate_line, result["error_rates"])
+    if result["sample_unlabelled"]:
+        lines.append(
+            f"{result['sample_unlabelled']:,} sampled pair(s) have no label. Until they do, the rates may be biased."
+        )
+    if any(rate["over_budget"] for rate in result["error_rates"]):
+        lines.append("Drift: the model makes more errors than its budget allows. Train it again, with the feedback.")
+    elif result["drifted"]:
         lines.append(
             "Drift: these photos differ from the training photos, so the error budget may not hold. "
             "Label some, and run `resight evaluate`."
@@ -55,6 +65,14 @@ def _as_text(result: dict[str, Any]) -> str:
     else:
         lines.append("No drift.")
     return "\n".join(lines)
+
+
+def _rate_line(rate: dict[str, Any]) -> str:
+    name, pairs = {"false_match": ("False", "non-matches"), "missed_match": ("Missed", "matches")}[rate["kind"]]
+    found = "{errors:,} of {pairs:,}".format(**rate) + f" sampled {pairs}"
+    if rate["pairs"]:
+        found += f" ({rate['rate']:.2%})"
+    return f"{name} matches: {found}, against a budget of {rate['budget']:.2%}."
 
 
 def _finding(kind: dict[str, Any]) -> str:

@@ -6,6 +6,7 @@ export class Boxable {
   constructor(frame, changed) {
     this.frame = frame;
     frame.onpointerdown = (down) => {
+      if (down.pointerType !== "mouse" && !frame.classList.contains("drawing")) return; // the finger is scrolling
       const [before, from] = [this.box, this.#at(down)];
       frame.setPointerCapture(down.pointerId);
       frame.onpointermove = (move) => {

@@ -18,11 +18,25 @@ from resight.web.site import create_site
 FromQuery = Annotated[Reviewer, Query()]
 
 
-def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: str = "") -> FastAPI:
-    """The app. `by` signs for a reviewer who gives no name. Its `state` has the work that goes on in the background."""
-    app = create_site("review.html", openapi_url=None)
+def create_private_site(page: str, host: str, key: str) -> FastAPI:
+    """An app that only its own page may use, and only with the key if there is one."""
+    app = create_site(page, openapi_url=None)
     app.add_middleware(KeyGuard, key=key)
     app.add_middleware(OwnPageGuard, host=host)
+
+    @app.middleware("http")
+    async def uncached(request: Request, respond: Callable[[Request], Awaitable[Response]]) -> Response:
+        """The same port may serve another catalogue tomorrow, so only what names its content may be cached."""
+        response = await respond(request)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    return app
+
+
+def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: str = "") -> FastAPI:
+    """The app. `by` signs for a reviewer who gives no name. Its `state` has the work that goes on in the background."""
+    app = create_private_site("review.html", host, key)
     session = ReviewSession(catalogue, by)
     app.state.learning = session.learning
     app.state.search = session.search
@@ -33,13 +47,6 @@ def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: s
     @app.exception_handler(Changed)
     def changed(_: Request, error: Changed) -> Response:
         return Refused("request", str(error), 409).response()
-
-    @app.middleware("http")
-    async def uncached(request: Request, respond: Callable[[Request], Awaitable[Response]]) -> Response:
-        """The same port may serve another catalogue tomorrow, so only what names its content may be cached."""
-        response = await respond(request)
-        response.headers.setdefault("Cache-Control", "no-store")
-        return response
 
     @app.get("/progress")
     def progress(reviewer: FromQuery) -> dict[str, Any]:

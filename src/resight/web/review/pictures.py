@@ -3,31 +3,26 @@
 An address names its content, so a browser never shows a wrong picture from its cache.
 """
 
-import io
-from dataclasses import replace
 from typing import Any, Literal
 
 import cv2
 import numpy as np
 from fastapi import APIRouter, Request, Response
-from PIL import Image
 
 from resight.catalogue.other_frames import FramedAnnotations
 from resight.data.annotation import Annotation
 from resight.data.photos import Photo, read_file
 from resight.evaluation.evidence import verified_matches
-from resight.runtime.arrays import Floats, Pixels
+from resight.runtime.arrays import Floats
 from resight.runtime.errors import InputError
-from resight.vision.chip import cut_chip
 from resight.web.errors import Refused
+from resight.web.pictures import FULL_SIZE, SCREEN_SIZE, jpeg, jpeg_of, lost_picture
 from resight.web.review.session import ReviewSession, entry_of
 from resight.web.review.views import picture_key
-from resight.web.site import PAGES
 
 #: A `posed` picture is the chip as the model sees it, such as a newt made straight. The `photo` ignores the box.
 Kind = Literal["thumb", "tile", "chip", "photo", "posed"]
-#: The side of a square of each kind's area, in pixels. A chip has all that the camera recorded, up to 25 megapixels.
-SIZES = {"thumb": 180, "tile": 440, "chip": 5000, "photo": 1400}
+SIZES = {"thumb": 180, "tile": 440, "chip": FULL_SIZE, "photo": SCREEN_SIZE}
 CACHED = {"Cache-Control": "private, max-age=3600"}
 #: More marks would hide the markings, and so would two within this share of the picture of each other.
 MAX_MARKS = 24
@@ -52,11 +47,11 @@ def routes(session: ReviewSession) -> APIRouter:
         try:
             if kind == "posed":
                 extractor = store.verifier(state.model).model.features.extractor
-                return _jpeg(extractor.chip(entry.annotation, store.cache).pixels)
-            shown = Annotation(entry.photo) if kind == "photo" else replace(entry.annotation, mask=None)
-            return _jpeg(cut_chip(shown, SIZES[kind]).pixels, CACHED if request.url.query else None)
+                return jpeg(extractor.chip(entry.annotation, store.cache).pixels)
+            shown = Annotation(entry.photo) if kind == "photo" else entry.annotation
+            return jpeg_of(shown, SIZES[kind], CACHED if request.url.query else None)
         except InputError:
-            return Response((PAGES / "lost.svg").read_bytes(), media_type="image/svg+xml")
+            return lost_picture()
 
     @router.get("/evidence/{a}/{b}")
     def evidence(a: int, b: int, content: str = "") -> dict[str, Any]:
@@ -103,12 +98,6 @@ def _alignment(positions: Floats) -> list[list[float]] | None:
     first, second = np.ascontiguousarray(positions.transpose(1, 0, 2), np.float32)
     found, _ = cv2.estimateAffine2D(second, first, ransacReprojThreshold=ALIGNMENT_TOLERANCE)
     return None if found is None or not np.isfinite(found).all() else found.tolist()
-
-
-def _jpeg(pixels: Pixels, headers: dict[str, str] | None = None) -> Response:
-    jpeg = io.BytesIO()
-    Image.fromarray(pixels).save(jpeg, "JPEG", quality=92)
-    return Response(jpeg.getvalue(), media_type="image/jpeg", headers=headers)
 
 
 def _check_key(given: str, actual: str) -> None:

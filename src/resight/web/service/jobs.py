@@ -1,6 +1,6 @@
 """What a worker process of the service does with a request's photos: decode, describe and compare them.
 
-`dispatch` sends `Worker.run` to a process, with one of `verify`, `explain`, `identify` and `detect` as its job.
+`dispatch` sends `Worker.run` to a process, with one of the worker's public methods, such as `verify`, as its job.
 """
 
 import io
@@ -30,6 +30,8 @@ from resight.runtime.errors import InputError
 from resight.verifier import Verdict, Verifier
 from resight.vision.detection.detector import Detector, with_box
 from resight.web.errors import Refused
+from resight.web.pictures import SCREEN_SIZE, jpeg_of
+from resight.web.service.keeping import Keeper, verdict_id
 from resight.web.service.schemas import FoundAnimal, FoundAnimals
 from resight.web.settings import Settings
 
@@ -53,6 +55,7 @@ class JobReport:
     result: Any = None
     seconds: dict[str, float] = field(default_factory=dict)  # by stage
     entries: list[dict[str, Any]] = field(default_factory=list)  # for the log: verdicts, with their features
+    unkept: int = 0  # pairs that were to be kept as feedback, and could not be
 
 
 class Worker:
@@ -64,6 +67,7 @@ class Worker:
         self.settings = settings
         self.reader = Reader(CatalogueStore(settings.catalogue, cache)) if settings.catalogue else None
         self.detector = Detector.open(settings.detector, settings.confidence, cache) if settings.detector else None
+        self.keeper = Keeper(settings) if settings.feedback else None
         self._report = JobReport()  # of the job in hand
         _warm_up(self.verifier)
         if self.detector:
@@ -75,10 +79,23 @@ class Worker:
         self._report.result = job(self, uploads)
         return self._report
 
-    def verify(self, uploads: Sequence[Upload], cascade: bool) -> list[Verdict]:
-        """Return the verdict on the first photo against each of the others."""
+    def verify(self, uploads: Sequence[Upload], cascade: bool) -> list[tuple[str, Verdict]]:
+        """Return the verdict on the first photo against each of the others, each with its id."""
         first, *others = self._describe(uploads)
-        return self._compare([(first, other) for other in others], cascade)
+        pairs = [(first, other) for other in others]
+        verdicts = self._compare(pairs, cascade)
+        ids = list(map(verdict_id, pairs, verdicts))
+        for pair_id, pair, verdict, entry in zip(ids, pairs, verdicts, self._report.entries, strict=True):
+            entry["id"] = pair_id
+            if self.keeper and not self.keeper.offer(pair_id, pair, verdict):
+                self._report.unkept += 1
+        return list(zip(ids, verdicts, strict=True))
+
+    def preview(self, uploads: Sequence[Upload]) -> bytes:
+        """Return a JPEG of one photo, upright as the service sees it."""
+        (upload,) = uploads
+        with self._stage("decode"):
+            return bytes(jpeg_of(self._annotation(upload), SCREEN_SIZE).body)
 
     def explain(self, uploads: Sequence[Upload], cascade: bool) -> bytes:
         """Return a PNG of the verdict on two photos and its evidence."""

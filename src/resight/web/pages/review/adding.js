@@ -1,6 +1,6 @@
 // Adding photos: they are uploaded from here, and then the server goes on by itself, whether or not this page stays open.
-import { $, ask, say } from "../common.js";
-import { count, el } from "./parts.js";
+import { $, ask, el, say } from "../common.js";
+import { count } from "./parts.js";
 import { complain, post, randomId, session } from "./session.js";
 
 // Besides photos, a folder may be another program's export, with its tables.

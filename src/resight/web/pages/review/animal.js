@@ -1,7 +1,7 @@
 // One animal's page: what it looks like, when and where it was seen, and putting it right.
-import { $ } from "../common.js";
+import { $, el } from "../common.js";
 import { askForText, pickAnimal, redraw } from "./dialogs.js";
-import { caption, count, decisionRow, el, picture } from "./parts.js";
+import { caption, count, decisionRow, picture } from "./parts.js";
 import { HOLD_MS, read, save, session } from "./session.js";
 import { places, timeline } from "./sightings.js";
 

@@ -1,7 +1,7 @@
 // What is not used: empty frames, animals that could not be identified, and photos that a person excluded.
-import { $ } from "../common.js";
+import { $, el } from "../common.js";
 import { redraw } from "./dialogs.js";
-import { caption, el, picture } from "./parts.js";
+import { caption, picture } from "./parts.js";
 import { read, save, session } from "./session.js";
 
 export async function loadSetAside() {

@@ -1,7 +1,7 @@
 // The dialogs: typing a name, picking an individual, and drawing a box.
 import { Boxable } from "../box.js";
-import { $ } from "../common.js";
-import { animalTile, el, pictureOf } from "./parts.js";
+import { $, el } from "../common.js";
+import { animalTile, pictureOf } from "./parts.js";
 import { complain, read, save, session } from "./session.js";
 
 // Resolves to the value of the button that closed the dialog, which is empty if it was cancelled.

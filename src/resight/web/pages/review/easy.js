@@ -1,6 +1,6 @@
 // Many likely matches in a grid, to confirm at once.
-import { $ } from "../common.js";
-import { caption, count, el, picture } from "./parts.js";
+import { $, el } from "../common.js";
+import { caption, count, picture } from "./parts.js";
 import { read, save, session } from "./session.js";
 
 const doubted = new Set(); // the questions that were unticked. They are not offered here again.

@@ -8,7 +8,7 @@ import { askForText } from "./dialogs.js";
 import { loadEasyMatches } from "./easy.js";
 import { count } from "./parts.js";
 import "./presses.js";
-import { loadQuestion, moveBy } from "./question.js";
+import { loadQuestion } from "./question.js";
 import { loadRecent } from "./recent.js";
 import { loadResults } from "./results.js";
 import { complain, me, pause, read, save, session } from "./session.js";
@@ -115,13 +115,6 @@ async function askForName() {
   await navigate();
 }
 
-window.onkeydown = (event) => {
-  const key = event.key.toLowerCase();
-  const isTyping = event.target.matches("textarea, select, input:not([type=checkbox], [type=image])");
-  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || isTyping || $("dialog[open]")) return;
-  if (!$("#asking").hidden && key in { arrowleft: 0, arrowright: 0 }) moveBy(key === "arrowleft" ? -1 : 1);
-  [...document.querySelectorAll("[data-key]")].find((button) => button.dataset.key === key && button.offsetParent)?.click();
-};
 $("#undo").onclick = () => save("undo");
 $("#redo").onclick = () => save("redo");
 $("#me").onclick = () => askForName().catch(complain);

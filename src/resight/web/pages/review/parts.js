@@ -1,15 +1,7 @@
-// The small parts that several views are built from. Users' text only ever becomes text nodes.
+// The small parts that several views are built from.
+import { el } from "../common.js";
 
 const EARTH_RADIUS_KM = 6371;
-
-// An element such as el("a.tile", { href }, "text", child). Children that are null or false are left out.
-export function el(tagAndClasses, properties = {}, ...children) {
-  const [tag, ...classes] = tagAndClasses.split(".");
-  const element = Object.assign(document.createElement(tag), properties);
-  element.classList.add(...classes);
-  element.append(...children.filter((child) => child || child === 0));
-  return element;
-}
 
 export const count = (n, thing, things = `${thing}s`) => `${n.toLocaleString("en")} ${n === 1 ? thing : things}`;
 

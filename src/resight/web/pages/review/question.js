@@ -1,8 +1,9 @@
 // The question: an animal, beside one of its candidates.
-import { $, copyOf, say } from "../common.js";
+import { $, copyOf, el, say } from "../common.js";
 import { redraw } from "./dialogs.js";
 import { Evidence } from "./evidence.js";
-import { caption, count, distanceText, el, kilometres, milliseconds, pictureOf } from "./parts.js";
+import { onKeys } from "./keys.js";
+import { caption, count, distanceText, kilometres, milliseconds, pictureOf } from "./parts.js";
 import { pause, save, session } from "./session.js";
 import { LinkedViewers } from "./viewer.js";
 
@@ -96,8 +97,6 @@ function showCandidate(place, photos = []) {
   showPair();
 }
 
-export const moveBy = (step) => question && showCandidate(chosen + step);
-
 function candidateButton({ other, p, caveat }, k) {
   const isMeasured = session.progress.budget_holds && !caveat;
   const likelihood = isMeasured && LIKELIHOODS.find(([least]) => p >= least)[1];
@@ -174,7 +173,4 @@ for (const side of ["left", "right"]) {
 }
 $("#skip").onclick = () => save("skip", { subject: question.id, question: question.key });
 $("#unidentifiable").onclick = () => save("exclude", { photos: question.members, reason: "cannot be identified" });
-addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
-  const factor = { "+": 1.5, "=": 1.5, "-": 1 / 1.5 }[key];
-  if (factor && !ctrlKey && !metaKey && $("#question").offsetParent && !$("dialog[open]")) viewers.zoomBy(factor);
-});
+onKeys({ ...viewers.zoomKeys, arrowleft: () => showCandidate(chosen - 1), arrowright: () => showCandidate(chosen + 1) });

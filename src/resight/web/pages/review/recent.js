@@ -1,6 +1,6 @@
 // What people have done lately. Any of it can be undone.
-import { $ } from "../common.js";
-import { decisionRow, el } from "./parts.js";
+import { $, el } from "../common.js";
+import { decisionRow } from "./parts.js";
 import { read, save, session } from "./session.js";
 
 export async function loadRecent() {

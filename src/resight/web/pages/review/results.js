@@ -1,6 +1,6 @@
 // The count for a period, and the files to take away.
-import { $, ask, say } from "../common.js";
-import { count, el } from "./parts.js";
+import { $, ask, el, say } from "../common.js";
+import { count } from "./parts.js";
 import { complain, read, session } from "./session.js";
 
 const form = $("#results form");

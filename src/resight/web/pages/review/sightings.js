@@ -1,5 +1,6 @@
 // When and where an animal was seen. Each function returns the elements of its card.
-import { count, distanceText, el, kilometres, milliseconds, whereText } from "./parts.js";
+import { el } from "../common.js";
+import { count, distanceText, kilometres, milliseconds, whereText } from "./parts.js";
 
 function dot(x, y, title) {
   const mark = el("i", { title });

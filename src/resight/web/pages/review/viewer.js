@@ -2,9 +2,10 @@
 //
 // In each frame, the `stage` is the picture's shape fitted to the frame, and it is what zooms. On it lie the picture
 // and the marks of the evidence. To align the two, the second's are mapped onto a stage like the first's.
-import { el } from "./parts.js";
+import { el } from "../common.js";
 
 const MAX_ZOOM = 16;
+const ZOOM_STEP = 1.5;
 const GOLDEN_ANGLE = 137.5; // degrees of hue between marks, so that no two neighbours look alike
 
 export class LinkedViewers {
@@ -13,6 +14,8 @@ export class LinkedViewers {
   #turns = [0, 0];
   #alignment = null; // the affine map from the second picture to the first, in fractions of each
   #pointers = new Map();
+
+  zoomKeys = { "+": () => this.zoomBy(ZOOM_STEP), "=": () => this.zoomBy(ZOOM_STEP), "-": () => this.zoomBy(1 / ZOOM_STEP) };
 
   constructor(frames) {
     this.frames = frames;

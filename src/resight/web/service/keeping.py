@@ -1,0 +1,43 @@
+"""Which pairs a service keeps as feedback: those that it sent to review, and a random sample of them all."""
+
+import logging
+
+from resight.features.pairs import Pair
+from resight.runtime.cache import digest
+from resight.runtime.errors import ResightError
+from resight.verifier import Verdict
+from resight.web.feedback.store import FeedbackStore
+from resight.web.settings import Settings
+
+
+def verdict_id(pair: Pair, verdict: Verdict) -> str:
+    """Return a hash of the pair's pixels and its verdict. A request that is repeated gets the same id."""
+    return digest(sorted(annotation.key for annotation in pair), vars(verdict))
+
+
+def is_sampled(pair_id: str, share: float) -> bool:
+    """Whether a pair is in the random sample. Its id is the lot, so repeating a request gives it no second chance."""
+    return int(pair_id, 16) < share * 16 ** len(pair_id)
+
+
+class Keeper:
+    """Puts one worker's pairs into the feedback folder."""
+
+    def __init__(self, settings: Settings) -> None:
+        assert settings.feedback
+        self._store = FeedbackStore(settings.feedback)
+        self._settings = settings
+        self._last_problem = ""
+
+    def offer(self, pair_id: str, pair: Pair, verdict: Verdict) -> bool:
+        """Keep the pair if it is wanted, and return False if that fails. The client should still get its verdict."""
+        sampled = is_sampled(pair_id, self._settings.feedback_sample)
+        try:
+            if sampled or verdict.decision == "review":
+                self._store.keep(pair_id, pair, verdict, sampled, self._settings.feedback_mb * 1e6)
+        except ResightError as error:
+            if str(error) != self._last_problem:
+                logging.getLogger("resight").warning("%s", error)
+            self._last_problem = str(error)
+            return False
+        return True
