@@ -207,7 +207,7 @@ def test_the_page_compares_two_photos_with_a_box_on_a_phone(served, page, cascad
 
 
 def test_a_finger_scrolls_until_it_is_asked_to_draw_on_a_photo_that_the_browser_cannot_read(served, new_page):
-    page = new_page(viewport={"width": 375, "height": 500}, has_touch=True, is_mobile=True)
+    page = new_page(viewport={"width": 375, "height": 400}, has_touch=True, is_mobile=True)
     page.goto(served.address.replace("//", "//:key@"))
     page.set_input_files("#a input", ROOT / "tests" / "data" / "six_squares.heic")
     page.wait_for_function("() => document.images[0].naturalWidth > document.images[0].naturalHeight")
@@ -217,7 +217,11 @@ def test_a_finger_scrolls_until_it_is_asked_to_draw_on_a_photo_that_the_browser_
         page.locator("#a .boxable").scroll_into_view_if_needed()
         box = page.locator("#a .boxable").bounding_box()
         for kind, share in [("touchStart", 0.8), ("touchMove", 0.5), ("touchMove", 0.2), ("touchEnd", None)]:
-            points = [{"x": box["x"] + share * box["width"], "y": box["y"] + share * box["height"]}] if share else []
+            points = (
+                [{"x": box["x"] + (0.4 + share / 5) * box["width"], "y": box["y"] + share * box["height"]}]
+                if share
+                else []
+            )
             touchscreen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
 
     swipe()

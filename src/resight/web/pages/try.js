@@ -18,7 +18,6 @@ const PLAIN_REASONS = [
 ];
 const WHOLE_PHOTO = [0, 0, 1, 1];
 const TIME_LIMIT_MS = 120_000;
-const WORTH_MENTIONING = 0.1; // a chance that a second animal is causing the match
 
 let card = null; // the model's, once it has come
 // Counts the changes to the photos and their boxes, so that an answer about earlier ones can be dropped.
@@ -209,7 +208,7 @@ function showVerdict(verdict) {
     output.textContent = `${(100 * verdict[output.id]).toFixed(1)}%`;
   }
   const secondAnimal = `Apart from those, there is a chance of ${Math.round(100 * p_photobomb)}% that what matches is a second animal in the frame.`;
-  say($("#second-animal"), p_photobomb >= WORTH_MENTIONING ? secondAnimal : "");
+  say($("#second-animal"), p_photobomb > (card.thresholds.veto ?? 0.5) ? secondAnimal : "");
   $("#evidence").hidden = true;
   $("#result").hidden = false;
   $("#result").scrollIntoView({ block: "nearest" });
