@@ -96,6 +96,7 @@ services:
     environment:
       MLFLOW_TRACKING_URI: http://mlflow:5000
       RESIGHT_API_KEY: ${RESIGHT_API_KEY:?choose a key for the service}
+      RESIGHT_TRUST: ${RESIGHT_TRUST:-}
       RESIGHT_WORKERS: "2"
       RESIGHT_LOG: state/verdicts.jsonl
       RESIGHT_FEEDBACK: ${KEEP_FEEDBACK:+state/feedback}

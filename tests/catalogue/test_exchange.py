@@ -13,6 +13,7 @@ from helpers import individuals, save, survey, texture
 from PIL import ExifTags, Image
 
 import resight
+from resight.catalogue.deployments import deployments_of
 from resight.catalogue.store import CatalogueStore
 from resight.data.photos import read_pixels
 
@@ -60,14 +61,17 @@ def test_a_catalogue_and_its_file_are_data(exported, cli, data):
     assert cli("survey", data, "-o", "r.html", "--json").json["individuals"] == 3
 
 
-def test_added_to_another_catalogue_its_generated_names_do_not_collide(exported, identify, cli):
+def test_added_to_another_catalogue_its_generated_names_and_its_stations_do_not_collide(exported, identify, cli):
     Path("cat").rename("theirs")
-    identify("3a", "4a")
+    Path("s.csv").write_text(SHEET.replace("45.03125", "46.5"))
+    identify("3a", "4a", station="ford", time=["2024-05-02", "2024-05-03"], flags=["--stations", "s.csv"])
 
     assert cli("identify", "theirs", "--catalogue", "cat", "-o", "o.csv").code == 0
 
     found = individuals("cat")
     assert (found["R-0002"], found["theirs R-0002"], found["Ada"]) == ("4a", "2a", "1a 1b")
+    deployments = deployments_of(CatalogueStore(Path("cat")).state())
+    assert {each.station: each.latitude for each in deployments} == {"ford": 46.5, "theirs ford": 45.03125}
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png"])
@@ -96,6 +100,19 @@ def test_without_places_no_coordinate_is_anywhere_in_the_file(identify, cli, suf
     assert individuals("restored") == individuals("cat")
     photos = [CatalogueStore(Path(folder)).state().entries[1].photo for folder in ("cat", "restored")]
     np.testing.assert_array_equal(*map(read_pixels, photos))
+
+
+def test_without_places_no_folder_is_in_the_file_and_same_still_keeps_sites_apart(cli, linking):
+    for row, site in (("1a", "Hidden Valley"), ("1b", "Lone Rock")):
+        Path(survey(f"cards/{site}/t.csv", row)).unlink()
+    cli("identify", "cards", "--same", "folder", "--model", linking, "--catalogue", "cat", "--workers", 1)
+
+    cli("export", "--catalogue", "cat", "--no-places", "-o", "cat.zip")
+
+    with zipfile.ZipFile("cat.zip") as archive:
+        assert b"Hidden Valley" not in archive.read("catalogue.db")
+    assert cli("identify", "cat.zip", "--catalogue", "restored", "--workers", 1).code == 0
+    assert individuals("restored") == {"R-0001": "1a.png", "R-0002": "1b.png"}
 
 
 def rewritten(path, **members):

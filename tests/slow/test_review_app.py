@@ -95,11 +95,13 @@ def test_the_services_pairs_are_answered_by_keys_without_its_verdict(page):
         page.wait_for_function(
             "() => [...document.images].every((picture) => picture.naturalWidth) && document.images.length"
         )
-        for key in "sudc":
+        for key in "sud":
             press(page, key)
+        page.keyboard.press("p")
+        press(page, "c")
 
         expect(page.locator("#done")).to_be_visible()
-    assert {pair.id: pair.label for pair in store.labelled()} == {"2": "negative", "1": "incomparable"}
+    assert {pair.id: pair[2:] for pair in store.labelled()} == {"2": ("negative", None), "1": ("incomparable", True)}
 
 
 def test_easy_matches_are_confirmed_in_a_grid_and_the_doubted_one_is_asked_alone(identify, stored, page):

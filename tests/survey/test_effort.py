@@ -47,7 +47,7 @@ def test_a_month_of_empty_frames_is_an_occasion(histories):
     ("flags", "history", "station_days"),
     [
         ([], "010010", [2, 31, 29, 31, 15, 3]),
-        (["--day-starts", "12:00"], "0100100", [3, 31, 29, 31, 15, 1, 2]),
+        (["--day-starts", "12:00"], "010010", [2, 31, 29, 31, 15, 2]),
         (["--where", "year=2024"], "10010", [31, 29, 31, 15, 3]),
         (["--where", "station=S1"], "01001", [2, 31, 29, 31, 15]),
         (["--where", "area=north"], "1001", [12, 29, 31, 2]),

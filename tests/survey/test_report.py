@@ -86,6 +86,52 @@ def test_places_can_be_blurred_or_left_out(report, places, has_plot, has_names):
     assert ("Hidden Valley" in page) == ("Lone Rock" in page) == has_names
 
 
+def test_without_places_no_folder_names_an_occasion_or_an_animal(cli):
+    write_table(
+        trip=lambda table: "Hidden Valley " + table["time"].str[:7],
+        identity=lambda table: table["identity"].replace("a11", ""),
+        image_id=lambda table: "Hidden Valley/" + table.index.astype(str),
+    )
+
+    assert (
+        cli("survey", "t.csv", "--occasion", "trip", "--unreviewed", "new", "--places", "none", "-o", "r.html").code
+        == 0
+    )
+    assert "Hidden Valley" not in Path("r.html").read_text("utf-8")
+
+
+def test_what_other_times_show_of_an_animal_or_a_camera_holds_for_the_period(report):
+    def in_april(value, otherwise=""):
+        return lambda table: table["time"].str.startswith("2024-04").map({True: value, False: otherwise})
+
+    def side(table):
+        return (
+            in_april("left")(table)
+            .where(table["identity"] != "a5", "left")
+            .where((table["identity"] != "a0") | (table.index == 0), "right")
+        )
+
+    write_table(viewpoint=side, sex=in_april("female"), age=in_april("cub", "adult"))
+    Path("s.csv").write_text(SHEET.replace("2024-04-01,2024-06-30", "2024-04-01,"))
+
+    figures, page = report("--from", "2024-05-01", "--to", "2024-05-31")
+
+    assert "may be counted" not in page.replace("that is counted twice", "")
+    assert (page.count("Sex: female"), page.count("Age: cub")) == (2, 0)
+    assert figures["station_days"] == 2 * 31
+
+
+def test_listed_occasions_outside_the_period_are_left_out_and_a_shared_day_counts_once(report):
+    Path("o.csv").write_text(
+        "start,end\n2024-04-10,2024-04-10\n2024-05-10 01:00,2024-05-10 09:30\n2024-05-10 09:30,2024-05-10 20:00"
+    )
+
+    figures, page = report("--occasions", "o.csv", "--from", "2024-05-01", "--to", "2024-05-31")
+
+    assert (figures["occasions"], figures["station_days"]) == (2, 2)
+    assert "2024-05-10 to 2024-05-10" in page
+
+
 def test_a_coarse_plot_is_the_same_wherever_in_its_cell_a_station_is(report):
     def page_with(sheet, places):
         Path("s.csv").write_text(sheet)

@@ -87,6 +87,19 @@ def test_the_stations_and_the_days_that_caught_nothing_are_there(secr):
     assert usage == {"far.ridge": [1, 1, 0, 0, 0], "ford.1": [1, 1, 1, 1, 1], "pass": [0, 0, 1, 1, 0]}
 
 
+def test_choosing_one_sex_keeps_all_the_effort(secr):
+    assert secr("--where", "sex=F").detectors == secr().detectors
+
+
+def test_a_station_that_was_moved_has_a_place_where_a_camera_stood(secr):
+    moved = "ford_1,45.000,9.008,2024-05-01,2024-05-02\nford_1,45.006,9.000,2024-05-03,2024-05-05"
+    Path("s.csv").write_text(SHEET.replace("ford_1,45.00,9.00,2024-05-01,2024-05-05", moved))
+
+    x, y = secr().detectors["ford.1"].xy
+
+    assert (x > 500_100) != (y > 4_983_000)
+
+
 def test_longer_occasions_have_their_effort_in_days(secr):
     usage = {name: detector.usage for name, detector in secr(occasion="month").detectors.items()}
 

@@ -77,6 +77,7 @@ def test_kept_pairs_take_labels_which_the_metrics_and_drift_measure(photo, cli):
         ).json()
         for label in ("positive", "negative"):  # the second corrects the first
             assert client.post("/feedback", data={"id": match["id"], "label": label}).json() == {"kept": True}
+        client.post("/explain", files=FILES)
         metrics = metric_values(client)
 
     assert ranked["candidates"][0]["verdict_id"] == match["id"]
@@ -84,6 +85,7 @@ def test_kept_pairs_take_labels_which_the_metrics_and_drift_measure(photo, cli):
     assert metrics[("resight_sample_unlabelled",)] == 1
     drift = cli("drift", "log", "--model", stored, "--feedback", "kept", "-o", "drift.html")
     assert "False matches: 1 of 1 sampled non-matches (100.00%), against a budget of 5.00%." in drift.out
+    assert drift.out.startswith("2 pairs")
     assert "unreadable" not in drift.out
     assert "1 of 1 pairs in the random sample" in Path("drift.html").read_text()
 
@@ -95,8 +97,8 @@ def test_every_review_is_kept_but_only_the_random_sample_is_measured(store):
 
     for decision, pair_ids in ids.items():
         for pair_id in pair_ids:
-            keeper.offer(pair_id, pair, replace(REVIEW, decision=decision))
-            store.label(pair_id, "negative", None, by="")
+            keeper.keep_if_wanted(pair_id, pair, replace(REVIEW, decision=decision))
+            store.label(pair_id, "negative", None)
 
     drawn = {decision: sum(is_sampled(each, 0.25) for each in pair_ids) for decision, pair_ids in ids.items()}
     assert 12 < sum(drawn.values()) < 28
@@ -128,7 +130,7 @@ def test_the_cap_holds_and_costs_no_label_and_no_kept_pairs_photo(tmp_path_facto
             pair_id = keep(store, first, second, sampled, max_bytes=5000)
         except Full:
             continue
-        if gets_a_label and store.label(pair_id, "positive", None, by=""):
+        if gets_a_label and store.label(pair_id, "positive", None):
             labelled.add(pair_id)
 
     files = set(store.folder.glob("photos/*"))
@@ -160,16 +162,19 @@ def test_reviewers_get_their_own_pairs_the_sample_first_and_undo_their_own_answe
     hard, drawn = keep(store, 0, 1), keep(store, 2, 3, sampled=True)
     client = TestClient(create_feedback_review(store, "root"), "http://127.0.0.1:8000")
 
-    def act(by, path, **fields):
-        return client.post(path, json={"by": by, **fields}).json()
+    def act(browser, path, **fields):
+        return client.post(path, json={"browser": browser, **fields}).json()
 
-    assert [client.get("/progress", params={"by": by}).json()["pair"]["id"] for by in ("Jo", "Al")] == [drawn, hard]
-    act("Jo", "/answer", pair=drawn, word="same")
-    assert act("Al", "/answer", pair=hard, word="photobomb")["pair"] is None
-    assert [pair[2:] for pair in store.labelled()] == [(None, True), ("positive", None)]
-    assert act("Jo", "/undo")["pair"]["id"] == drawn
-    assert act("Jo", "/skip", pair=drawn)["pair"] is None
-    assert [pair.id for pair in store.labelled()] == [hard]
+    assert [client.get("/progress", params={"browser": each}).json()["pair"]["id"] for each in "xy"] == [drawn, hard]
+    act("x", "/answer", pair=drawn, label="positive")
+    assert act("y", "/answer", pair=hard, label="negative", photobomb=True)["pair"] is None
+    assert "their answer stays" in act("x", "/answer", pair=hard, label="positive")["detail"]
+    assert [pair[2:] for pair in store.labelled()] == [("negative", True), ("positive", None)]
+    assert act("x", "/undo")["pair"]["id"] == drawn
+    assert act("x", "/skip", pair=drawn)["pair"]["id"] == drawn  # since no other is left
+    store.label(hard, "incomparable", None)  # as a client would
+    assert "another label since" in act("y", "/undo")["detail"]
+    assert [pair.label for pair in store.labelled()] == ["incomparable"]
 
 
 def test_training_takes_the_labelled_pairs_with_their_boxes_and_keeps_each_in_one_fold(store, herd):
@@ -177,9 +182,9 @@ def test_training_takes_the_labelled_pairs_with_their_boxes_and_keeps_each_in_on
     known_id, known = next(iter(dataset.annotations.items()))
     new = annotation(0, bbox="[2, 2, 30, 20]", time="31/05/2024 10:00", viewpoint="L", identity="Ada", length="7")
     store.keep("mixed", (known, new), REVIEW, False, 1e9)
-    store.label("mixed", "positive", None, by="")
+    store.label("mixed", "positive", None)
     for first in range(1, 13, 2):
-        store.label(keep(store, first, first + 1), "negative", None, by="")
+        store.label(keep(store, first, first + 1), "negative", None)
     keep(store, 20, 21)
 
     merged, (pairs,) = with_labelled_pairs(dataset, [store.folder])

@@ -15,6 +15,7 @@ from resight.catalogue.catalogue import Catalogue
 from resight.catalogue.store import CatalogueStore
 from resight.web.review import individuals as listing
 from resight.web.review.app import create_review
+from resight.web.review.session import REMEMBERED_STATES
 
 SHEET = b"station,latitude,longitude,start,end\nford,45.03125,9.04562,2024-05-01,2024-05-04\n"
 BATCH = "0123abcd"
@@ -161,6 +162,18 @@ def test_each_reviewer_has_their_own_questions_name_undo_and_redo(identify, stor
     assert individuals("cat") == {"Ada": "1a 1b", "Bo": "2a 2b"}
 
 
+def test_a_question_can_be_answered_however_much_others_did_while_it_was_on_the_screen(identify, stored, jo, al):
+    identify("1a", "1b", "2a", identity=["Ada", "", "Bo"], model=stored)
+    shown = jo.get("/progress").json()
+    for number in range(REMEMBERED_STATES + 1):
+        al.post("/traits", photo=3, traits={"age": str(number)})
+        assert "question" not in jo.get("/glance").json()
+
+    answer = jo.me | {"revision": shown["revision"], "subject": 2, "word": "same"}
+
+    assert jo.client.post("/answer", json=answer).status_code == 200
+
+
 def test_a_skipped_animal_comes_last_and_one_that_cannot_be_identified_is_set_aside(identify, stored, jo):
     identify("1a", "2a", "3a", model=stored)
     first = jo.question()["id"]
@@ -200,6 +213,18 @@ def test_merging_moving_and_renaming_can_be_undone_and_redone(identify, jo, path
     for action, expected in [(path, after), ("/undo", before), ("/redo", after)]:
         assert jo.post(action, **fields).status_code == 200
         assert individuals("cat") == expected
+
+
+@pytest.mark.parametrize("kind", ["positive", "negative"])
+def test_either_half_of_a_move_takes_back_all_of_it(identify, jo, kind):
+    identify("1a", "1b", "1c", "2a")
+    before = individuals("cat")
+    jo.post("/move", photos=[2], to=4)
+    (half,) = (each for each in jo.get("/animals/2").json()["decisions"] if (each["kind"], each["by"]) == (kind, "Jo"))
+
+    jo.post("/revoke", decision=half["id"])
+
+    assert individuals("cat") == before
 
 
 def test_traits_and_sides_reach_the_results_and_can_be_undone(identify, jo):

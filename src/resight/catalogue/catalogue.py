@@ -22,7 +22,7 @@ from resight.catalogue.looking_again import due_to_look_again, look_again
 from resight.catalogue.questions import Reply
 from resight.catalogue.state import State
 from resight.catalogue.store import CatalogueStore, user_name
-from resight.catalogue.tables import as_dataset, individuals_of
+from resight.catalogue.tables import as_dataset, individuals_of, with_station_prefix
 from resight.catalogue.turns import Turns
 from resight.data.cells import as_text, parse_name
 from resight.data.reading import Data, Dataset, Options, path_of
@@ -50,7 +50,7 @@ class Question:
 
 
 class Catalogue:
-    """A catalogue that is open. Every change is saved at once, signed with `by`, and can be undone."""
+    """An open catalogue. Every change is saved at once. All but `add` are signed with `by`, and can be undone."""
 
     def __init__(
         self,
@@ -211,9 +211,11 @@ class Catalogue:
         if not self.store.exists() and not any(value for name, value in reading.items() if name != "skip_bad"):
             restore_catalogue(source, self.store)
             return None
-        # Both catalogues may have an R-0001, so the other's generated names say where they are from.
+        # Both catalogues may have an R-0001 and a station 1, so the other's say where they are from.
         state = CatalogueStore(readable_folder(source)).state()
-        return as_dataset(state, individuals_of(state, f"{source.resolve().stem} "), needs_pixels=True, **reading)
+        prefix = f"{source.resolve().stem} "
+        dataset = as_dataset(state, individuals_of(state, prefix), needs_pixels=True, **reading)
+        return dataset if reading.get("stations") else with_station_prefix(dataset, prefix)
 
     def _catch_up(self) -> None:
         """Do what the review page does in the background."""

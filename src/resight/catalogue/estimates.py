@@ -58,7 +58,8 @@ def estimate(state: State) -> Estimate | None:
         return None
     totals = doubts(state).totals
     missed = 1 + linking.missed
-    never_asked = totals["resightings"] * missed / (PRIOR_RESIGHTINGS + linking.resightings)
+    found = PRIOR_RESIGHTINGS + linking.resightings - linking.missed
+    never_asked = totals["resightings"] * missed / found
     checks = spot_checks(state)
     wrong_share = checks.wrong_share(linking.false_link)
     wrong_links = wrong_share * max(totals["links"] - checks.checked + checks.wrong, 0)

@@ -49,6 +49,8 @@ def export_catalogue(catalogue: CatalogueStore, output: Path, places: bool = Tru
             copy.database.write_bytes(db.serialize())
         lost = lost_entries(state.added, catalogue.cache)
         notes = [lost_note(lost, "Their sightings are in the file, and they are not.")] if lost else []
+        if not catalogue.has_model(state.model):
+            notes.append("The catalogue's model is lost, so the file has none. Run `resight check` on the catalogue.")
         entries = state.added
         if not places:
             with closing(sqlite3.connect(copy.database)) as db:

@@ -1,7 +1,7 @@
 """Taking the places out of a copy of a catalogue, since they can lead a poacher to the animals.
 
 Coordinates go from the annotations, the deployments and the photos' own metadata. So do the columns whose headers speak
-of a place, and the paths that the photos had. The stations' names stay, since bursts and effort depend on them.
+of a place, and the folders that the photos were in. The stations' names stay, since bursts and effort depend on them.
 """
 
 import hashlib
@@ -9,8 +9,11 @@ import io
 import json
 import re
 import sqlite3
+from collections import defaultdict
 from dataclasses import replace
 from functools import cache
+from itertools import count
+from pathlib import PureWindowsPath
 
 from PIL import ExifTags, Image
 
@@ -29,7 +32,7 @@ from resight.runtime.errors import InputError
 #: What the squashed header of a column on places has in it.
 PLACE_HEADER = re.compile(
     r"^(lat|lon|lng|alt)|(lat|lon|long|lng)$|latitude|longitude|^[xy]$|coord|gps|utm|easting|northing|geom|wkt|grid"
-    r"|locat|locality|place|site|elevation|address"
+    r"|locat|locality|place|site|elevation|address|^folder\d*$|^relativepath$|^directory$"
 )
 
 
@@ -52,11 +55,16 @@ def hide_places(db: sqlite3.Connection, state: State, copy: CatalogueStore) -> t
 
     columns = {column for entry in state.added for column in entry.cells}
     dropped = {column for column in columns if PLACE_HEADER.search(squash(column))}
+    codes = defaultdict[str, int](count(1).__next__)  # for texts that only have to stay apart
     entries = []
     for entry in state.added:
         cells = {column: cell for column, cell in entry.cells.items() if column not in {*dropped, "mask"}}
+        cells |= {column: f"code {codes[entry.cells[column]]}" for column in dropped & {*entry.same} & {*entry.cells}}
+        cells["image_id"] = cells["path"] = PureWindowsPath(entry.image_id).name  # which knows both kinds of slash
+        if "added_from" in cells:
+            cells["added_from"] = f"folder {codes[cells['added_from']]}"
         mask = cleaned(entry.mask) if entry.mask and entry.mask.place else entry.mask
-        entries.append(replace(entry, photo=cleaned(entry.photo), mask=mask, cells=cells | {"path": entry.image_id}))
+        entries.append(replace(entry, photo=cleaned(entry.photo), mask=mask, cells=cells))
 
     deployments = {
         event.id: json.dumps(json.loads(event.value) | {"latitude": None, "longitude": None})
@@ -67,12 +75,16 @@ def hide_places(db: sqlite3.Connection, state: State, copy: CatalogueStore) -> t
     notes = (
         [f"Left out: the photos' metadata, and the columns {some(sorted(dropped), len(dropped))}."] if dropped else []
     )
+    if any(dropped.intersection(entry.same) for entry in entries):
+        notes.append(
+            "The places that --same used are now codes, so whoever restores the file must run `resight identify`."
+        )
     kept = sorted(columns - dropped - {*COLUMNS, "added_from"})
     own_columns = f", the columns {some(kept, len(kept))}" if kept else ""
     return entries, [
         *notes,
-        f"Still in it: the names of files and stations, your notes{own_columns}, and whatever the pictures show, "
-        "such as a printed banner. Make sure that those give no place away.",
+        f"Still in it: the names of files, of stations and of each table or folder that was added{own_columns}, your "
+        "notes, and whatever the pictures show, such as a printed banner. Make sure that those give no place away.",
     ]
 
 

@@ -87,9 +87,10 @@ def _is_key_of_due_animal(state: State, annotation_id: int) -> bool:
 
 def _looks_to_take(state: State, animal: Animal) -> list[tuple[Entry, Search]]:
     """The best photos by which the animal has not been looked for as it is now, each with the record to store."""
-    occasion = f"visits {animal.visit_count.bit_length()}, names {max(len(animal.names), 1)}"  # the first by doublings
+    # The stage changes when the visits double, and after a merge.
+    stage = f"visits {animal.visit_count.bit_length()}, names {max(len(animal.names), 1)}"
     searchable = [entry for entry in animal.entries.values() if state.outcome(entry.id) == SearchOutcome.COMPLETE]
-    looks = [(photo, Search.again(photo, occasion)) for photo in best_photos(searchable)]
+    looks = [(photo, Search.again(photo, stage)) for photo in best_photos(searchable)]
     return [(photo, record) for photo, record in looks if record.search_key not in state.searches]
 
 

@@ -71,7 +71,10 @@ def answer(
     if reply == Reply.UNSURE:
         return [Event(EventKind.INCOMPARABLE, a, b)]
     if reply == Reply.PHOTOBOMB:  # if that match is all that joins two parts of an animal, nothing does
-        return [Event(EventKind.PHOTOBOMB, a, b), *corrections.part(state, question.side)]
+        return [
+            Event(EventKind.PHOTOBOMB, a, b, _note_on(state, question, ())),
+            *corrections.part(state, question.side),
+        ]
 
     note = _note_on(
         state, question, question.candidates if reply == Reply.SAME else question.candidates[candidate:][:1]

@@ -205,9 +205,9 @@ class Search(NamedTuple):
     outcome: SearchOutcome = SearchOutcome.COMPLETE
 
     @classmethod
-    def again(cls, entry: Entry, occasion: str) -> "Search":
+    def again(cls, entry: Entry, stage: str) -> "Search":
         """The record of looking again by this annotation. Its key is no annotation's, so earlier releases ignore it."""
-        return cls(f"{entry.search_key} {occasion}", 0)
+        return cls(f"{entry.search_key} {stage}", 0)
 
     @property
     def query(self) -> str:

@@ -96,6 +96,17 @@ def as_dataset(
     return replace(dataset, table=table, set_aside=set_aside, notes=[*dataset.notes, note])
 
 
+def with_station_prefix(dataset: Dataset, prefix: str) -> Dataset:
+    """The dataset with the prefix before the name of every station."""
+
+    def renamed(table: pd.DataFrame) -> pd.DataFrame:
+        stations = [station and prefix + station for station in table.get("station", ())]
+        return table.assign(station=pd.Series(stations, table.index, object)) if stations else table
+
+    parts = {part: renamed(getattr(dataset, part)) for part in ("table", "set_aside", "deployments")}
+    return replace(dataset, **parts)
+
+
 def _without_paths(table: pd.DataFrame, lost_ids: set[str]) -> pd.DataFrame:
     """The table, with None as the path of these image ids."""
     table = table.copy()

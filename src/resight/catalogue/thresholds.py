@@ -94,7 +94,7 @@ def spot_checks(state: State) -> SpotChecks:
     """The spot checks in force. One that a second look has overruled is not among them."""
     about = state.ids_where(_has_spot_check)
     answers = {event for each in about for event in state.history.about(each) if event.value == SPOT_CHECK and event.b}
-    return SpotChecks(len(answers), sum(answer.kind == EventKind.NEGATIVE for answer in answers))
+    return SpotChecks(len(answers), sum(answer.kind != EventKind.POSITIVE for answer in answers))
 
 
 def _thresholds(linking: Linking, best_scores: Floats, gallery_sizes: Indices, checks: SpotChecks) -> LinkThresholds:

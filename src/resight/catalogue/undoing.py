@@ -49,7 +49,7 @@ def undo_transaction(state: State, transaction: int) -> list[Event]:
 
 
 def redoable(state: State, by: str) -> list[Event]:
-    """The events that this person has just undone. None once they do anything else, or anyone changes those photos."""
+    """The events that this person has just undone. Empty once they do anything else, or anyone changes those photos."""
     latest = state.history.latest_by(by)
     if latest is None or latest.kind != EventKind.UNDO:
         return []
@@ -67,7 +67,7 @@ def redo(state: State, by: str) -> list[Event]:
 
 
 def revoke(state: State, event_id: int) -> list[Event]:
-    """The events that take back one event, whoever made it and when. A split, a merge or a burst goes whole."""
+    """The events that take back one event, of any age. A split, a merge, a move or a burst goes whole."""
     revoked = state.history[event_id - 1] if 0 < event_id <= len(state.history) else None
     if not revoked or revoked.kind not in REVOCABLE_KINDS or not state.history.is_in_force(revoked):
         raise InputError("That decision is not in force.")
@@ -77,6 +77,9 @@ def revoke(state: State, event_id: int) -> list[Event]:
         return events + [Event(EventKind.SEARCH_AGAIN, frame) for frame in sorted(frames)]  # now they meet each other
 
     saved_with_it = _events_saved(state, revoked.transaction, revoked.source)
+    is_move = {EventKind.NEGATIVE, EventKind.POSITIVE} <= {event.kind for event in saved_with_it}
+    if is_move and revoked.source == Source.PERSON:
+        return undo_transaction(state, revoked.transaction)
     companions = [event for event in saved_with_it if event.kind in COMPANION_KINDS]
     if revoked.kind == EventKind.BOX and _is_built_upon(state, revoked, companions):
         raise InputError(BUILT_UPON)

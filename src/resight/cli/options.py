@@ -39,7 +39,7 @@ def add_any_species(parser: ArgumentParser) -> None:
     )
 
 
-def guarded(verifier: "Verifier", args: Namespace) -> "Verifier":
+def with_species_choice(verifier: "Verifier", args: Namespace) -> "Verifier":
     """Return the verifier, without its check for other species if `--any-species` was given."""
     return verifier.for_any_species() if args.any_species else verifier
 

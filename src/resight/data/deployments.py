@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 import pandas as pd
@@ -62,18 +62,24 @@ def days_worked(
     """Return the days on which each station had a camera at work, if only for a part of the day.
 
     Days are on the clock as it was written, and begin `day_start` after midnight. A camera that is still out is known
-    to have worked only until its last photo in the annotation table `photos`. A deployment with no start has no days.
+    to have worked only until its last photo in the annotation table `photos`. A deployment with no start has no days,
+    and one whose start has no time of day begins with that date's day.
     """
     days = defaultdict[str, set[date]](set)
+    for station, _, _, start, end in with_known_ends(deployments, photos):
+        if start and end:
+            first_day = start.date() if start.time() == time() else (start - day_start).date()
+            days[station].update(pd.date_range(first_day, (end - day_start).date(), unit="s").date)
+    return dict(days)
+
+
+def with_known_ends(deployments: Iterable[Deployment], photos: pd.DataFrame) -> list[Deployment]:
+    """Return the deployments, of which those that are still out end with their last photo in the table `photos`."""
+    ended = []
     for station, own in by_station(deployments).items():
         times = list(photos.loc[photos["station"] == station, "time"].dropna())
-        for deployment in own:
-            end = _last_known_work(deployment, own, times)
-            if deployment.start and end:
-                first_day = (deployment.start - day_start).date()
-                last_day = (end - day_start).date()
-                days[station].update(pd.date_range(first_day, last_day, unit="s").date)
-    return dict(days)
+        ended += [deployment._replace(end=_last_known_work(deployment, own, times)) for deployment in own]
+    return ended
 
 
 def _last_known_work(
@@ -89,5 +95,5 @@ def _last_known_work(
         return deployment.end
     later = [other for other in of_station if other.start and is_before(start, other.start)]
     so_far = deployment._replace(end=now)
-    own_times = [time for time in times if not so_far.gap_to(time) and all(other.gap_to(time) for other in later)]
-    return max(own_times, key=lambda time: time.replace(tzinfo=None), default=None)
+    own_times = [each for each in times if not so_far.gap_to(each) and all(other.gap_to(each) for other in later)]
+    return max(own_times, key=lambda moment: moment.replace(tzinfo=None), default=None)

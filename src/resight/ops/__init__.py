@@ -15,7 +15,8 @@ Only this package uses Hydra, MLflow, Great Expectations and BentoML. The layers
   writes MLflow's entries, and `registry_lock` admits one writer. `references` finds the version that a name stands
   for, and `loading` opens it or a file.
 - Shipping: `packaging` gathers the code and libraries that travel with a model. `exporting` writes an MLflow model
-  around the script `pyfunc`, and `servers` runs the service and builds the Bento.
+  around the script `pyfunc`, and `bento` builds the Bento. `servers` runs a server, and `following` gives the service
+  each new champion.
 - Commands that load a model by name, and so cannot lie lower: `verifying`, `evaluating` and `serving`.
 """
 

@@ -22,7 +22,7 @@ from resight.runtime.errors import InputError
 from resight.verifier import Verifier
 from resight.web.feedback.rates import error_rates, unlabelled_in
 from resight.web.feedback.store import FeedbackStore
-from resight.web.service.monitoring import FEEDBACK_ROUTE, LOG_FORMAT
+from resight.web.service.monitoring import LOG_FORMAT
 
 #: Only the end of a log is read, so that a long history does not hide a recent change.
 MAX_LINES = 5000
@@ -39,16 +39,19 @@ MAX_SHARE_UNFAMILIAR = 0.2
 #: Each range is widened by this fraction of its ends, so that rounding cannot push a value on an end outside.
 ROUNDING_MARGIN = 1e-5
 
-_LABEL_MARK = f'"route": "{FEEDBACK_ROUTE}"'.encode()
+#: The routes whose lines are checked. `/explain` mostly repeats a pair, and the others' lines hold no verdict.
+CHECKED_ROUTES = ("/verify", "/rank")
 
 
 class LogEntry(BaseModel):
     """The part of a line of the service's log that the check reads."""
 
     format: int
-    model_version: str
+    route: str = "/verify"
+    id: str | None = None  # earlier releases wrote none
+    model_version: str = ""
     p_positive: float | None = None
-    decision: str
+    decision: str = ""
     reason: str = ""
     features: dict[str, float | None] | None = None  # None if the pair stopped early in the cascade
 
@@ -57,7 +60,7 @@ class LogEntry(BaseModel):
 class Log:
     """The latest lines of a service's log."""
 
-    entries: list[LogEntry]  # oldest first, and never empty
+    entries: list[LogEntry]  # each verdict once, and never empty
     unreadable: int  # how many lines could not be parsed
 
     @property
@@ -82,7 +85,7 @@ def read_log(path: Path) -> Log:
     try:
         with path.open("rb") as file:
             all_lines = iter(partial(file.readline, MAX_LINE_BYTES), b"")
-            lines = deque((line for line in all_lines if line.strip() and _LABEL_MARK not in line), maxlen=MAX_LINES)
+            lines = deque((line for line in all_lines if line.strip()), maxlen=MAX_LINES)
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error
     entries = [entry for entry in map(_parse_line, lines) if entry is not None]
@@ -90,13 +93,21 @@ def read_log(path: Path) -> Log:
         raise InputError(f"{path} holds no lines from `resight serve --log`, which are JSON in UTF-8.")
     if max(entry.format for entry in entries) > LOG_FORMAT:
         raise InputError(f"{path} was written by a newer resight. Upgrade to read it.")
-    return Log(entries, unreadable=len(lines) - len(entries))
+    verdicts: dict[object, LogEntry] = {}
+    for line, entry in enumerate(entries):
+        if entry.route in CHECKED_ROUTES:
+            verdicts.pop(entry.id, None)  # so that a repeated one takes its later place
+            verdicts[entry.id or line] = entry
+    if not verdicts:
+        raise InputError(f"The last lines of {path} hold no verdict of {' or '.join(CHECKED_ROUTES)}.")
+    return Log(list(verdicts.values()), unreadable=len(lines) - len(entries))
 
 
 def check_drift(log: Log, verifier: Verifier, report: Path | None, feedback: Path | None = None) -> dict[str, Any]:
     """Check the pairs that `verifier` logged with their features. Return what `resight drift --json` prints.
 
-    With `report`, every check is also written there as HTML. With a `feedback` folder, so are the error rates.
+    With a `feedback` folder, the result has the error rates too, and one that is over its budget counts as drift.
+    With `report`, all of it is also written there as HTML.
     """
     from resight.ops.checks import check_ranges  # it brings in scikit-learn, for which a bad log should not wait
 
@@ -115,7 +126,7 @@ def check_drift(log: Log, verifier: Verifier, report: Path | None, feedback: Pat
         all_checks += checks
     sample = FeedbackStore(feedback).sample_of(verifier.version) if feedback else None
     rates = [] if sample is None else error_rates(sample, verifier.card)
-    if not all_checks and not (sample and of_model):
+    if not all_checks and not (of_model and any(rate.pairs for rate in rates)):
         raise InputError(
             f"The log has {len(entries):,} pairs that {verifier.version} scored in full. A check needs {MIN_PAIRS} "
             f"likely matches, or as many others. Its last line is from {log.latest_model}."

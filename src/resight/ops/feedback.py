@@ -29,7 +29,11 @@ def with_labelled_pairs(dataset: Dataset, sources: Sequence[Path | pd.DataFrame]
 
 
 def _with_feedback(dataset: Dataset, store: FeedbackStore) -> tuple[Dataset, pd.DataFrame]:
-    """A photo and box that the dataset has already keep their row, and so their identity and their fold."""
+    """The dataset with the photos of the store's labelled pairs, and those pairs.
+
+    A photo and box that the dataset has already keep their row, and so their identity and their fold. A pair is left
+    out if a photo of it cannot be read, or if it is of one annotation twice.
+    """
     labelled = store.labelled()
     if not labelled:
         raise InputError(f"No pair in {store.folder} has a label yet. Run `resight review --feedback` on it.")

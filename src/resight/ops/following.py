@@ -5,10 +5,12 @@ The service itself knows nothing of MLflow. It only watches that file, and chang
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+from cachetools import TTLCache
 
 from resight.model.reference import names_a_file
 from resight.ops.loading import load_verifier
@@ -18,6 +20,9 @@ from resight.runtime.errors import InputError
 from resight.verifier import Verifier
 
 log = logging.getLogger("resight")
+
+#: A version that could not be loaded is not downloaded again for so long.
+RETRY_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -52,14 +57,17 @@ def following(followed: Followed, version: str, file: Path, seconds: float) -> I
 def _follow(followed: Followed, version: str, file: Path, seconds: float, stopping: threading.Event) -> None:
     store = Store.locate()
     last_problem = ""
+    tried: MutableMapping[str, bool] = TTLCache(1, RETRY_SECONDS)  # the version that would not load
     while not stopping.wait(seconds):
         try:
             with store.reporting():
                 found = resolve(store, followed.reference)
             wanted = f"{found.name}:{found.version}"
-            if wanted != version:
+            if wanted != version and wanted not in tried:
+                tried[wanted] = True
                 followed.prepare(load_verifier(wanted)).save(file)
                 version = wanted
+                tried.clear()
             last_problem = ""
         except Exception as error:  # the registry may be back, or the model mended, at the next look
             if str(error) != last_problem:

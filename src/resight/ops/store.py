@@ -133,7 +133,8 @@ class Store:
     def require_access(self, experiment: str) -> None:
         """Raise `ResightError` unless a server, and the place for the experiment's artifacts, can be reached.
 
-        A run would otherwise find that out only when it has trained, and has something to store.
+        A run would otherwise find that out only when it has trained, and has something to store. The experiment is
+        created if need be, since the server chooses that place.
         """
         if self.database is not None:
             return

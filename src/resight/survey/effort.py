@@ -12,6 +12,7 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 import pandas as pd
 
+from resight.catalogue.traits import TRAITS
 from resight.data.deployments import Deployment, days_worked, deployments_in
 from resight.data.formats.tables import SYNONYMS, VIEWPOINT_HEADERS
 from resight.data.reading import Dataset
@@ -42,7 +43,7 @@ def effort_of(dataset: Dataset) -> Effort:
 
 def survey_conditions(where: Mapping[str, str]) -> dict[str, str]:
     """Return the conditions of `--where` that choose a part of the survey, rather than some of its animals."""
-    headers = [*VIEWPOINT_HEADERS, *(header for column in ANIMAL_COLUMNS for header in SYNONYMS[column])]
+    headers = [*VIEWPOINT_HEADERS, *TRAITS, *(header for column in ANIMAL_COLUMNS for header in SYNONYMS[column])]
     about_animals = set(map(squash, headers))
     return {name: value for name, value in where.items() if squash(name) not in about_animals}
 

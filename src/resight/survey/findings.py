@@ -1,16 +1,19 @@
 """What a survey found in a period: its effort, its animals, and how many more there may be."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 import pandas as pd
 
-from resight.data.deployments import Deployment
+from resight.data.deployments import Deployment, with_known_ends
 from resight.runtime.errors import InputError
 from resight.survey.abundance import MIN_RECAPTURED, Abundance, estimate_abundance
+from resight.survey.effort import station_days
 from resight.survey.histories import Histories, HistorySettings, capture_histories, one_sided
-from resight.survey.occasions import DAY, clock_times
+from resight.survey.occasions import DAY, Occasion, clock_times
 from resight.survey.sources import Source
 
 #: Unless the user chooses, occasions are days up to the first length of a survey, weeks up to the second, and else
@@ -38,6 +41,8 @@ class Findings:
     new: list[str]  # first seen in the period
     resighted: list[str]  # seen before it and in it
     missing: dict[str, datetime]  # seen before it and not in it, each with when it was last seen
+    one_sided: int  # how many animals may be counted once by each side
+    station_days: int
     abundance: Abundance | None
     why_no_abundance: str
 
@@ -46,7 +51,9 @@ class Findings:
         """From the first occasion to the last, as far as those have dates."""
         starts = [occasion.start for occasion in self.histories.occasions if occasion.start]
         stops = [occasion.stop for occasion in self.histories.occasions if occasion.stop]
-        return Dates(min(starts).date(), (max(stops) - DAY).date()) if starts and stops else Dates()
+        if not (starts and stops):
+            return Dates()
+        return Dates(min(starts).date(), max(max(starts), max(stops) - DAY).date())
 
     @property
     def is_long(self) -> bool:
@@ -66,14 +73,15 @@ def survey_findings(everything: Source, period: Dates, settings: HistorySettings
         raise InputError("No animal was photographed in that period.")
     if settings.occasion is None and settings.occasions_file is None:
         settings = replace(settings, occasion=_usual_occasion(source))
-    histories = capture_histories(source, settings)
+    histories = capture_histories(source, replace(settings, period=(start, stop)))
 
     table = everything.table[~everything.table["image_id"].isin({*everything.unreviewed, *everything.excluded})]
     times = clock_times(table)
     begins = start if period.first else histories.occasions[0].start or start
     last_before = times[times < begins].groupby(table["identity"]).max() if begins != datetime.min else pd.Series()
     seen = list(histories.seen.index)
-    abundance, why_none = _abundance(histories)
+    sides = one_sided(source.with_other_times(histories.photos))
+    abundance, why_none = _abundance(histories, sides)
     return Findings(
         source=source,
         histories=histories,
@@ -81,14 +89,16 @@ def survey_findings(everything: Source, period: Dates, settings: HistorySettings
         new=[name for name in seen if name not in last_before.index],
         resighted=[name for name in seen if name in last_before.index],
         missing={str(name): moment for name, moment in last_before.items() if name not in histories.seen.index},
+        one_sided=min(sides),
+        station_days=_days_in(histories.occasions, station_days(source.effort, settings.day_start)),
         abundance=abundance,
         why_no_abundance=why_none,
     )
 
 
-def _abundance(histories: Histories) -> tuple[Abundance | None, str]:
+def _abundance(histories: Histories, sides: tuple[int, int]) -> tuple[Abundance | None, str]:
     """The estimate, or else the reason why there is none."""
-    only_left, only_right = one_sided(histories.photos)
+    only_left, only_right = sides
     recaptured = int((histories.seen.sum(axis=1) > 1).sum())
     if len(histories.occasions) < 2:
         return None, "There is only one occasion, and an estimate needs at least two."
@@ -105,6 +115,12 @@ def _abundance(histories: Histories) -> tuple[Abundance | None, str]:
     )
 
 
+def _days_in(occasions: Sequence[Occasion], days: Sequence[datetime]) -> int:
+    """How many of the station-days overlap an occasion. One that two occasions share counts once."""
+    spans = [(each.start - DAY, each.stop) for each in occasions if each.start and each.stop]
+    return sum(count for day, count in Counter(days).items() if any(start < day < stop for start, stop in spans))
+
+
 def _within(source: Source, start: datetime, stop: datetime) -> Source:
     """The source with only the photos and the work from `start` until just before `stop`. Undated photos stay."""
     if (start, stop) == (datetime.min, datetime.max):
@@ -116,13 +132,16 @@ def _within(source: Source, start: datetime, stop: datetime) -> Source:
         times = clock_times(table)
         return table[times.isna() | ((times >= start) & (times < stop))]
 
+    deployments = with_known_ends(source.effort.deployments, source.effort.photos)
     effort = replace(
         source.effort,
         photos=during(source.effort.photos),
         set_aside=during(source.effort.set_aside),
-        deployments=[clipped for each in source.effort.deployments if (clipped := _clipped(each, start, stop))],
+        deployments=[clipped for each in deployments if (clipped := _clipped(each, start, stop))],
     )
-    return replace(source, table=during(source.table), effort=effort)
+    table = during(source.table)
+    others = source.table.drop(index=table.index)
+    return replace(source, table=table, effort=effort, other_times=others[~others["image_id"].isin(source.excluded)])
 
 
 def _clipped(deployment: Deployment, start: datetime, stop: datetime) -> Deployment | None:

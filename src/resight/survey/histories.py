@@ -68,6 +68,7 @@ class HistorySettings:
     unreviewed: Treatment | None = None  # likewise
     dates: str | None = None  # the order of day, month and year in `occasions_file`
     day_start: timedelta = MIDNIGHT
+    period: tuple[datetime, datetime] = (datetime.min, datetime.max)  # listed occasions outside it are left out
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ def capture_histories(source: Source, settings: HistorySettings) -> Histories:
         *(f"{omission} That may bias the estimates." for omission in omissions),
         *_excluded_photo_warnings(list(source.table["image_id"][excluded])),
         *_moved_photo_warnings(list(table["image_id"][counted & (occasion != own_occasion)]), division),
-        *_side_warnings(identified[identified["identity"].isin(seen.index)]),
+        *_side_warnings(source.with_other_times(identified[identified["identity"].isin(seen.index)])),
         *_occasion_warnings(occasions, intervals),
         *_effort_warnings(occasions, effort),
     ]
@@ -154,7 +155,9 @@ def _find_occasions(
     table: pd.DataFrame, days_worked: Sequence[datetime], division: Division, settings: HistorySettings
 ) -> list[Occasion]:
     if settings.occasions_file:
-        return read_occasions(settings.occasions_file, division, settings.dates, settings.day_start)
+        listed = read_occasions(settings.occasions_file, division, settings.dates, settings.day_start)
+        start, stop = settings.period
+        return [each for each in listed if (each.start or start) < stop and (each.stop or stop) > start]
     if division is None:
         raise InputError("Give --occasion day, week, month, year or a column's name, or --occasions CSV.")
     return surveyed_occasions(table, days_worked, division, settings.day_start)

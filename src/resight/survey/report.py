@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import asdict
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ from resight.survey.discovery_plot import plot_discovery
 from resight.survey.effort import days_by_station
 from resight.survey.exports import occasion_table, sighting_table
 from resight.survey.findings import Dates, Findings, survey_findings
-from resight.survey.histories import UNEQUAL_INTERVALS, HistorySettings, one_sided
+from resight.survey.histories import UNEQUAL_INTERVALS, HistorySettings
 from resight.survey.occasions import clock_times
 from resight.survey.sources import read_source
 from resight.survey.station_plot import COARSE_DEGREES, plot_stations
@@ -69,6 +69,8 @@ def write_survey(
             histories.photos, {each: known.get(each) for each in stations}, places == Places.COARSE
         )
     occasions = occasion_table(histories)
+    if places != Places.EXACT and findings.occasion not in ("day", "week", "month", "year"):
+        occasions["occasion"] = occasions["number"].astype(str)  # a folder, say, may be named after its place
     cards = _cards(findings, places)
     span = findings.span
     write_page(
@@ -87,7 +89,6 @@ def write_survey(
         station_plot=station_plot,
         places=places,
         coarse_degrees=COARSE_DEGREES,
-        one_sided=min(one_sided(histories.photos)),
         cards=cards,
         today=date.today(),
     )
@@ -108,7 +109,7 @@ def summarise_survey(findings: Findings) -> dict[str, Any]:
         "set_aside": len(findings.source.effort.set_aside),
         "occasion": findings.occasion,
         "occasions": len(histories.occasions),
-        "station_days": sum(filter(None, histories.station_days)) or None,
+        "station_days": findings.station_days or None,
         "abundance": findings.abundance._asdict() if findings.abundance else None,
         "why_no_abundance": findings.why_no_abundance,
         "estimate": asdict(errors) if errors else None,
@@ -139,24 +140,30 @@ def _cards(findings: Findings, places: Places) -> list[Card]:
         stations = sorted(photos["station"].dropna().unique(), key=natural_order) if places == Places.EXACT else []
         annotations = [findings.source.annotations.get(image_id) for image_id in photos["image_id"]]
         card = Card(
-            name=str(name),
+            name=f"unreviewed {len(cards) + 1}"
+            if photos["image_id"].isin(findings.source.unreviewed).all()
+            else str(name),
             is_new=name in new,
             pictures=list(map(_picture, portraits(filter(None, annotations), lambda annotation: annotation))),
             sightings=int(sightings[name]),
             history=histories.seen.loc[name].tolist(),
             dates=(times.min().date(), times.max().date()) if len(times) else None,
             stations=stations[:MAX_STATIONS_LISTED] + ["…"] * (len(stations) > MAX_STATIONS_LISTED),
-            traits=_traits(photos, with_notes=places == Places.EXACT),
+            traits=_traits(findings.source.with_other_times(photos), times.max(), with_notes=places == Places.EXACT),
         )
         cards.append(card)
     return sorted(cards, key=lambda card: natural_order(card.name))
 
 
-def _traits(photos: pd.DataFrame, with_notes: bool) -> dict[str, str]:
-    """The latest value of each trait that the photos' rows give. Notes may speak of places."""
+def _traits(photos: pd.DataFrame, last_seen: datetime, with_notes: bool) -> dict[str, str]:
+    """The value of each trait in the latest row that gives one, but for an age from later on. Notes may name places."""
+    times = clock_times(photos.reset_index(drop=True)).sort_values(na_position="first", kind="stable")
+    photos = photos.iloc[times.index]
+    is_later = (times > last_seen).to_numpy()
     traits = {}
     for column in photos.columns:
-        values = list(filter(None, map(as_text, photos[column]))) if squash(column) in TRAITS else []
+        cells = photos[column][~is_later] if squash(column) == "age" else photos[column]
+        values = list(filter(None, map(as_text, cells))) if squash(column) in TRAITS else []
         if values and (with_notes or squash(column) != "notes"):
             traits[squash(column)] = values[-1]
     return traits

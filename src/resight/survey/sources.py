@@ -56,6 +56,14 @@ class Source:
     effort: Effort = field(default_factory=Effort)  # what else shows that cameras worked
     warnings: Sequence[str] = ()  # what is probably wrong with the table or the catalogue
     estimate: Estimate | None = None  # of the errors in the whole catalogue, whatever was selected
+    #: The rows from outside the survey's period. They still show an individual's sides and traits.
+    other_times: pd.DataFrame | None = None
+
+    def with_other_times(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return some of the table's rows, and then their individuals' rows from other times."""
+        if self.other_times is None:
+            return table
+        return pd.concat([table, self.other_times[self.other_times["identity"].isin(table["identity"])]])
 
 
 def read_source(path: Path, options: Options) -> Source:
@@ -108,18 +116,19 @@ def _from_catalogue(path: Path, options: Options) -> Source:
     with_photos = replace(dataset, table=table[table["path"].notna()])
 
     selected = set(table["image_id"])
-    subjects = [question.subject for question in questions(state) if image_id[question.subject] in selected]
+    selected_animals = {state.graph[annotation] for annotation, its_id in image_id.items() if its_id in selected}
+    open_subjects = [state.graph[question.subject] for question in questions(state)]
     return Source(
         table,
         with_photos.annotations,
         unreviewed={image_id[annotation] for annotation in state.unplaced} & selected,
         excluded={image_id[annotation] for annotation in state.entries.keys() - state.active.keys()},
-        possible_duplicates=sum(1 for subject in subjects if state.graph[subject].name),
+        possible_duplicates=sum(1 for animal in open_subjects if animal.name and animal in selected_animals),
         effort=effort_of(dataset),
         warnings=[
             *_unsearched_warnings(path, {image_id[annotation] for annotation in state.unsearched} & selected),
             *_doubt_warnings(
-                path, [each for each in worthwhile_questions(state) if image_id[each.subject] in selected]
+                path, [each for each in worthwhile_questions(state) if state.graph[each.subject] in selected_animals]
             ),
             *([f"{some(sorted(copies))} are copies of other photos, and were left out."] if copies else []),
         ],

@@ -1,5 +1,6 @@
 """Where a survey's stations are."""
 
+import numpy as np
 import pandas as pd
 
 from resight.data.deployments import by_station
@@ -12,11 +13,11 @@ Place = tuple[float, float]  # latitude and longitude
 def station_places(effort: Effort, histories: Histories) -> dict[str, Place]:
     """Return the place of each station that has one: that of its deployments in the survey, or else of its photos.
 
-    Where those differ a little, as facing cameras do, it is their median.
+    Where those differ a little, as facing cameras do, it is the one nearest to their median.
     """
     columns = ["station", "latitude", "longitude"]
     of_photos = pd.concat([effort.photos[columns], histories.photos[columns]]).dropna()
-    places = {str(station): _median(rows) for station, rows in of_photos.groupby("station")}
+    places = {str(station): _middle_place(rows) for station, rows in of_photos.groupby("station")}
 
     middles = [occasion.middle for occasion in histories.occasions if occasion.middle]
     for station, deployments in by_station(effort.deployments).items():
@@ -25,10 +26,11 @@ def station_places(effort: Effort, histories: Histories) -> dict[str, Place]:
             gaps = [min(map(each.gap_to, middles)) for each in placed]
             placed = [each for each, gap in zip(placed, gaps, strict=True) if gap == min(gaps)]
         if placed:
-            places[station] = _median(pd.DataFrame(placed))
+            places[station] = _middle_place(pd.DataFrame(placed))
     return places
 
 
-def _median(rows: pd.DataFrame) -> Place:
-    latitude, longitude = rows[["latitude", "longitude"]].astype(float).quantile(0.5, interpolation="lower")
+def _middle_place(rows: pd.DataFrame) -> Place:
+    places = rows[["latitude", "longitude"]].astype(float).to_numpy()
+    latitude, longitude = places[np.linalg.norm(places - np.median(places, axis=0), axis=1).argmin()]
     return float(latitude), float(longitude)

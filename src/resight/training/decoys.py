@@ -70,7 +70,7 @@ def mirror_pair_table(split: Split, feature_sets: FeatureSets, cache: Cache) -> 
 
 
 def decoy_cut(of_non_matches: Floats, of_mirrors: Floats, animals: int, budget: float) -> Cut:
-    """Return the `p_positive` above which at most `budget` of non-matching pairs are estimated to fall.
+    """Return the cut at the `p_positive` above which at most `budget` of non-matches are estimated to fall.
 
     The arrays have the `p_positive` of the real non-matching pairs and of the mirror pairs. The decision is off if all
     of those together are too few to show so small a rate.

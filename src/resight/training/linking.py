@@ -143,9 +143,11 @@ def _join_strongest_first(
     for p, i, j in pairs:
         first = group_of[i]
         second = group_of[j]
-        if first is second:
+        if j in first:
             continue
-        between = sorted((p for member in first for p, other in partners[member] if other in second), reverse=True)
+        between = sorted(
+            (each for member in first for each, other in partners[member] if other in second), reverse=True
+        )
         if between[0] > p:  # they have met, and were told apart
             continue
         animals = frozenset(shortlists.animal[[i, j]].tolist())

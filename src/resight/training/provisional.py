@@ -85,7 +85,9 @@ def find_animals(
 ) -> Found:
     """Return the data set's annotations, sorted into provisional animals. `pairs` are its pair files' labels."""
     rows = dataset.table.set_axis(image_ids(dataset.table))
-    by_pixels = sorted(rows.index, key=lambda image_id: digest(dataset.annotations[image_id].key))
+    by_pixels = sorted(
+        rows.index[rows["identity"].isna()], key=lambda image_id: digest(dataset.annotations[image_id].key)
+    )
     each_alone = {image_id: code for code, image_id in enumerate(by_pixels[:MAX_UNLABELLED])}
     known = population_of(dataset, pairs, encounter_gap, each_alone)
     sighting = sighting_codes(rows.loc[known.ids], known)

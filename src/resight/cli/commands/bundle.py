@@ -22,10 +22,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     """Build the Bento, and export it if asked."""
+    from resight.ops.bento import build_bento
     from resight.ops.loading import load_verifier
-    from resight.ops.servers import build_bento
 
-    verifier = options.guarded(load_verifier(args.model), args)
+    verifier = options.with_species_choice(load_verifier(args.model), args)
     tag = build_bento(verifier, args.output, detector_of(args))
     output = str(args.output) if args.output else None
     return {"tag": tag, "output": output, "model_version": verifier.version}, _as_text(tag, verifier.version, output)

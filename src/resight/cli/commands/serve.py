@@ -30,7 +30,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--feedback", type=Path, metavar="DIR", help="keep the pairs for review, and a random sample, with their photos"
     )
     parser.add_argument("--follow", action="store_true", help="change models when the registry's champion changes")
-    parser.add_argument("--catalogue", type=Path, metavar="DIR", help="also answer /identify, from this catalogue")
+    parser.add_argument(
+        "--catalogue",
+        type=Path,
+        default=os.environ.get("RESIGHT_CATALOGUE") or None,
+        metavar="DIR",
+        help="also answer /identify, from this catalogue",
+    )
     add_auto_boxes(parser, "find the animal in each photo that has no box, and also answer /detect")
     options.add_model(parser)
     options.add_any_species(parser)
@@ -40,15 +46,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Result:
     """Run the service until it is stopped, and exit with its exit code."""
     from resight.ops.following import Followed, alias_to_follow
-    from resight.ops.servers import run_service
-    from resight.ops.serving import verifier_to_serve
+    from resight.ops.serving import run_service, verifier_to_serve
 
     followed = None
     if args.follow:
         if args.catalogue and not args.model:
             raise InputError("--follow needs --model NAME here, since a catalogue's model is not in the registry.")
-        followed = Followed(alias_to_follow(args.model), partial(options.guarded, args=args))
-    verifier = options.guarded(verifier_to_serve(followed.reference if followed else args.model, args.catalogue), args)
+        followed = Followed(alias_to_follow(args.model), partial(options.with_species_choice, args=args))
+    verifier = options.with_species_choice(
+        verifier_to_serve(followed.reference if followed else args.model, args.catalogue), args
+    )
     settings = {"workers": args.workers, "log": args.log, "catalogue": args.catalogue, "feedback": args.feedback}
     settings["follow"] = args.follow
     if detector := detector_of(args):

@@ -46,7 +46,7 @@ _KEPT_COLUMNS = "id, a, b, cells, label, photobomb"
 class KeptPair(NamedTuple):
     """A pair in the folder."""
 
-    id: str
+    id: str  # of the verdict on it
     rows: tuple[dict[str, str], dict[str, str]]  # each photo's annotation columns, with its `path`
     label: str | None
     photobomb: bool | None
@@ -80,7 +80,7 @@ class FeedbackStore:
         with self._connection() as db:
             db.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} COMMIT;")
 
-    def keep(self, pair_id: str, pair: Pair, verdict: Verdict, sampled: bool, max_bytes: float) -> None:
+    def keep(self, verdict_id: str, pair: Pair, verdict: Verdict, sampled: bool, max_bytes: float) -> None:
         """Add a pair, unless it is there. `sampled` says that it was drawn at random.
 
         To make room, the oldest pairs without a label go, and those of the sample last. Raises `Full` if that is not
@@ -90,49 +90,50 @@ class FeedbackStore:
         cells = json.dumps([_cells_of(annotation) for annotation in pair])
         a, b = (annotation.photo.sha256 for annotation in pair)
         size = ROW_BYTES + len(cells)
-        row = pair_id, verdict.model_version, verdict.decision, sampled, a, b, cells, size, _now()
+        row = verdict_id, verdict.model_version, verdict.decision, sampled, a, b, cells, size, _now()
         with self._connection() as db:
             db.execute("BEGIN IMMEDIATE")
             if not db.execute(
                 "INSERT OR IGNORE INTO pairs VALUES (?,?,?,?,?,?,?,?,?,NULL,NULL,NULL,NULL)", row
             ).rowcount:
                 return
-            new_photos = {
-                sha256: content
-                for sha256, content in contents.items()
-                if db.execute("INSERT OR IGNORE INTO photos VALUES (?, ?)", (sha256, len(content))).rowcount
-            }
-            db.execute("UPDATE total SET bytes = bytes + ?", [size + sum(map(len, new_photos.values()))])
-            unused = self._make_room(db, max_bytes, pair_id, sampled)
-            for sha256, content in new_photos.items():
-                write_whole(self._path_of(sha256), content)
-            for sha256 in unused:
-                self._path_of(sha256).unlink(missing_ok=True)
+            for sha256, content in contents.items():
+                if db.execute("INSERT OR IGNORE INTO photos VALUES (?, ?)", (sha256, len(content))).rowcount:
+                    size += len(content)
+            db.execute("UPDATE total SET bytes = bytes + ?", [size])
+            unused = self._make_room(db, max_bytes, verdict_id, sampled)
+            for sha256, content in contents.items():
+                if not self._path_of(sha256).exists():
+                    write_whole(self._path_of(sha256), content, durable=True)
             db.commit()
+            if unused:
+                self._delete_files(db, unused)
 
-    def label(self, pair_id: str, label: str | None, photobomb: bool | None, by: str) -> bool:
-        """Give a pair its label, in the place of any earlier one, or with None twice take that back.
-
-        Returns whether the folder has the pair.
+    def label(self, verdict_id: str, label: str, photobomb: bool | None, by: str = "", replace: bool = True) -> bool:
+        """Give a pair its label. Returns False if it is not kept, or has a label that is not to be replaced."""
+        update = """
+            UPDATE pairs SET label = ?, photobomb = ?, labelled_by = ?, labelled_at = ?
+            WHERE id = ? AND (? OR labelled_at IS NULL)
         """
-        labelled_at = _now() if label or photobomb else None
-        update = "UPDATE pairs SET label = ?, photobomb = ?, labelled_by = ?, labelled_at = ? WHERE id = ?"
         with self._connection() as db:
-            return bool(db.execute(update, (label, photobomb, by, labelled_at, pair_id)).rowcount)
+            return bool(db.execute(update, (label, photobomb, by, _now(), verdict_id, replace)).rowcount)
 
-    def pair(self, pair_id: str) -> KeptPair | None:
+    def unlabel(self, verdict_id: str, by: str) -> bool:
+        """Take back the label that this person gave a pair. Returns False if the pair has no label of theirs."""
+        update = """
+            UPDATE pairs SET label = NULL, photobomb = NULL, labelled_by = NULL, labelled_at = NULL
+            WHERE id = ? AND labelled_by = ?
+        """
+        with self._connection() as db:
+            return bool(db.execute(update, (verdict_id, by)).rowcount)
+
+    def pair(self, verdict_id: str) -> KeptPair | None:
         """The pair with this id, if it is kept."""
-        return next(iter(self._pairs("id = ?", pair_id)), None)
+        return next(iter(self._pairs("id = ?", verdict_id)), None)
 
     def labelled(self) -> list[KeptPair]:
         """The pairs that have a label, with the latest answer first."""
         return self._pairs("labelled_at IS NOT NULL ORDER BY labelled_at DESC")
-
-    def last_labelled_by(self, by: str) -> KeptPair | None:
-        """The pair that this person answered last."""
-        return next(
-            iter(self._pairs("labelled_by = ? AND labelled_at > '' ORDER BY labelled_at DESC LIMIT 1", by)), None
-        )
 
     def unlabelled(self, limit: int) -> list[KeptPair]:
         """The first few pairs to ask about: the sample and then the others, each with the newest first."""
@@ -164,12 +165,19 @@ class FeedbackStore:
             found = db.execute(oldest, (is_sampled, new_id)).fetchone()
             if found is None:
                 raise Full(f"{self.folder} is full, so some pairs are not kept. Raise RESIGHT_FEEDBACK_MB.")
-            pair_id, a, b, size = found
-            db.execute("DELETE FROM pairs WHERE id = ?", [pair_id])
+            verdict_id, a, b, size = found
+            db.execute("DELETE FROM pairs WHERE id = ?", [verdict_id])
             photos = dict(db.execute(unused, (a, b)))
             db.execute("UPDATE total SET bytes = bytes - ?", [size + sum(photos.values())])
             deleted += photos
         return deleted
+
+    def _delete_files(self, db: sqlite3.Connection, hashes: Sequence[str]) -> None:
+        """Delete these photos, but for any that another process has just kept again."""
+        db.execute("BEGIN IMMEDIATE")
+        for sha256 in hashes:
+            if not db.execute("SELECT * FROM photos WHERE sha256 = ?", [sha256]).fetchone():
+                self._path_of(sha256).unlink(missing_ok=True)
 
     def _pairs(self, condition: str, *values: object) -> list[KeptPair]:
         with self._connection() as db:
@@ -177,10 +185,10 @@ class FeedbackStore:
         return list(map(self._as_pair, rows))
 
     def _as_pair(self, row: Sequence[str]) -> KeptPair:
-        pair_id, a, b, cells, label, photobomb = row
+        verdict_id, a, b, cells, label, photobomb = row
         first, second = json.loads(cells)
         rows = first | {"path": str(self._path_of(a))}, second | {"path": str(self._path_of(b))}
-        return KeptPair(pair_id, rows, label, None if photobomb is None else bool(photobomb))
+        return KeptPair(verdict_id, rows, label, None if photobomb is None else bool(photobomb))
 
     def _path_of(self, sha256: str) -> Path:
         return self.folder.absolute() / "photos" / sha256

@@ -20,18 +20,18 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 Progress = dict[str, Any]
 
 
-class Asked(BaseModel):
+class OnQuestion(BaseModel):
     """A question, by the id of its subject and by its key. An annotation may be the subject of several."""
 
     subject: int
     question: str | None = None
 
 
-class Skipping(Action, Asked):
+class Skipping(Action, OnQuestion):
     """Putting a question off."""
 
 
-class Answer(Action, Asked):
+class Answer(Action, OnQuestion):
     """A reply to a question, about its candidate in the position `candidate`."""
 
     word: Reply
@@ -42,7 +42,7 @@ class Answer(Action, Asked):
 class Confirming(Action):
     """The answer "same" on the first candidate of each of several questions."""
 
-    questions: list[Asked] = Field(min_length=1)
+    questions: list[OnQuestion] = Field(min_length=1)
 
 
 class Undoing(Action):
@@ -210,7 +210,11 @@ def _changing_animals(router: APIRouter, session: ReviewSession) -> None:
 
     @router.post("/traits")
     def describe(given: Describing) -> Progress:
-        return session.save(given, lambda seen, now: traits.describe(now, entry_of(seen, given.photo).id, given.traits))
+        def events_for(seen: State, now: State) -> list[Event]:
+            staleness.require(staleness.animals_as_shown(seen, now, {entry_of(seen, given.photo).id}))
+            return traits.describe(now, given.photo, given.traits)
+
+        return session.save(given, events_for)
 
 
 def _changing_photos(router: APIRouter, session: ReviewSession) -> None:

@@ -42,7 +42,7 @@ OUTCOMES = {
 }
 
 
-class Choices(Reviewer):
+class ReadingChoices(Reviewer):
     """How a batch is to be read."""
 
     folders: Literal["", "stations", "individuals"] = ""  # what the folders of photos stand for
@@ -64,7 +64,7 @@ def routes(session: ReviewSession) -> APIRouter:
         return {}
 
     @router.post("/add/{batch}")
-    def add(batch: Batch, choices: Choices) -> dict[str, Any]:
+    def add(batch: Batch, choices: ReadingChoices) -> dict[str, Any]:
         if not (incoming / batch).is_dir():
             raise Refused("request", "Choose some photos, or a station sheet, first.")
         work = partial(_add, session.catalogue, incoming / batch, choices, session.name_of(choices))
@@ -82,7 +82,7 @@ def _safe_path(name: str) -> Path:
     return Path(*parts)
 
 
-def _add(catalogue: Catalogue, batch: Path, choices: Choices, by: str) -> str:
+def _add(catalogue: Catalogue, batch: Path, choices: ReadingChoices, by: str) -> str:
     """Add a batch, delete it, and return a sentence on what came of it. After a fault it stays, for another try."""
     photos, table, sheet = (_only_entry(batch / part) for part in ("photos", "table", "sheet"))
     if data := table or photos:
@@ -103,7 +103,7 @@ def _only_entry(folder: Path) -> Path | None:
     return entries[0] if len(entries) == 1 else folder if entries else None
 
 
-def _reading_options(choices: Choices, sheet: Path | None, images: Path | None) -> Options:
+def _reading_options(choices: ReadingChoices, sheet: Path | None, images: Path | None) -> Options:
     return Options(
         format="individuals" if choices.folders == "individuals" and not images else None,
         images=images if images is None or images.is_dir() else images.parent,
@@ -115,7 +115,7 @@ def _reading_options(choices: Choices, sheet: Path | None, images: Path | None) 
     )
 
 
-def _add_deployments(catalogue: Catalogue, sheet: Path | None, choices: Choices, by: str) -> str:
+def _add_deployments(catalogue: Catalogue, sheet: Path | None, choices: ReadingChoices, by: str) -> str:
     if sheet is None or not catalogue.store.exists():
         raise InputError("There are no photos yet. Choose them too, and add them together with the sheet.")
     faults = Faults(str(sheet), skippable=False)

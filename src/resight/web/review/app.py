@@ -11,7 +11,7 @@ from resight.catalogue.staleness import Changed
 from resight.web.errors import Refused
 from resight.web.guards import KeyGuard
 from resight.web.review import actions, adding, individuals, pictures, recent, results, views
-from resight.web.review.guard import OwnPageGuard
+from resight.web.review.own_page import OwnPageGuard
 from resight.web.review.session import Reviewer, ReviewSession, entry_of
 from resight.web.site import create_site
 
@@ -52,6 +52,10 @@ def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: s
     def progress(reviewer: FromQuery) -> dict[str, Any]:
         return session.progress(reviewer)
 
+    @app.get("/glance")
+    def glance(reviewer: FromQuery) -> dict[str, Any]:
+        return session.progress(reviewer, is_glance=True)
+
     @app.get("/easy")
     def easy(reviewer: FromQuery) -> dict[str, Any]:
         return session.show(
@@ -59,7 +63,7 @@ def create_review(catalogue: Catalogue, by: str, host: str = "localhost", key: s
         )
 
     @app.get("/animals")
-    def animals(asked: Annotated[individuals.Asked, Query()]) -> dict[str, Any]:
+    def animals(asked: Annotated[individuals.ListQuery, Query()]) -> dict[str, Any]:
         return session.show(asked, lambda state: individuals.listed(state, asked))
 
     @app.get("/animals/{k}")

@@ -26,7 +26,7 @@ MAX_LOOKALIKES = 6
 Order = Literal["name", "photos", "latest"]
 
 
-class Asked(Reviewer):
+class ListQuery(Reviewer):
     """Which individuals to list."""
 
     find: str = Field("", max_length=200)  # in a name, present or former, or in a photo's id
@@ -34,7 +34,7 @@ class Asked(Reviewer):
     page: int = Field(1, ge=1)
 
 
-def listed(state: State, asked: Asked) -> dict[str, Any]:
+def listed(state: State, asked: ListQuery) -> dict[str, Any]:
     """One page of the individuals, each with its best photo. A photo's id also finds an animal that has no name yet."""
     sought = parse_name(asked.find).casefold()
     animals = _in_order(state, asked.order)

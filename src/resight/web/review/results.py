@@ -31,7 +31,7 @@ REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; f
 NOON = timedelta(hours=12)
 
 
-class Choices(Reviewer):
+class SurveyChoices(Reviewer):
     """What the results are to cover."""
 
     first: date | None = None
@@ -58,7 +58,7 @@ class Choices(Reviewer):
         return HistorySettings(self.occasion, undated=Treatment.SKIP, unreviewed=Treatment.SKIP, day_start=day_start)
 
 
-FromQuery = Annotated[Choices, Query()]
+FromQuery = Annotated[SurveyChoices, Query()]
 
 
 def routes(session: ReviewSession) -> APIRouter:
@@ -89,15 +89,15 @@ def routes(session: ReviewSession) -> APIRouter:
     return router
 
 
-def _findings(catalogue: Catalogue, choices: Choices) -> Findings:
+def _findings(catalogue: Catalogue, choices: SurveyChoices) -> Findings:
     return survey_findings(read_source(catalogue.store.folder, choices.reading), choices.period, choices.settings)
 
 
-def _write_report(catalogue: Catalogue, choices: Choices, path: Path) -> None:
+def _write_report(catalogue: Catalogue, choices: SurveyChoices, path: Path) -> None:
     write_survey(catalogue.store.folder, choices.reading, choices.period, choices.settings, choices.places, path)
 
 
-def _write_histories(catalogue: Catalogue, choices: Choices, path: Path) -> None:
+def _write_histories(catalogue: Catalogue, choices: SurveyChoices, path: Path) -> None:
     histories = _findings(catalogue, choices).histories
     folder = path.with_suffix("")
     for suffix, write in WRITERS.items():
@@ -108,7 +108,7 @@ def _write_histories(catalogue: Catalogue, choices: Choices, path: Path) -> None
     shutil.make_archive(str(folder), "zip", folder)
 
 
-def _write_secr(catalogue: Catalogue, choices: Choices, path: Path) -> None:
+def _write_secr(catalogue: Catalogue, choices: SurveyChoices, path: Path) -> None:
     findings = _findings(catalogue, choices)
     files = spatial_files(findings.histories, findings.source.effort, choices.settings.day_start)
     folder = path.with_suffix("")
@@ -120,15 +120,15 @@ def _write_secr(catalogue: Catalogue, choices: Choices, path: Path) -> None:
     shutil.make_archive(str(folder), "zip", folder)
 
 
-def _write_listing(catalogue: Catalogue, _: Choices, path: Path) -> None:
+def _write_listing(catalogue: Catalogue, _: SurveyChoices, path: Path) -> None:
     write_sheet(catalogue.table(), path)
 
 
-def _write_catalogue(catalogue: Catalogue, choices: Choices, path: Path) -> None:
+def _write_catalogue(catalogue: Catalogue, choices: SurveyChoices, path: Path) -> None:
     export_catalogue(catalogue.store, path, places=choices.places == Places.EXACT)
 
 
-_WRITERS: dict[Result, Callable[[Catalogue, Choices, Path], None]] = {
+_WRITERS: dict[Result, Callable[[Catalogue, SurveyChoices, Path], None]] = {
     "survey.html": _write_report,
     "histories.zip": _write_histories,
     "secr.zip": _write_secr,

@@ -83,21 +83,22 @@ class ReviewSession:
             self._first_browser = self._first_browser or reviewer.browser
         return view(state) | {"catalogue": self._key(state), "revision": state.revision}
 
-    def progress(self, reviewer: Reviewer) -> dict[str, Any]:
-        """What is left, and this reviewer's next question. It starts any search or learning that is due."""
+    def progress(self, reviewer: Reviewer, is_glance: bool = False) -> dict[str, Any]:
+        """What is left, and this reviewer's next question. It starts any search or learning that is due.
+
+        A glance is from a page that keeps what it shows. It gets no question, and its page's state stays remembered.
+        """
         name = self.name_of(reviewer)
         job = self.job.status()
         is_idle = not job["running"] and self.state() is not NO_CATALOGUE  # adding does both by itself
         searching = is_idle and self.search.start()
 
         def view(state: State) -> dict[str, Any]:
-            question = self.catalogue.turns.question_for(state, reviewer.key)
-            following = [
-                each for each in islice(self.catalogue.turns.free_for(state, reviewer.key), 3) if each != question
-            ]
-            return views.progress(state, question, following) | recent.undo_and_redo(state, name)
+            shown = views.progress(state) | recent.undo_and_redo(state, name)
+            return shown if is_glance else shown | self._deal(state, reviewer)
 
-        return self.show(reviewer, view) | {
+        shown = view(self.state()) | {"catalogue": self._key(self.state())} if is_glance else self.show(reviewer, view)
+        return shown | {
             "title": self.catalogue.store.folder.name,
             "by": name,
             "needs_name": not reviewer.by and reviewer.browser != self._first_browser,
@@ -139,6 +140,12 @@ class ReviewSession:
         state = self.state()
         if subject in state.entries and awaits_scores(state, state.graph[subject]):
             self.search.finish()
+
+    def _deal(self, state: State, reviewer: Reviewer) -> dict[str, Any]:
+        turns = self.catalogue.turns
+        question = turns.question_for(state, reviewer.key)
+        following = [each for each in islice(turns.free_for(state, reviewer.key), 3) if each != question]
+        return views.next_questions(state, question, following)
 
     def _key(self, state: State) -> str | None:
         """Tells this catalogue from a copy of it, and from one of other photos that is made in its place."""

@@ -24,32 +24,37 @@ MAX_PHOTOS_SHOWN = 12
 PLACE_COLUMNS = ("station", "site", "location", "locationname", "locality", "place")
 #: A match is easy if its first candidate is at least this likely.
 EASY_CHANCE = 0.6
-MAX_EASY_MATCHES = 12
 #: Easy matches are sought among so many of the first questions, which are the likeliest.
 QUESTIONS_SEARCHED = 100
 #: How many photos of each reason for not using one are shown. They are the latest.
 MAX_UNUSED_SHOWN = 500
 
 
-def progress(state: State, question: Question | None, following: Sequence[Question]) -> dict[str, Any]:
-    """The summary, a reviewer's question, and the first pictures of those `following` it, for the page to fetch."""
+def progress(state: State) -> dict[str, Any]:
+    """The summary, and how many photos there are of each kind."""
     totals = agenda(state).totals
-    coming = [end for each in following for pair in each.candidates[:1] for end in (pair.a, pair.b)]
     return asdict(summarise(state)) | {
         "photos": len(state.entries),
         "unused": len(state.entries) - totals["annotations"],
         "open": totals["unplaced"],
         "unsearched": len(state.unsearched),
         "easy": len(_easy(agenda(state).queue[:QUESTIONS_SEARCHED])),
+    }
+
+
+def next_questions(state: State, question: Question | None, following: Sequence[Question]) -> dict[str, Any]:
+    """A reviewer's question, and the first pictures of those `following` it, for the page to fetch."""
+    coming = [end for each in following for pair in each.candidates[:1] for end in (pair.a, pair.b)]
+    return {
         "question": _question_view(state, question) if question else None,
         "coming": [{"id": end, "look": picture_key(state.entries[end])} for end in coming],
     }
 
 
 def easy_matches(state: State, questions: Iterable[Question]) -> dict[str, Any]:
-    """The first few of these questions that have a likely candidate, each with the two photos to compare."""
+    """Those of the first questions that have a likely candidate, each with the two photos to compare."""
     matches = []
-    for question in _easy(islice(questions, QUESTIONS_SEARCHED))[:MAX_EASY_MATCHES]:
+    for question in _easy(islice(questions, QUESTIONS_SEARCHED)):
         pair = question.candidates[0]
         photos = [photo_view(state, pair.a), photo_view(state, pair.b)]
         matches.append(

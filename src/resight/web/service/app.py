@@ -138,7 +138,7 @@ def _add_feedback_route(
     def give_feedback(form: Annotated[FeedbackForm, MULTIPART]) -> FeedbackTaken:
         """Say what a pair really shows. A later label for the same id takes the place of an earlier one."""
         try:
-            kept = feedback is not None and feedback.label(form.id, form.label, form.photobomb, by="")
+            kept = feedback is not None and feedback.label(form.id, form.label, form.photobomb)
         except ResightError as error:
             logging.getLogger("resight").error("Cannot serve %s: %s", FEEDBACK_ROUTE, error)
             raise Refused("request", "the service cannot use its feedback folder. Its log says why", 503) from None

@@ -6,7 +6,9 @@ requests once it is warm, and the first is dismissed when it has finished its ow
 
 import asyncio
 import logging
+import math
 import shutil
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import asynccontextmanager, suppress
@@ -32,6 +34,8 @@ log = logging.getLogger("resight")
 
 #: How often a service that follows its model's file looks at it.
 FILE_POLL_SECONDS = 0.5
+#: A model that did not load is tried again after so long, since memory may only have been short for a moment.
+RETRY_SECONDS = 300
 
 
 class Crew:
@@ -125,14 +129,16 @@ class Dispatcher:
 
     async def _follow(self, stamp: object, app: FastAPI, stopping: asyncio.Event) -> None:
         """Change to the model in the file whenever that is replaced, if the settings ask for it."""
+        retry_at = math.inf
         while self._settings.follow and not stopping.is_set():
-            if (now := self._stamp()) != stamp:
+            if (now := self._stamp()) != stamp or time.monotonic() > retry_at:
                 stamp = now
-                await self._change_model(app)
+                retry_at = math.inf if await self._change_model(app) else time.monotonic() + RETRY_SECONDS
             with suppress(TimeoutError):
                 await asyncio.wait_for(stopping.wait(), FILE_POLL_SECONDS)
 
-    async def _change_model(self, app: FastAPI) -> None:
+    async def _change_model(self, app: FastAPI) -> bool:
+        """Serve the model that is in the file now. Returns False if it does not load."""
         leaving = self._crew
         try:
             coming = await asyncio.to_thread(Crew, self._model, app.state.cache, self._settings)
@@ -142,10 +148,11 @@ class Dispatcher:
         except Exception as error:  # whatever is wrong with the new model, the old one still works
             log.error("The new model does not load, so %s stays. %s", self.served.version, error)
             self.monitor.failed_loads.inc()
-            return
+            return False
         self._employ(coming, app)
         log.warning("Now serving %s in the place of %s.", coming.served.version, leaving.served.version)
         await asyncio.to_thread(leaving.dismiss)
+        return True
 
     def _stamp(self) -> Any:
         """What changes whenever the model's file does. None while there is no such file."""

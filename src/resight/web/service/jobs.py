@@ -31,7 +31,7 @@ from resight.verifier import Verdict, Verifier
 from resight.vision.detection.detector import Detector, with_box
 from resight.web.errors import Refused
 from resight.web.pictures import SCREEN_SIZE, jpeg_of
-from resight.web.service.keeping import Keeper, verdict_id
+from resight.web.service.keeping import Keeper, id_of
 from resight.web.service.schemas import FoundAnimal, FoundAnimals
 from resight.web.settings import Settings
 
@@ -84,11 +84,11 @@ class Worker:
         first, *others = self._describe(uploads)
         pairs = [(first, other) for other in others]
         verdicts = self._compare(pairs, cascade)
-        ids = list(map(verdict_id, pairs, verdicts))
-        for pair_id, pair, verdict, entry in zip(ids, pairs, verdicts, self._report.entries, strict=True):
-            entry["id"] = pair_id
-            if self.keeper and not self.keeper.offer(pair_id, pair, verdict):
-                self._report.unkept += 1
+        ids = list(map(id_of, pairs, verdicts))
+        for verdict_id, pair, verdict, entry in zip(ids, pairs, verdicts, self._report.entries, strict=True):
+            entry["id"] = verdict_id
+            if self.keeper:
+                self._report.unkept += self.keeper.keep_if_wanted(verdict_id, pair, verdict)
         return list(zip(ids, verdicts, strict=True))
 
     def preview(self, uploads: Sequence[Upload]) -> bytes:

@@ -10,14 +10,14 @@ from resight.web.feedback.store import FeedbackStore
 from resight.web.settings import Settings
 
 
-def verdict_id(pair: Pair, verdict: Verdict) -> str:
+def id_of(pair: Pair, verdict: Verdict) -> str:
     """Return a hash of the pair's pixels and its verdict. A request that is repeated gets the same id."""
     return digest(sorted(annotation.key for annotation in pair), vars(verdict))
 
 
-def is_sampled(pair_id: str, share: float) -> bool:
+def is_sampled(verdict_id: str, share: float) -> bool:
     """Whether a pair is in the random sample. Its id is the lot, so repeating a request gives it no second chance."""
-    return int(pair_id, 16) < share * 16 ** len(pair_id)
+    return int(verdict_id, 16) < share * 16 ** len(verdict_id)
 
 
 class Keeper:
@@ -29,15 +29,15 @@ class Keeper:
         self._settings = settings
         self._last_problem = ""
 
-    def offer(self, pair_id: str, pair: Pair, verdict: Verdict) -> bool:
-        """Keep the pair if it is wanted, and return False if that fails. The client should still get its verdict."""
-        sampled = is_sampled(pair_id, self._settings.feedback_sample)
+    def keep_if_wanted(self, verdict_id: str, pair: Pair, verdict: Verdict) -> int:
+        """Return how many pairs were wanted and could not be kept, 0 or 1. A client gets its verdict all the same."""
+        sampled = is_sampled(verdict_id, self._settings.feedback_sample)
         try:
             if sampled or verdict.decision == "review":
-                self._store.keep(pair_id, pair, verdict, sampled, self._settings.feedback_mb * 1e6)
+                self._store.keep(verdict_id, pair, verdict, sampled, self._settings.feedback_mb * 1e6)
         except ResightError as error:
             if str(error) != self._last_problem:
                 logging.getLogger("resight").warning("%s", error)
             self._last_problem = str(error)
-            return False
-        return True
+            return 1
+        return 0

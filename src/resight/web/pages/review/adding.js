@@ -17,7 +17,7 @@ const STEPS = {
 
 const form = $("#add form");
 let photos = [];
-let uploaded = null; // the batch on the server, as long as the choice of files stays the same
+let batch = null; // its id on the server, and the files that are there, as long as the choice of files stays the same
 let upload = null; // its progress, while it lasts
 
 export const loadAdding = async () => () => {};
@@ -39,7 +39,7 @@ export function showJob({ job, photos: known, questions }) {
   $("#job details div").replaceChildren(...warnings.map((line) => el("p", {}, line)));
   $("#job a").hidden = !known || Boolean(job.problem) || (isBusy && !questions);
   form.hidden = isBusy;
-  if (uploaded && !isBusy && job.outcome) reset();
+  if (batch?.isBeingAdded && !isBusy && job.outcome) reset();
 }
 
 function reset() {
@@ -53,27 +53,27 @@ function choose(files) {
   const others = files.length - photos.length;
   const leftOut = others ? `, and ${others.toLocaleString("en")} of other kinds left out` : "";
   $("#chosen").textContent = files.length ? count(photos.length, "file") + leftOut : "No photos chosen";
-  uploaded = null;
+  batch = null;
 }
 
 async function uploadAll() {
-  const batch = randomId();
+  batch ??= { id: randomId(), sent: new Set() };
   const parts = { photos, sheet: [...$("#sheet").files], table: [...$("#table").files] };
-  const waiting = Object.entries(parts).flatMap(([part, files]) => files.map((file) => ({ part, file })));
+  const waiting = Object.entries(parts).flatMap(([part, files]) => files.filter((file) => !batch.sent.has(file)).map((file) => ({ part, file })));
   upload = { step: "Copying the photos", done: 0, total: waiting.length };
 
   async function sendInTurn() {
     while (waiting.length && upload) {
       const { part, file } = waiting.pop();
       const name = encodeURIComponent(file.webkitRelativePath || file.name);
-      await ask(`uploads/${batch}/${part}?name=${name}`, { method: "POST", headers: { "Content-Type": "application/octet-stream" }, body: file });
+      await ask(`uploads/${batch.id}/${part}?name=${name}`, { method: "POST", headers: { "Content-Type": "application/octet-stream" }, body: file });
+      batch.sent.add(file);
       if (upload) upload.done += 1;
       showJob(session.progress);
     }
   }
 
   await Promise.all(Array.from({ length: UPLOADS_AT_ONCE }, sendInTurn));
-  return batch;
 }
 
 form.onsubmit = async (event) => {
@@ -82,9 +82,9 @@ form.onsubmit = async (event) => {
   say($("#error"));
   const choices = { folders: form.folders.value, find_animals: form.find_animals.checked, find_sides: form.find_sides.checked, dates: form.dates.value || null };
   try {
-    const batch = uploaded ?? (await uploadAll());
-    session.progress = await post(`add/${batch}`, choices);
-    uploaded = batch;
+    await uploadAll();
+    session.progress = await post(`add/${batch.id}`, choices);
+    batch.isBeingAdded = true;
     history.replaceState(null, "", "#add");
   } catch (error) {
     complain(error);
@@ -93,5 +93,5 @@ form.onsubmit = async (event) => {
   showJob(session.progress);
 };
 $("#folder").onchange = $("#files").onchange = ({ target }) => choose(target.files);
-$("#sheet").onchange = $("#table").onchange = () => (uploaded = null);
+$("#sheet").onchange = $("#table").onchange = () => (batch = null);
 addEventListener("beforeunload", (event) => upload && event.preventDefault());

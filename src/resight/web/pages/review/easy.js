@@ -3,11 +3,12 @@ import { $, el } from "../common.js";
 import { caption, count, picture } from "./parts.js";
 import { read, save, session } from "./session.js";
 
+const MAX_SHOWN = 12;
 const doubted = new Set(); // the questions that were unticked. They are not offered here again.
 
 export async function loadEasyMatches() {
   const { matches, revision } = await read("easy");
-  const offered = matches.filter((match) => !doubted.has(match.question));
+  const offered = matches.filter((match) => !doubted.has(match.question)).slice(0, MAX_SHOWN);
   return () => {
     session.revision = revision;
     if (!offered.length) return location.replace("#asking");

@@ -11,6 +11,7 @@ const viewers = new LinkedViewers(cards.map((card) => $(".viewer", card)));
 let shown = null; // the id of the pair on the screen
 
 function show({ pair, labelled, unlabelled, undo, by }) {
+  if (shown !== pair?.id) $("#photobomb").checked = false;
   shown = pair?.id;
   $("#left").textContent = `${count(unlabelled, "pair")} left · ${labelled.toLocaleString("en")} answered`;
   $("#me").value = by;
@@ -29,8 +30,8 @@ async function refresh() {
 }
 
 session.loadView = async () => () => show(session.progress);
-for (const button of document.querySelectorAll("[data-word]")) {
-  button.onclick = () => save("answer", { pair: shown, word: button.dataset.word }, shown);
+for (const button of document.querySelectorAll("[data-label]")) {
+  button.onclick = () => save("answer", { pair: shown, label: button.dataset.label, photobomb: $("#photobomb").checked }, shown);
 }
 cards.forEach((card, side) => ($(".turn", card).onclick = () => viewers.turn(side)));
 $("#skip").onclick = () => save("skip", { pair: shown });

@@ -78,6 +78,7 @@ session.loadView = async () => {
   const view = name in VIEWS ? name : progress.photos ? "asking" : "add";
   const showView = await VIEWS[view](id).catch(complain);
   return () => {
+    session.revision = progress.revision; // unless the view has fetched a later one
     showProgress(progress);
     for (const each in VIEWS) $(`#${each}`).hidden = each !== view || !showView;
     for (const link of document.querySelectorAll("nav a")) {
@@ -100,11 +101,11 @@ async function follow() {
   const before = session.progress;
   const address = location.hash;
   const overtaken = () => session.busy || session.progress !== before || address !== location.hash;
-  const progress = await read("progress");
+  const isInUse = ["#question", "#easy", "#results"].some((part) => $(part).offsetParent);
+  const progress = await read(isInUse ? "glance" : "progress");
   if (overtaken()) return;
   const changed = progress.revision !== before.revision || workUnderWay(progress) !== workUnderWay(before);
   Object.assign(session.progress, progress);
-  const isInUse = ["#question", "#easy", "#results"].some((part) => $(part).offsetParent);
   const show = changed && !isInUse ? await session.loadView() : () => showProgress(progress);
   if (!overtaken()) show();
 }

@@ -31,7 +31,7 @@ const preload = (photo) => Object.assign(new Image(), { src: pictureOf(photo, "c
 // Returns the function that shows the next question, once its pictures have come.
 export async function loadQuestion() {
   const { progress } = session;
-  const { question: next, revision } = progress;
+  const next = progress.question;
   const { place, photos } = next ? choiceIn(next) : {};
   if (next) {
     const { subject, other } = next.candidates[place] ?? next;
@@ -40,7 +40,6 @@ export async function loadQuestion() {
   }
   return () => {
     question = next;
-    session.revision = revision;
     $("#done").hidden = Boolean(question);
     $("#question").hidden = !question;
     if (!question) return showNextStep(progress);
