@@ -32,7 +32,7 @@ DATA = SHARED / "data" / PHOTO_SET
 CLIENTS = 16  # that send at once: enough to keep every worker busy
 MIXED_REQUESTS = 2000
 THROUGHPUT_PAIRS = 1000
-DELAY_PAIRS = 60
+DELAY_PAIRS = 140
 REQUESTS_PER_MEMORY_READING = 10
 #: The kinds of request in the mixed load, with the probability of each. All but `bad` name a route.
 REQUEST_MIX = {"verify": 0.75, "rank": 0.12, "explain": 0.03, "bad": 0.1}

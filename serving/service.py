@@ -25,7 +25,14 @@ app = create_app(Path(__file__).with_name("verifier.resight"), settings)
 # One BentoML worker takes the requests, and the app's own pool does the work: so the queue, the cache and the metrics
 # are shared, and a worker is replaced even in a container. The app bounds the work, which a timeout would not stop.
 @bentoml.asgi_app(app)
-@bentoml.service(name="resight", workers=1, traffic={"timeout": 86_400}, metrics={"enabled": False})
+@bentoml.service(
+    name="resight",
+    workers=1,
+    traffic={"timeout": 86_400},
+    metrics={"enabled": False},
+    logging={"access": {"enabled": settings.trace}},
+    tracing={} if settings.trace else {"excluded_urls": ".*"},
+)
 class Resight:
     """Decides whether two photos show the same animal."""
 

@@ -134,7 +134,7 @@ def _cards(findings: Findings, places: Places) -> list[Card]:
     histories = findings.histories
     sightings = sighting_table(histories)["individual"].value_counts()
     new = set(findings.new)
-    cards = []
+    cards: list[Card] = []
     for name, photos in histories.photos.groupby("identity"):
         times = clock_times(photos).dropna()
         stations = sorted(photos["station"].dropna().unique(), key=natural_order) if places == Places.EXACT else []
@@ -166,7 +166,7 @@ def _traits(photos: pd.DataFrame, last_seen: datetime, with_notes: bool) -> dict
         values = list(filter(None, map(as_text, cells))) if squash(column) in TRAITS else []
         if values and (with_notes or squash(column) != "notes"):
             traits[squash(column)] = values[-1]
-    return traits
+    return {trait: traits[trait] for trait in TRAITS if trait in traits}
 
 
 def _picture(annotation: Annotation) -> tuple[str, bytes]:

@@ -29,6 +29,7 @@ class Settings(BaseModel):
     upload_seconds: PositiveFloat = 120  # for the whole of a request to arrive
     service_cache_mb: NonNegativeInt = 1000  # with 0, no description or chip reaches the disk
     log: Path | None = None  # of verdicts and features, for `resight drift`
+    trace: bool = False  # whether BentoML logs and traces each request, which costs time
     feedback: Path | None = None  # the folder for pairs that are kept. With none, no photo is
     feedback_sample: float = Field(0.05, ge=0, le=1)  # the share of all pairs that is kept at random
     feedback_mb: PositiveFloat = 1000
