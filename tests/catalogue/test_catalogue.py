@@ -153,3 +153,12 @@ def test_a_resized_copy_is_known_for_one_and_is_no_sighting(catalogue, add, cli,
     assert "'small.jpg' are copies" in added.out
     assert individuals("cat") == {"Ada": "1a 1b small.jpg"}
     assert list(pd.read_csv("h.csv", dtype=str)["ch"]) == ["11"]
+
+
+def test_two_species_that_were_merged_by_mistake_get_a_second_look(identify):
+    identify("1a", "2a", species=["lynx", "puma"])
+    catalogue = resight.open_catalogue("cat")
+
+    catalogue.merge("1a", "2a")
+
+    assert catalogue.next_question().kind == "second_look"

@@ -183,7 +183,7 @@ def _doubt_on_cut(state: State, animal: Animal, cut: Cut, rivals: Collection[Ani
 
     `rivals` are the individuals to which a side might belong instead. By default, all that it was told apart from.
     """
-    pairs = pairs_across(state, animal, cut.side)
+    pairs = pairs_across(state, animal, cut.side) or _pair_of_two_species(animal, cut)
     if all(pair.caveat == Caveat.NO_EVIDENCE_OF_DIFFERENT for pair in pairs):  # as with opposite sides
         return None
     if rivals is None:
@@ -209,6 +209,17 @@ def _doubt_on_cut(state: State, animal: Animal, cut: Cut, rivals: Collection[Ani
     if kind == Kind.NAME_CLAIM and (pairs[0].p > 1 - CLEAR_MATCH or Caveat.UNFAMILIAR in pairs[0].caveat):
         return None
     return Doubt(error, visits[0] * visits[1], kind, pair, tuple(sorted(cut.side)))
+
+
+def _pair_of_two_species(animal: Animal, cut: Cut) -> list[CandidatePair]:
+    """A pair that is sure not to match, if tables call the two sides different species. No search compares those."""
+    inside, outside = (
+        {animal.entries[member].cells.get("species", "").casefold(): member for member in members}
+        for members in _sides(animal, cut)
+    )
+    if "" in inside or "" in outside or inside.keys() & outside.keys():
+        return []
+    return [CandidatePair(0.0, min(inside.values()), min(outside.values()))]
 
 
 def _pull(state: State, animal: Animal, cut: Cut, rival: Animal) -> float:
