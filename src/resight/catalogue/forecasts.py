@@ -13,8 +13,10 @@ from resight.catalogue.events import Event, EventKind
 from resight.catalogue.state import State, once_per_state
 from resight.model.likeness import log_odds_of
 
-#: So many settle the correction. Each change of it makes a large catalogue derive all its questions again.
+#: So many settle the correction.
 ENOUGH_FORECASTS = 200
+#: Each change of the correction derives all the questions again, which in a larger catalogue would stall an answer.
+MAX_ANNOTATIONS = 5000
 #: The correction is rounded to a multiple of these log-odds, so that it seldom changes.
 STEP = 0.5
 #: Before any answer, it is as if so many of each kind had come out as forecast.
@@ -23,7 +25,7 @@ PRIOR_ANSWERS = 1
 
 def forecast_note(state: State, likenesses: Collection[float]) -> str:
     """The `value` for an answer on candidates with these uncorrected likenesses. Empty once there are enough."""
-    if not likenesses or len(_with_forecasts(state)) >= ENOUGH_FORECASTS:
+    if not likenesses or len(state.entries) > MAX_ANNOTATIONS or len(_with_forecasts(state)) >= ENOUGH_FORECASTS:
         return ""
     odds = sum(map(math.exp, likenesses))
     return f"{_prefix(state)}{odds / (1 + odds):.3f}"
