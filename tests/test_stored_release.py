@@ -55,4 +55,5 @@ def test_its_catalogue_knows_its_photos_when_they_are_added_again(cli, catalogue
 
 def test_its_service_log_gives_the_same_drift_result(cli):
     done = cli("drift", RELEASE / "service.jsonl", "--model", RELEASE / "model.resight", "--json")
-    assert done.json == EXPECTED["drift"] | {"unfamiliar": 0, "other_species": False}
+    added_since = {"unfamiliar": 0, "other_species": False, "error_rates": [], "sample_unlabelled": 0}
+    assert done.json == EXPECTED["drift"] | added_since

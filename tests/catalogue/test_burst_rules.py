@@ -131,7 +131,7 @@ def test_a_burst_is_one_question_by_its_best_frames_and_no_label():
     state = named(frames([0, 1, 2, 9000], linking=None), Ada=4)
     state = searched(with_burst(state, 1, 2, 3), [(3, 4, 0.7)], in_burst=[1])
     [question] = questions(state)
-    shown = views.progress(state, questions(state)[0], [])["question"]["subject"]["photos"]
+    shown = views.next_questions(state, questions(state)[0], [])["question"]["subject"]["photos"]
     assert [(photo["id"], photo["burst"]) for photo in shown] == [(3, [1, 2, 3]), (2, [1, 2, 3]), (1, [1, 2, 3])]
 
     state = saved(state, answer(state, question, Reply.SAME, 0))
