@@ -20,6 +20,7 @@ def test_the_same_animal_scores_above_a_stranger(verifier, herd):
     assert verifier.verify(herd.a, herd.b).p_positive > max(0.8, verifier.verify(herd.a, herd.c).p_positive)
 
 
+@pytest.mark.slow
 def test_order_batch_workers_and_cache_never_matter(verifier, herd, tmp_path):
     table = resight.read_annotations(herd.table)[:14]
     together = Verifier(verifier.model, Cache(tmp_path / "one")).score(table)
@@ -44,6 +45,7 @@ def test_a_photo_with_nothing_to_describe_is_incomparable(verifier, herd, tmp_pa
     assert (verdict.decision, verdict.p_incomparable) == ("incomparable", 1)
 
 
+@pytest.mark.slow
 def test_an_exported_file_scores_alike_and_loads_no_framework(verifier, herd):
     verifier.save("m.resight")
     script = (

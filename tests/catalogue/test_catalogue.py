@@ -119,6 +119,7 @@ def test_a_neighbours_names_join_at_once_and_are_questioned(catalogue, add):
     assert individuals("cat") == {"Ada": "1a 1b", "Bo": "2a 2b", "R-0001": "3a 3b"}
 
 
+@pytest.mark.slow
 def test_near_copies_do_not_hide_the_animal_that_they_show(catalogue, add):
     add("1f", "2a", "3a", identity=["Ada", "Bo", "Cy"])
     Path("frames").mkdir()

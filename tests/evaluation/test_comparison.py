@@ -14,6 +14,7 @@ def early(project, herd):
     resight.train("early.csv", name="early", overrides=["features=thesis", *SMALL, "model.n_estimators=1"])
 
 
+@pytest.mark.slow
 def test_models_are_compared_only_on_animals_that_are_new_to_them(cli, early, herd):
     alone = cli("evaluate", herd.table, "--model", "early", "--json").json
     assert (alone["animals"], alone["models"][0]["out_of_fold"]) == (8, False)

@@ -13,6 +13,7 @@ from resight.ops.composition import describe, grid, load_config, load_configs, r
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("conf/experiment/*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_every_bundled_experiment_composes_to_something_new(path):
     assert list(load_configs([f"experiment={path.stem}"]).values()) != [load_config()]
 
@@ -30,6 +31,7 @@ def test_a_sweep_is_every_combination_named_by_what_varies():
     assert describe(load_config(["model.n_estimators=8", "tuning=grid"])) == "trees=8 tuning=grid"
 
 
+@pytest.mark.slow
 def test_a_typed_value_pins_one_axis_of_an_experiments_sweep():
     assert len(load_configs(["experiment=sweep"])) == len(grid(load_config(["tuning=grid"]))) == 12
     pinned = load_configs(["experiment=sweep", "model.n_estimators=7"]).values()

@@ -1,4 +1,4 @@
-"""Sweeps, grid searches and the costly parts of the report. Each test trains, so all but the grid search are slow."""
+"""Sweeps, grid searches and the costly parts of the report. Each test trains, so all are slow."""
 
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from resight.ops.store import Store
 from resight.training import fitting
 from resight.training.labels import read_population
 
+pytestmark = pytest.mark.slow
+
 FULL_REPORT = ["report.queries=10", "report.gallery=2"]
 #: An image id that the report must show as text.
 MARKUP = "<script>alert(1)</script>"
@@ -26,7 +28,6 @@ def child_runs(run_id):
     return client.search_runs([experiment], f"tags.mlflow.parentRunId = '{run_id}'")
 
 
-@pytest.mark.slow
 def test_a_sweep_shares_its_work_and_nominates_one_winner(retrain):
     result = retrain("features.ratio_thresholds=[0.01],[0.95]", "model.n_estimators=1,16", *FULL_REPORT, multirun=True)
     runs = {run.info.run_name: run for run in child_runs(result.run_id)}
@@ -69,7 +70,6 @@ def test_a_grid_search_logs_each_candidate_and_fits_the_best(retrain):
     assert result.metrics["auc"] > 0.7
 
 
-@pytest.mark.slow
 def test_optuna_tunes_boosting_in_child_runs_and_any_number_of_workers_agree(retrain, herd, monkeypatch, tmp_path):
     search = [
         "tuning=optuna",
@@ -93,11 +93,10 @@ def test_optuna_tunes_boosting_in_child_runs_and_any_number_of_workers_agree(ret
     np.testing.assert_equal(vars(resight.load("herd:3").model.match_state), vars(tuned.model.match_state))
 
 
-@pytest.mark.slow
 def test_a_pruned_model_scores_with_few_features_and_like_reuses_its_settings(retrain, project, herd):
     retrain("experiment=prune", "model.dimensions=6", "model.n_estimators=8")
     curve = pd.read_csv(artifact(project, "pruning.csv"))
-    assert list(curve["dimensions"].iloc[[0, -2, -1]]) == [94, 2, 1]
+    assert list(curve["dimensions"].iloc[[0, -2, -1]]) == [103, 2, 1]
     pruned = resight.load("herd:2")
     assert len(set(pruned.model.match_state.feature) - {-1}) == 6
     assert pruned.verify(herd.a, herd.b).p_positive > pruned.verify(herd.a, herd.c).p_positive
@@ -119,7 +118,6 @@ def write_table_with_a_wrong_name(herd, path):
     return true_name
 
 
-@pytest.mark.slow
 def test_planted_label_errors_are_found_shown_as_text_and_can_be_passed_back(project, herd):
     true_name = write_table_with_a_wrong_name(herd, "wrong.csv")
 

@@ -48,6 +48,7 @@ def test_every_run_has_the_basic_figures(trained, monkeypatch, name):
     assert f"figures/{name}.png" in artifacts(trained.result.run_id)
 
 
+@pytest.mark.slow
 def test_bad_data_is_refused_before_the_slow_imports():
     Path("t.csv").write_text("path,identity\nmissing.jpg,F1\n")
     script = "import sys; from resight.cli.main import main; print(main(['train', 't.csv']), *sys.modules)"
@@ -93,8 +94,8 @@ def test_the_same_seed_gives_the_same_model_which_does_not_replace_the_champion(
 
 
 @pytest.mark.slow
-def test_a_better_forest_takes_over_without_recomputing_and_can_be_rolled_back(retrain):
-    weak = retrain("model.n_estimators=1")
+def test_a_better_model_takes_over_without_recomputing_and_can_be_rolled_back(retrain):
+    weak = retrain("model=boosting", "model.min_samples_leaf=10000")  # whose trees have no splits
     assert [weak.metrics[f"computed/{kind}"] for kind in ("descriptions", "matches", "features")] == [0, 0, 0]
     assert weak.alias == "challenger"
     registry.promote("herd", 2)

@@ -120,7 +120,8 @@ class OnOneTable(Experiment):
     """An experiment that is handed its pair table, and notes the configs that it is asked to score."""
 
     def __init__(self, rows):
-        super().__init__("table", None, Cache(), [])
+        labelled = SimpleNamespace(population=SimpleNamespace(provisional=False))
+        super().__init__("table", labelled, Cache(), [])
         self.table = SimpleNamespace(rows=rows, feature_sets=FeatureSets(FEATURES, (FEATURES,) * 3))
         self.scored = []
 
@@ -145,8 +146,11 @@ def test_a_folds_labels_steer_neither_the_search_that_it_scores_nor_its_predicti
     rows = pd.DataFrame(rng.random((150, len(FEATURES.names))), columns=FEATURES.names)
     rows.iloc[:, 9:40] += 0.3 * np.c_[positive]
     rows = rows.assign(fold=np.arange(150) % 3, made="", ranked=True, evaluation=True, hidden=False, photobomb=False)
+    rows = rows.assign(animal_a=np.arange(150), animal_b=np.arange(150) + 150 * ~positive, recapture=positive)
+    rows = rows.assign(blank=0.0, scenery=0.0)
     first_fold = (rows["fold"] == 0).to_numpy()
-    config = load_config(["tuning=optuna", "tuning.n_trials=5", "tuning.n_startup_trials=3", "model.n_estimators=2"])
+    small_search = ["tuning=optuna", "tuning.n_trials=5", "tuning.n_startup_trials=3", "model.n_estimators=2"]
+    config = load_config([*small_search, "budget.decoys=false"])
 
     def searched(positive):
         experiment = OnOneTable(rows.assign(label=np.where(positive, "positive", "negative")))

@@ -11,7 +11,7 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import artifact, bend, command, free_port, server, texture
+from helpers import artifact, bend, command, free_port, server, texture, without_id
 from sklearn.metrics import roc_auc_score
 
 import resight
@@ -68,4 +68,4 @@ def test_a_backbone_from_a_folder_trains_and_travels_in_the_bento(retrain, proje
     with server(serve, f"http://127.0.0.1:{port}/readyz", env=offline):
         files = {"a": herd.a.read_bytes(), "b": herd.b.read_bytes()}
         answer = httpx.post(f"http://127.0.0.1:{port}/verify", files=files, timeout=120, trust_env=False)
-    assert answer.json() == pytest.approx(expected, abs=1e-6)
+    assert without_id(answer.json()) == pytest.approx(expected, abs=1e-6)

@@ -67,7 +67,8 @@ def test_every_command_works_on_a_server(cli, address, herd, verifier, monkeypat
 
 
 def test_two_runs_at_once_leave_the_better_as_champion(store, herd, trained):
-    runs = [subprocess.Popen(train_command(herd, "race", f"model.n_estimators={trees}")) for trees in (1, 16)]
+    without_splits = ["model=boosting", "model.min_samples_leaf=10000"]
+    runs = [subprocess.Popen(train_command(herd, "race", *settings)) for settings in (without_splits, [])]
     assert [run.wait(300) for run in runs] == [0, 0]
     versions = [entry for entry in registry.list_versions() if entry["model"].startswith("race:")]
     assert len(versions) == 2

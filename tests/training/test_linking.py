@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.special import expit, logit
 
 from resight.model.likeness import USUAL_WEIGHTS, Profile, Sighting, compare
@@ -44,6 +45,7 @@ def best_candidates(rng, photos):
     return both_ways.sort_values("p").groupby("i").last()
 
 
+@pytest.mark.slow
 def test_links_in_a_larger_catalogue_keep_the_budget_where_the_pair_threshold_would_not():
     rng = np.random.default_rng(0)
     photos = 4 * PHOTOS_IN_FOLD

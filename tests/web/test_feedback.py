@@ -67,6 +67,7 @@ def test_bad_feedback_names_its_field(client, form, field):
     assert client.post("/feedback", data=form).json()["field"] == field
 
 
+@pytest.mark.slow
 def test_kept_pairs_take_labels_which_the_metrics_and_drift_measure(photo, cli):
     stored = STORED / "format-4.resight"
     settings = Settings(workers=1, feedback=Path("kept").absolute(), feedback_sample=1, log=Path("log").absolute())

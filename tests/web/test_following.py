@@ -16,6 +16,7 @@ from resight.web.settings import Settings
 FILES = {"a": (STORED / "a.jpg").read_bytes(), "b": (STORED / "b.jpg").read_bytes()}
 
 
+@pytest.mark.slow
 def test_a_model_that_does_not_load_leaves_the_old_one_and_the_next_that_does_takes_over(stored):
     model = Path(shutil.copy(stored, "served.resight")).absolute()
     with TestClient(create_app(model, Settings(workers=1, follow=True))) as client:

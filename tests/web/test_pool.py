@@ -27,6 +27,7 @@ def worker_of(pool):
     return psutil.Process(pool.submit(int).result(TIMEOUT_SECONDS))
 
 
+@pytest.mark.slow
 def test_a_job_that_a_dying_worker_never_began_goes_to_the_next(pool):
     dying = worker_of(pool)
     dying.suspend()  # as when it is being torn down: its pipe still takes what is sent
@@ -44,6 +45,7 @@ def test_a_job_that_kills_its_worker_is_lost_and_the_next_is_not(pool):
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="limits another process's memory")
+@pytest.mark.slow
 def test_a_job_too_big_to_receive_is_not_passed_on(pool):
     worker = worker_of(pool)
     limit = worker.memory_info().vms + 8 * MIB
@@ -64,6 +66,7 @@ def wait_until_ready(pool):
         time.sleep(0.02)
 
 
+@pytest.mark.slow
 def test_jobs_fail_while_workers_are_killed_as_they_start_and_run_once_one_survives(tmp_path):
     script = tmp_path / "start.py"
     script.write_text("import os, signal; os.kill(os.getpid(), signal.SIGKILL)")
@@ -76,6 +79,7 @@ def test_jobs_fail_while_workers_are_killed_as_they_start_and_run_once_one_survi
         assert pool.submit(bool).result(TIMEOUT_SECONDS)
 
 
+@pytest.mark.slow
 def test_jobs_that_wait_for_a_replacement_fail_if_it_cannot_start(tmp_path):
     script = tmp_path / "start.py"
     script.write_text("import os; pid = os.getpid()")

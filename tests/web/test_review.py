@@ -230,6 +230,7 @@ def test_other_pages_cannot_show_the_photos(page):
     assert page.get("/", headers={"sec-fetch-site": "cross-site"}).status_code == 200
 
 
+@pytest.mark.slow
 def test_the_service_identifies_without_writing_and_follows_the_catalogue(identify, stored):
     identify("1a", "2a", identity=["Ada", "Bo"], site=["north", "north"])
     survey("asked/t.csv", "1a", "1b", "3a", "3b")
@@ -255,6 +256,7 @@ def test_the_service_identifies_without_writing_and_follows_the_catalogue(identi
         assert ask("3b")["individual"] == "R-0001"
 
 
+@pytest.mark.slow
 def test_a_broken_catalogue_is_the_services_fault_and_its_paths_go_only_to_the_log(identify, stored, caplog):
     identify("1a")
     survey("asked/t.csv", "1b")
