@@ -7,9 +7,10 @@ from datetime import datetime
 import cv2
 import numpy as np
 import pytest
-from helpers import bend, texture
+from helpers import STORED, bend, texture
 from PIL import Image
 
+import resight
 from resight.data.annotation import Annotation
 from resight.data.photos import open_photo
 from resight.features.feature_set import FeatureSet
@@ -73,6 +74,25 @@ def test_a_banner_is_no_evidence_even_with_other_digits_on_a_crop_of_another_siz
     first = annotated(with_banner(texture(1, (200, 260)), "03-14 21:05"))
     assert is_guarded(first, annotated(with_banner(texture(2, (170, 290)), "11-02 06:47")))
     assert not is_guarded(first, annotated(with_banner(bend(texture(1, (200, 260)))[:180, 20:], "11-02 06:47")))
+
+
+def test_a_banner_that_the_keypoints_miss_is_found_by_the_dense_patterns():
+    def over_a_banner(coat, text):
+        strip = cv2.putText(np.zeros((70, 1000), np.uint8), f"TRAILCAM {text}", (15, 52), 0, 1.6, 255, 4)
+        pixels = coat // 2 + 60
+        pixels[-31:] = cv2.resize(strip, (coat.shape[1], 31), interpolation=cv2.INTER_AREA)
+        return annotated(pixels)
+
+    with_patterns = resight.load(STORED / "format-4.resight").model.features
+    keypoints_only = FeatureSet(with_patterns.extractor, ())
+    first = [over_a_banner(texture(seed, (200, 260)), "12C 2024-03-14 21:05:11") for seed in range(6)]
+    others = [over_a_banner(texture(seed + 11, (190, 250)), "27C 2024-05-02 06:47:39") for seed in range(6)]
+    again = [over_a_banner(bend(texture(seed, (200, 260))), "27C 2024-05-02 06:47:39") for seed in range(6)]
+
+    strangers = list(zip(first, others, strict=True))
+    assert not rests_on_scenery(strangers, keypoints_only, Cache()).all()
+    assert rests_on_scenery(strangers, with_patterns, Cache()).all()
+    assert not rests_on_scenery(list(zip(first, again, strict=True)), with_patterns, Cache()).any()
 
 
 def test_aligned_crops_and_strangers_without_shared_scenery_are_left_alone():

@@ -3,7 +3,10 @@
 A pair's keypoint matches are sorted into three kinds. Those on *scenery* lie at the same place in both photos, to
 the pixel, which the markings of a bending animal do not. Those on a *banner* lie along the top or the bottom of both
 photos, and are more alike than any others, because they are printed. If a pair has either kind, the rest of its
-matches must show the same animal by themselves. Only keypoints are used, so the guard means the same for every model.
+matches must show the same animal by themselves.
+
+Dense patterns also match print that is too small or too blurred for keypoints. So where the keypoints show nothing, a
+pair whose patterns agree mostly along one edge is taken to have a banner too.
 
 Positions in a photo are complex numbers, as in `features.matching.camera`.
 """
@@ -16,16 +19,19 @@ from typing import Self
 import numpy as np
 
 from resight.data.annotation import Annotation
+from resight.features.alignment import AlignmentFeatures
 from resight.features.feature_set import FeatureSet
 from resight.features.group import KeypointMatching
 from resight.features.matching.camera import fit_camera_movement
 from resight.features.matching.correspondences import consensus, keypoint_correspondences
+from resight.features.matching.dense import dense_correspondences
 from resight.features.pairs import Pair, for_each_pair
 from resight.runtime.arrays import Floats, Indices, Mask
 from resight.runtime.cache import Cache
 from resight.vision.chip import photo_points
 from resight.vision.copies import is_copy
-from resight.vision.description import Description, Extractor
+from resight.vision.description import Extractor
+from resight.vision.pattern import TURNS
 from resight.vision.preparation import posed_chip
 
 #: Two frames of one camera have the same proportions, to within the rounding of a resized copy.
@@ -68,7 +74,7 @@ def rests_on_scenery(pairs: Sequence[Pair], feature_set: FeatureSet, cache: Cach
     """
     if not pairs:
         return np.zeros(0, bool)
-    check = partial(_pair_rests_on_scenery, feature_set.extractor, cache)
+    check = partial(_pair_rests_on_scenery, feature_set.extractor, feature_set.group(AlignmentFeatures), cache)
     with_scenery = [(replace(a, other_frames=()), replace(b, other_frames=())) for a, b in pairs]
     return for_each_pair(check, with_scenery, "Checking for shared scenery", PAIRS_PER_BATCH) > 0
 
@@ -84,15 +90,14 @@ class _MatchEnds:
     chip_pixel: float  # likewise
 
     @classmethod
-    def of(cls, annotation: Annotation, description: Description, keypoints: Indices) -> Self:
-        """Return the places of those keypoints of the annotation's unposed chip."""
+    def of(cls, annotation: Annotation, chip_size: Indices, in_chip: Floats) -> Self:
+        """Return the places of those points of the annotation's unposed chip, whose width and height are given."""
         photo_size = np.array([annotation.photo.width, annotation.photo.height])
         photo_side = np.sqrt(photo_size.prod())
-        in_chip = description.xy[keypoints]
-        from_centre = photo_points(annotation, description.size, in_chip + 0.5) - photo_size / 2
+        from_centre = photo_points(annotation, chip_size, in_chip + 0.5) - photo_size / 2
 
         down_photo = from_centre[:, 1] / photo_size[1]
-        down_chip = in_chip[:, 1] / description.size[1] - 0.5
+        down_chip = in_chip[:, 1] / chip_size[1] - 0.5
         is_at_edge = np.minimum(abs(down_photo), abs(down_chip)) > 0.5 - BANNER_DEPTH
 
         _, _, box_width, box_height = annotation.box
@@ -102,27 +107,31 @@ class _MatchEnds:
             in_photo=from_centre @ [1, 1j] / photo_side,
             edge=np.sign(down_photo).astype(int) * is_at_edge,
             chip_side=chip_side,
-            chip_pixel=chip_side / np.sqrt(description.size.prod()),
+            chip_pixel=chip_side / np.sqrt(chip_size.prod()),
         )
 
+    def at_the_same_edge_as(self, other: Self) -> Mask:
+        """Return which matches lie where one banner would be in both annotations, (n,)."""
+        return (self.edge != 0) & (self.edge == other.edge)
 
-def _pair_rests_on_scenery(extractor: Extractor, cache: Cache, pair: Pair) -> bool:
+
+def _pair_rests_on_scenery(extractor: Extractor, alignment: AlignmentFeatures | None, cache: Cache, pair: Pair) -> bool:
     if pair[0].key == pair[1].key:
         return False
     matching = KeypointMatching(pair, extractor, cache, cache)
     a, b = matching.descriptions
     matches = np.sort(matching.matches, order="distance")
-    ends_a = _MatchEnds.of(pair[0], a, matches["i"])
-    ends_b = _MatchEnds.of(pair[1], b, matches["j"])
+    ends_a = _MatchEnds.of(pair[0], a.size, a.xy[matches["i"]])
+    ends_b = _MatchEnds.of(pair[1], b.size, b.xy[matches["j"]])
 
-    at_edge = (ends_a.edge != 0) & (ends_a.edge == ends_b.edge)
+    at_edge = ends_a.at_the_same_edge_as(ends_b)
     on_scenery = _on_scenery(ends_a, ends_b, ~at_edge) if _same_proportions(pair) else np.zeros(len(matches), bool)
-    if not (on_scenery.any() or _shows_banner(matches["distance"], at_edge)):
-        return False
-
     of_scenery = consensus(keypoint_correspondences(a, b, matches[on_scenery]))
     of_the_rest = consensus(keypoint_correspondences(a, b, matches[~on_scenery & ~at_edge]))
     if of_the_rest >= np.clip(CONSENSUS_PER_SCENERY * of_scenery, MIN_CONSENSUS, MAX_CONSENSUS):
+        return False
+    shares_something = on_scenery.any() or _shows_banner(matches["distance"], at_edge)
+    if not (shares_something or (alignment and _patterns_agree_along_an_edge(alignment, matching, cache))):
         return False
 
     # These two exceptions need pixels, so they come last. A posed animal has been cut out of its scenery.
@@ -157,6 +166,20 @@ def _shows_banner(distances: Floats, at_edge: Mask) -> bool:
     elsewhere = np.append(distances[~at_edge], np.ones(BANNER_MATCHES))
     limit = min(MAX_BANNER_RATIO * elsewhere[BANNER_MATCHES - 1], MAX_BANNER_DISTANCE)
     return bool(np.count_nonzero(along_edge < limit) >= BANNER_MATCHES)
+
+
+def _patterns_agree_along_an_edge(alignment: AlignmentFeatures, keypoints: KeypointMatching, cache: Cache) -> bool:
+    """Whether the dense correspondences have more of their consensus where a banner would be than elsewhere."""
+    a, b = (alignment.describe(annotation, keypoints.extractor, cache) for annotation in keypoints.pair)
+    dense = dense_correspondences(a, b, TURNS[keypoints.extractor.orientation], keypoints.correspondences)
+    ends = []
+    for annotation, chip, places in zip(
+        keypoints.pair, keypoints.descriptions, (dense.source, dense.target), strict=True
+    ):
+        in_chip = np.column_stack([places.real, places.imag]) * np.sqrt(chip.size.prod()) - 0.5
+        ends.append(_MatchEnds.of(annotation, chip.size, in_chip))
+    at_edge = ends[0].at_the_same_edge_as(ends[1])
+    return consensus(dense.take(np.flatnonzero(at_edge))) > consensus(dense.take(np.flatnonzero(~at_edge)))
 
 
 def _same_proportions(pair: Pair) -> bool:
