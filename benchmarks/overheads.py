@@ -2,7 +2,7 @@
 
     python benchmarks/overheads.py [registry] [large_photos] [--keep DIR]
 
-Each part prints a table for docs/results.md. `large_photos` measures release b1d552b too, which it takes from git.
+Each part prints a table. `large_photos` measures release b1d552b too, which it takes from git.
 """
 
 import json
