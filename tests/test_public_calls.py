@@ -43,6 +43,7 @@ def test_a_pairs_features_are_those_behind_its_verdict(cascading):
     assert predictions.photobomb[0] == cascading.verify(A, B).p_photobomb
 
 
+@pytest.mark.slow
 def test_the_evidence_figure_is_the_commands_plot(cli, stored, cascading):
     cli("verify", A, B, "--model", stored, "--plot", "command.png")
     figure = resight.plot_evidence(A, Image.open(B), model=cascading)

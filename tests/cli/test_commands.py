@@ -26,6 +26,7 @@ def pair_file():
     return path
 
 
+@pytest.mark.slow
 def test_train_takes_options_and_settings_in_any_order(cli, project, herd):
     done = cli("train", herd.table, *SMALL[:3], "--pairs", herd.pairs, *SMALL[3:], "budget.false_match=0.0001")
 

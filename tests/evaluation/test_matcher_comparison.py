@@ -61,6 +61,7 @@ def test_a_matcher_that_often_wins_beats_chance_though_its_misses_come_last(herd
     assert comparison.as_dict()["recommended"]["matcher"] == "often"
 
 
+@pytest.mark.slow
 def test_compare_recommends_draws_and_logs(cli, project, herd):
     flags = "--matcher", "verifier", "--matcher", "i3s", "--queries", 6, "--where", "species=spotted", "--json"
 
@@ -75,6 +76,7 @@ def test_compare_recommends_draws_and_logs(cli, project, herd):
     assert logged.metrics["verifier/top1"] == result["recommended"]["top1"]
 
 
+@pytest.mark.slow
 def test_compare_needs_no_model(cli, herd):
     done = cli("compare", herd.table, "-o", "out", "--queries", 1, "--where", "species=spotted")
 

@@ -127,6 +127,7 @@ def test_verify_score_and_a_batch_all_read_the_columns(cli, model):
         assert score_rows(verifier, rows).to_dict("records") == [asdict(expected)]
 
 
+@pytest.mark.slow
 def test_a_catalogue_scores_again_after_a_correction_and_stores_no_bad_cell(identify, model):
     def scores():
         return {score.p for score in CatalogueStore(Path("cat")).state().scores}

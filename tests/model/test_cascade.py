@@ -2,6 +2,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
+import pytest
 from helpers import save
 
 import resight
@@ -11,6 +12,7 @@ from resight.runtime.cache import Cache
 from resight.runtime.workers import computed, computing
 
 
+@pytest.mark.slow
 def test_a_stopped_pair_costs_no_features_and_the_rest_are_verified_as_ever(cascading, herd, tmp_path):
     table = resight.read_annotations(herd.table)[:16]
     before = computed.copy()

@@ -22,6 +22,7 @@ def run_checks(verifier):
     return lambda table: check_pair_table(table, verifier.model.features.names, limits, Cache())
 
 
+@pytest.mark.slow
 def test_a_table_without_metadata_or_incomparable_pairs_passes(pair_table, run_checks):
     plain = pair_table[pair_table["label"] != "incomparable"].copy()
     plain[list(plain.filter(like="global("))] = np.nan

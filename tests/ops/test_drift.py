@@ -29,6 +29,7 @@ def rank(verifier):
     return run
 
 
+@pytest.mark.slow
 def test_new_animals_of_the_same_kind_pass_once_there_are_enough_pairs(rank, cli, tmp_path):
     table, _ = write_herd(Herd(animals=8, encounters=2, seed=1), tmp_path / "later", Cache.default())
     rows = pd.read_csv(table, keep_default_na=False)
@@ -47,6 +48,7 @@ def test_new_animals_of_the_same_kind_pass_once_there_are_enough_pairs(rank, cli
     assert checked.json["unreadable_lines"] == 1
 
 
+@pytest.mark.slow
 def test_photos_of_another_kind_drift(rank, cli, tmp_path):
     paths = [save(tmp_path / f"{seed}.png", texture(seed, (60, 200))) for seed in range(35)]
     rank(*[(path, "") for path in paths])

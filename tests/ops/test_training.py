@@ -112,6 +112,7 @@ def test_evaluation_pairs_do_not_depend_on_settings_and_no_promote_holds(retrain
     assert (result.alias, result.champion) == ("challenger", None)
 
 
+@pytest.mark.slow
 def test_a_failed_check_stops_the_run_with_its_report_and_registers_nothing(retrain, project):
     with pytest.raises(InputError, match="Too many pairs lack viewpoint, quality, time, place"):
         retrain("checks.max_nan_metadata=0.01")

@@ -75,6 +75,7 @@ def record_indexing(monkeypatch):
 
 
 @pytest.mark.parametrize("has_faiss", [True, False])
+@pytest.mark.slow
 def test_an_index_grows_without_a_rebuild(stored, recaptures, index_cache, low_limits, monkeypatch, has_faiss):
     monkeypatch.setattr(inverted, "AVAILABLE", has_faiss)
     assert open_pond(stored[:5], index_cache).inverted is None

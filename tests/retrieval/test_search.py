@@ -89,6 +89,7 @@ def test_queries_with_no_allowed_candidate_are_counted(cli, project, ponds):
 
 
 @pytest.mark.parametrize("matcher", MATCHERS)
+@pytest.mark.slow
 def test_each_matcher_searches_a_tray_once_told_to_straighten(cli, project, matcher):
     for folder, heading, curl in (("old", 0.3, 1.5), ("new", 2.4, -1)):
         Path(folder).mkdir()

@@ -38,6 +38,7 @@ def fitted(detectors, reject=0.1, alpha=0.99):
 
 
 @pytest.mark.parametrize(("separations", "kept"), [((0, 5), ["coarse"]), ((7, 5), ["signature"]), ((0, 0), [])])
+@pytest.mark.slow
 def test_a_stage_that_does_not_pay_is_dropped(separations, kept):
     assert [stage.name for stage in fitted(simulated(0, *separations)).stages] == kept
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from resight.data.reading import read_data
 from resight.runtime.cache import Cache
@@ -19,6 +20,7 @@ def with_photos_swapped(split, fold):
     return replace(split, population=replace(split.population, annotations=swapped), fingerprint="swapped")
 
 
+@pytest.mark.slow
 def test_a_folds_pattern_model_learns_nothing_from_that_fold(verifier, herd):
     feature_set = verifier.model.features
     split = split_animals(read_population(read_data(herd.table), [herd.pairs], 1.0))

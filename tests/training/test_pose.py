@@ -11,6 +11,7 @@ from resight.vision.description import Extractor
 
 
 @pytest.mark.parametrize(("step", "expected"), [(1, "upright"), (100, "any")])
+@pytest.mark.slow
 def test_the_orientation_is_chosen_from_the_pairs(tmp_path, step, expected):
     rows = []
     for k in range(27):

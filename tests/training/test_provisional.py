@@ -98,6 +98,7 @@ def test_labels_suffice_while_few_photos_lack_one(named, suffices):
 
 
 @pytest.mark.parametrize(("quarter_turns", "orientation"), [(0, "upright"), (1, "any")])
+@pytest.mark.slow
 def test_the_animals_and_their_orientation_are_found_from_the_photos_alone(quarter_turns, orientation):
     rows = [f"{animal}{shot}" for animal in range(8) for shot in "ad"] + ["8a", "9a"]
     survey("t.csv", *rows)

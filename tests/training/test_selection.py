@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from helpers import standard_features
 
 from resight.runtime.cache import Cache
@@ -34,6 +35,7 @@ def with_signal(signal_in_folds):
     return cross_validate(table, features, settings, Budget(0.1, 0.1), encounter_gap=1, seed=0, cache=Cache())
 
 
+@pytest.mark.slow
 def test_the_nested_score_is_one_that_the_search_never_saw():
     """Each candidate fails on just the fold that is hidden from the search that prefers it."""
     candidates = [with_signal([1, 2]), with_signal([0, 2]), with_signal([0, 1])]

@@ -37,6 +37,7 @@ def test_a_job_that_a_dying_worker_never_began_goes_to_the_next(pool):
     assert job.result(TIMEOUT_SECONDS) != dying.pid
 
 
+@pytest.mark.slow
 def test_a_job_that_kills_its_worker_is_lost_and_the_next_is_not(pool):
     first = worker_of(pool)
     with pytest.raises(WorkerLost):
